@@ -1,0 +1,1 @@
+"""Checks of stored data against the promises."""

@@ -1,0 +1,1 @@
+"""Caches. They know no business rules."""

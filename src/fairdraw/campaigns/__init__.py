@@ -1,0 +1,1 @@
+"""Campaigns: their rules, their state and their log."""

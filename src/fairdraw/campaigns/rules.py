@@ -1,0 +1,42 @@
+"""A campaign's rules, as checked values. Their JSON is what the log stores."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from fairdraw.codes.spec import CodeSetSpec
+
+
+class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """None means no limit."""
+
+    draws_per_user: int | None = None
+    draws_per_user_per_day: int | None = None
+    wins_per_user: int | None = None
+    draws: int | None = None
+    draws_per_day: int | None = None
+
+
+class Prize(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    odds: str | None = None  # as the operator wrote them
+    consolation: bool = False
+    stock: int | None = None
+    stock_per_day: int | None = None
+    per_user: int | None = None
+    code_set: str | None = None
+
+
+class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    timezone: str = "UTC"
+    starts: datetime | None = None
+    ends: datetime | None = None  # the first instant at which the campaign is over
+    when_busy: Literal["retry", "no_prize"] = "retry"
+    when_blocked: Literal["refuse", "no_prize"] = "refuse"
+    limits: Limits = Limits()
+    code_sets: tuple[CodeSetSpec, ...] = ()
+    prizes: tuple[Prize, ...] = ()

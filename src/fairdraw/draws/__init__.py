@@ -1,0 +1,1 @@
+"""Draws: the roll, the decision and its record."""

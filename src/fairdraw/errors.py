@@ -1,0 +1,99 @@
+"""Every refusal, with its stable reason and its HTTP status."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+
+class FairdrawError(Exception):
+    """The base of all that fairdraw raises on purpose. `facts` join the problem document."""
+
+    reason: ClassVar[str] = "internal_error"
+    status: ClassVar[int] = 500
+
+    def __init__(self, message: str, **facts: Any) -> None:
+        super().__init__(message)
+        self.facts = facts
+
+
+class SetupError(FairdrawError):
+    """A setting or a database that fairdraw cannot work with."""
+
+
+class InvalidRequest(FairdrawError):
+    reason = "invalid_request"
+    status = 400
+
+
+class Fault(NamedTuple):
+    """One thing wrong in a document. `field` is a path such as `prizes[1].odds`, or empty."""
+
+    field: str
+    message: str
+
+
+class InvalidDocument(InvalidRequest):
+    """A file or a body with one or more faults, all listed."""
+
+    def __init__(self, source: str, faults: Sequence[Fault]) -> None:
+        lines = (": ".join(filter(None, (source, *fault))) for fault in faults)
+        super().__init__("\n".join(lines), faults=[fault._asdict() for fault in faults])
+        self.faults = tuple(faults)
+
+
+class Unauthenticated(FairdrawError):
+    reason = "unauthenticated"
+    status = 401
+
+
+class Forbidden(FairdrawError):
+    reason = "forbidden"
+    status = 403
+
+
+class NotFound(FairdrawError):
+    reason = "not_found"
+    status = 404
+
+
+class MethodNotAllowed(FairdrawError):
+    reason = "method_not_allowed"
+    status = 405
+
+
+class NotOpen(FairdrawError):
+    reason = "not_open"
+    status = 409
+
+
+class LimitReached(FairdrawError):
+    reason = "limit_reached"
+    status = 409
+
+
+class StaleVersion(FairdrawError):
+    reason = "stale_version"
+    status = 412
+
+
+class TooLarge(FairdrawError):
+    reason = "too_large"
+    status = 413
+
+
+class KeyReused(FairdrawError):
+    reason = "key_reused"
+    status = 422
+
+
+class Busy(FairdrawError):
+    """Nothing was stored, because of load or a database fault. Retry with the same key."""
+
+    reason = "busy"
+    status = 503
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, retry_after=1)
+
+
+class OutcomeUnknown(Busy):
+    """The work may have been committed. A retry with the same key finds out."""
