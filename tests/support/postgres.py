@@ -1,0 +1,99 @@
+"""A throwaway PostgreSQL server."""
+
+import os
+import pwd
+import secrets
+import signal
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from tests.support.daemon import WAIT_S_MAX, Daemon
+from tests.support.programs import require
+
+
+class Postgres(Daemon):
+    """Keyword arguments are server settings, as in `Postgres(max_connections="20")`."""
+
+    PROGRAM = "initdb"
+    HOW_TO_GET = "apt-get install postgresql, or brew install postgresql"
+    # The "fast" shutdown; SIGTERM would wait for every client to leave.
+    stop_signal = signal.SIGINT
+
+    def __init__(self, **settings: str) -> None:
+        self.programs = Path(require(self.PROGRAM, self.HOW_TO_GET)).resolve().parent
+        super().__init__()
+        self.url = self._url("postgres")
+        self._data = self.folder / "data"
+        self._settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": str(self.port),
+            "unix_socket_directories": "",
+            **settings,
+        }
+
+    def create_database(self) -> str:
+        """Make an empty database and return its URL."""
+        name = f"test_{secrets.token_hex(6)}"
+        self._execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+        return self._url(name)
+
+    def drop_database(self, url: str) -> None:
+        name = url.rpartition("/")[2]
+        self._execute(sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(sql.Identifier(name)))
+
+    def start(self) -> None:
+        if not self._data.exists():
+            self._create_cluster()
+        super().start()
+
+    def command(self) -> list[str]:
+        settings = [f"--{name}={value}" for name, value in self._settings.items()]
+        return [str(self.programs / "postgres"), "-D", str(self._data), *settings]
+
+    def process_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {"env": {**os.environ, "LC_ALL": "C"}}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            owner = _unprivileged_user()
+            options |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+        return options
+
+    def is_ready(self) -> bool:
+        try:
+            psycopg.connect(self.url, connect_timeout=2).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def _create_cluster(self) -> None:
+        if os.geteuid() == 0:
+            owner = _unprivileged_user()
+            os.chown(self.folder, owner.pw_uid, owner.pw_gid)
+        flags = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        result = subprocess.run(
+            [str(self.programs / "initdb"), *flags, str(self._data)],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=WAIT_S_MAX,
+            **self.process_options(),
+        )
+        if result.returncode != 0:
+            raise RuntimeError(f"initdb failed:\n{result.stderr}")
+
+    def _execute(self, statement: sql.Composed) -> None:
+        with psycopg.connect(self.url, autocommit=True, connect_timeout=WAIT_S_MAX) as connection:
+            connection.execute(statement)
+
+    def _url(self, database: str) -> str:
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+
+def _unprivileged_user() -> pwd.struct_passwd:
+    try:
+        return pwd.getpwnam("postgres")
+    except KeyError:
+        return pwd.getpwnam("nobody")
