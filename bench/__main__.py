@@ -1,0 +1,63 @@
+"""`python -m bench [SUITE...]`: Markdown on stdout, progress on stderr."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Callable
+
+from bench import draws, long_player
+from bench.options import BenchError, Options, progress
+from bench.report import machine
+
+SUITES: dict[str, Callable[[Options], str]] = {"draws": draws.run, "long-player": long_player.run}
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def parse_arguments() -> tuple[list[str], Options]:
+    parser = argparse.ArgumentParser(prog="python -m bench", description="Measure fairdraw on this machine.")
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
+    add("--seconds", type=positive, default=10, help="length of a round (default: %(default)s)")
+    add("--rounds", type=positive, default=3, help="rounds per contestant (default: %(default)s)")
+    add("--connections", type=positive, default=441, help="wrk's connections (default: %(default)s)")
+    add("--workers", type=positive, default=2, help="fairdraw's workers on PostgreSQL (default: %(default)s)")
+    add(
+        "--warm-up",
+        type=positive,
+        dest="warm_up_s",
+        metavar="SECONDS",
+        help="default: 20 for the JVM, else 3",
+    )
+    arguments = vars(parser.parse_args())
+    suites = arguments.pop("suites") or list(SUITES)
+    for suite in suites:
+        if suite not in SUITES:
+            parser.error(f"there is no suite {suite!r}; choose from {', '.join(SUITES)}")
+    return suites, Options(**arguments)
+
+
+def main() -> int:
+    suites, options = parse_arguments()
+    # Unwind as on Ctrl-C, so that no server outlives the run.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.default_int_handler)
+    print(machine(), flush=True)
+    status = 0
+    for suite in suites:
+        try:
+            print(f"\n## {suite}\n\n{SUITES[suite](options)}", flush=True)
+        except BenchError as error:
+            progress(f"{suite}: {error}")
+            status = 1
+        except KeyboardInterrupt:
+            return 130
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,21 @@
+"""What every suite is given, and how it reports trouble."""
+
+import sys
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    seconds: int
+    rounds: int
+    connections: int
+    workers: int
+    warm_up_s: int | None
+
+
+class BenchError(Exception):
+    """A suite cannot run, or its figures would be wrong."""
+
+
+def progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
