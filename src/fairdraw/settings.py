@@ -1,0 +1,37 @@
+"""Settings of an installation. Each field is also the variable FAIRDRAW_<NAME>."""
+
+import os
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from fairdraw.errors import SetupError
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    database_url: str = "sqlite:///fairdraw-data/fairdraw.db"
+    pool_size: Annotated[int, Meta(ge=4, le=200)] = 10
+    queue_max: Annotated[int, Meta(ge=1, le=1_000_000)] = 10_000
+    queue_wait_ms: Annotated[int, Meta(ge=1, le=60_000)] = 1_000
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def __repr__(self) -> str:
+        return "Settings(...)"  # URLs carry passwords
+
+
+def load_settings(**chosen: Any) -> Settings:
+    """Take each setting from `chosen`, or else the environment, or else its default."""
+    values = {}
+    for field in msgspec.structs.fields(Settings):
+        variable = f"FAIRDRAW_{field.name.upper()}"
+        value = chosen.pop(field.name, None)
+        if value is None:
+            value = os.environ.get(variable, "").strip() or None
+        if value is None:
+            continue
+        try:
+            values[field.name] = msgspec.convert(value, field.type, strict=False)
+        except msgspec.ValidationError as error:
+            raise SetupError(f"{variable}: {error}; unset it to use {field.default!r}") from None
+    return Settings(**values, **chosen)

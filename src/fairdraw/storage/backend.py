@@ -1,0 +1,43 @@
+"""What differs between the two databases."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, Literal, Protocol
+
+from sqlalchemy import Connection, Engine
+
+LOCK_WAIT_MS = 5_000
+POOL_WAIT_S = 5
+
+# A blob travels as lower-case hex.
+ColumnKind = Literal["int", "text", "blob"]
+
+
+class Failure(Enum):
+    LOST_RACE = auto()  # another transaction got there first: run again
+    DISCONNECTED = auto()  # the connection is of no more use: run again on a new one
+    UNAVAILABLE = auto()  # disk full, lock wait over: refuse
+
+
+class Backend(Protocol):
+    name: str
+    label: str  # where the database is, without its password
+    engine: Engine
+
+    def begin(self, connection: Connection, *, write: bool) -> None: ...
+
+    def now_ms(self, driver: Any) -> int: ...
+
+    def prepare(self, connection: Connection) -> None:
+        """Make lasting settings, outside any transaction, once the database is known to be ours."""
+
+    def lock_schema(self, connection: Connection) -> None: ...
+
+    def classify(self, error: BaseException) -> Failure | None:
+        """None for an error that is fairdraw's own fault."""
+
+    def describe(self, error: BaseException) -> str:
+        """The cause, without the values of any row."""
+
+    def render(self, sql: str, columns: Mapping[str, ColumnKind], *, gather: bool) -> str:
+        """Expand the words of `batch_sql`; with `gather`, return all rows as one JSON array."""

@@ -1,0 +1,118 @@
+"""PostgreSQL. Nothing is kept in the session, so a transaction-mode pooler may stand in between."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, create_engine
+
+from fairdraw.errors import SetupError
+from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure
+
+_SCHEMA_LOCK = 0x6661697264726177  # "fairdraw"
+
+# The URL may override these. They bound the wait for a host that has gone silent.
+_CONNECTION_DEFAULTS = {
+    "application_name": "fairdraw",
+    "client_encoding": "UTF8",
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "1",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "8000",
+}
+
+# Writes only look rows up by key, but a table that was empty a second ago still looks small to the
+# planner. The idle limit frees the locks of a frozen server. An answer must be on disk, so
+# `synchronous_commit = off` is overruled, while its stronger values stand.
+_BEGIN_WRITE = f"""
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL lock_timeout = {LOCK_WAIT_MS};
+    SET LOCAL idle_in_transaction_session_timeout = 15000;
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_hashjoin = off;
+    SET LOCAL enable_mergejoin = off;
+    SET LOCAL jit = off;
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
+"""
+_BEGIN_READ = f"""
+    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL lock_timeout = {LOCK_WAIT_MS};
+    SET LOCAL jit = off
+"""
+_CASTS = {"int": "(value->>{})::bigint", "text": "value->>{}", "blob": "decode(value->>{}, 'hex')"}
+_LOST_RACES = (errors.UniqueViolation, errors.DeadlockDetected, errors.SerializationFailure)
+_DISCONNECTIONS = (
+    errors.AdminShutdown,
+    errors.CrashShutdown,
+    errors.IdleInTransactionSessionTimeout,
+    errors.IdleSessionTimeout,
+    errors.ReadOnlySqlTransaction,
+)
+
+
+class Postgres:
+    name = "postgresql"
+
+    def __init__(self, url: str, pool_size: int) -> None:
+        try:
+            options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
+        except psycopg.ProgrammingError:
+            raise SetupError(
+                "the database URL cannot be read; write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+                "with any @, / or % in the password percent-encoded"
+            ) from None
+        self.label = f"PostgreSQL database {options.get('dbname', '')!r}"
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: psycopg.connect(autocommit=True, prepare_threshold=None, **options),
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=POOL_WAIT_S,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            use_native_hstore=False,
+        )
+
+    def begin(self, connection: Connection, *, write: bool) -> None:
+        driver: Any = connection.connection.driver_connection
+        driver.execute(_BEGIN_WRITE if write else _BEGIN_READ)
+
+    def now_ms(self, driver: Any) -> int:
+        return int(driver.execute("SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)").fetchone()[0])
+
+    def prepare(self, connection: Connection) -> None:
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding != "UTF8":
+            raise SetupError(f"{self.label} is in {encoding}; create one with ENCODING 'UTF8'")
+
+    def lock_schema(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SET LOCAL lock_timeout = '10min'")
+        connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
+
+    def classify(self, error: BaseException) -> Failure | None:
+        if isinstance(error, _LOST_RACES):
+            return Failure.LOST_RACE
+        if isinstance(error, _DISCONNECTIONS):
+            return Failure.DISCONNECTED
+        if isinstance(error, psycopg.OperationalError):
+            return Failure.UNAVAILABLE if error.sqlstate else Failure.DISCONNECTED
+        if isinstance(error, (errors.InsufficientPrivilege, errors.DuplicateTable)):
+            return Failure.UNAVAILABLE
+        return None
+
+    def describe(self, error: BaseException) -> str:
+        return str(error).partition("\n")[0]  # the DETAIL lines quote rows
+
+    def render(self, sql: str, columns: Mapping[str, ColumnKind], *, gather: bool) -> str:
+        fields = ", ".join(
+            f"{_CASTS[kind].format(at)} AS {name}" for at, (name, kind) in enumerate(columns.items())
+        )
+        sql = sql.replace("ROWS", f"(SELECT {fields} FROM jsonb_array_elements(%s::jsonb)) AS r")
+        sql = re.sub(r"HEX\((.+?)\)", r"encode(\1, 'hex')", sql)
+        sql = sql.replace("ITEM(", "json_build_array(").replace("LOCKED", "FOR UPDATE")
+        return f"SELECT json_agg(item)::text FROM ({sql}) AS items" if gather else sql

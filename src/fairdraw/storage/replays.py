@@ -1,0 +1,82 @@
+"""Stored answers to requests that carried an idempotency key. Draws keep theirs on their own rows."""
+
+import re
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import delete, select
+
+from fairdraw.errors import InvalidRequest, KeyReused
+from fairdraw.storage.batch_sql import BatchChange, BatchQuery
+from fairdraw.storage.tables import replays
+from fairdraw.storage.transactions import Tx
+
+KEPT_MS = 30 * 86_400_000
+KEY_LENGTH_MAX = 255
+PRUNE_CHUNK = 2_000
+
+_KEY = re.compile(rf"[ -~]{{1,{KEY_LENGTH_MAX}}}")
+
+
+def check_key(key: str) -> str:
+    if not _KEY.fullmatch(key):
+        raise InvalidRequest(
+            f"an idempotency key is 1 to {KEY_LENGTH_MAX} printable ASCII characters; a UUID works well"
+        )
+    return key
+
+
+class Ticket(NamedTuple):
+    scope: str  # names the key, its operation, its target and its caller
+    fingerprint: str  # names what was asked
+
+    @classmethod
+    def of(cls, key: str, scope: Sequence[str], request: Any) -> "Ticket":
+        return cls(_digest([check_key(key), *scope], 16), _digest(request, 8))
+
+
+def _digest(value: Any, size: int) -> str:
+    return blake2b(msgspec.json.encode(value), digest_size=size).hexdigest()
+
+
+_FIND = BatchQuery(
+    tuple[str, str, str],
+    """SELECT ITEM(HEX(p.scope), HEX(p.fingerprint), p.answer) AS item
+       FROM ROWS CROSS JOIN replays p WHERE p.scope = r.scope""",
+    scope="blob",
+)
+_STORE = BatchChange.insert("replays", scope="blob", fingerprint="blob", answer="text", at_ms="int")
+
+
+class Replays:
+    """The stored answers that one transaction needs. Make it after taking the targets' locks."""
+
+    def __init__(self, tx: Tx, tickets: Sequence[Ticket | None]) -> None:
+        self._tx = tx
+        found = _FIND(tx, [(ticket.scope,) for ticket in tickets if ticket])
+        self._known = {scope: (fingerprint, answer) for scope, fingerprint, answer in found}
+        self._new: list[str] = []
+
+    def find(self, ticket: Ticket | None) -> str | None:
+        if ticket is None or ticket.scope not in self._known:
+            return None
+        fingerprint, answer = self._known[ticket.scope]
+        if fingerprint != ticket.fingerprint:
+            raise KeyReused("this idempotency key was used for a different request; send a new key")
+        return answer
+
+    def add(self, ticket: Ticket | None, answer: Any) -> None:
+        if ticket is not None:
+            self._known[ticket.scope] = (ticket.fingerprint, msgspec.json.encode(answer).decode())
+            self._new.append(ticket.scope)
+
+    def save(self, now_ms: int) -> None:
+        _STORE(self._tx, [(scope, *self._known[scope], now_ms) for scope in self._new])
+
+
+def prune(tx: Tx) -> bool:
+    """Forget one chunk of old answers, and say whether more may be left."""
+    old = select(replays.c.scope).where(replays.c.at_ms < tx.now_ms() - KEPT_MS).limit(PRUNE_CHUNK)
+    return tx.execute(delete(replays).where(replays.c.scope.in_(old))).rowcount == PRUNE_CHUNK

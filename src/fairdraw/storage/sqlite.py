@@ -1,0 +1,169 @@
+"""The embedded database."""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from sqlalchemy import Connection, QueuePool, create_engine
+
+from fairdraw.errors import SetupError
+from fairdraw.logs import get_logger
+from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure
+from fairdraw.times import system_clock
+
+try:
+    from pysqlite3 import dbapi2 as sqlite3
+except ImportError:
+    import sqlite3
+
+log = get_logger(__name__)
+
+_VERSION_MIN = (3, 38)  # the ->> operator
+_VERSION_WAL_SAFE = (3, 51, 3)
+_POLL_S = 0.001
+_TURNSTILE_WAIT_S = 1.0
+_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",  # on macOS a plain fsync stops at the drive's cache
+    "cache_size = -16384",
+    "wal_autocheckpoint = 8000",
+    "journal_size_limit = 67108864",
+)
+
+
+class _Connection(sqlite3.Connection):  # type: ignore[misc]
+    turnstile: IO[bytes]
+
+    def close(self) -> None:
+        super().close()
+        self.turnstile.close()
+
+
+class SQLite:
+    name = "sqlite"
+
+    def __init__(self, path: Path, pool_size: int) -> None:
+        _check_version()
+        self.path = path.expanduser().resolve()
+        self.label = str(self.path)
+        try:
+            # Seeds and live codes are in it, so it starts as its owner's alone. An existing file is
+            # left unopened: closing any descriptor would drop this process's locks on it.
+            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with suppress(FileExistsError):
+                self.path.touch(0o600, exist_ok=False)
+        except OSError as error:
+            raise SetupError(
+                f"cannot create {self.path}: {error.strerror}; point FAIRDRAW_DATABASE_URL at a writable folder"
+            ) from None
+        self.engine = create_engine(
+            "sqlite://",
+            module=sqlite3,
+            creator=self._connect,
+            poolclass=QueuePool,
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=POOL_WAIT_S,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+
+    def _connect(self) -> _Connection:
+        try:
+            turnstile = os.open(f"{self.path}-turn", os.O_RDONLY | os.O_CREAT, 0o644)
+        except OSError as error:
+            raise sqlite3.OperationalError(f"cannot open {error.filename}: {error.strerror}") from None
+        try:
+            driver = _Connection(
+                self.label, LOCK_WAIT_MS / 1000, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error:
+            os.close(turnstile)
+            raise
+        driver.turnstile = os.fdopen(turnstile, "rb")
+        try:
+            for pragma in _PRAGMAS:
+                driver.execute(f"PRAGMA {pragma}")
+        except sqlite3.Error:
+            driver.close()
+            raise
+        if sqlite3.sqlite_version_info < (3, 41):
+            driver.create_function("unhex", 1, lambda text: text and bytes.fromhex(text), deterministic=True)
+        return driver
+
+    def begin(self, connection: Connection, *, write: bool) -> None:
+        driver: Any = connection.connection.driver_connection
+        if not write:
+            driver.execute("BEGIN")
+            return
+        # SQLite's lock is unfair: a busy server would starve a command such as `campaign pause`.
+        # Whoever waits for the lock holds the turnstile, so the last writer cannot slip back in.
+        with suppress(BlockingIOError):
+            _poll(lambda: fcntl.flock(driver.turnstile, fcntl.LOCK_EX | fcntl.LOCK_NB), _TURNSTILE_WAIT_S)
+        try:
+            driver.execute("BEGIN IMMEDIATE")
+        finally:
+            fcntl.flock(driver.turnstile, fcntl.LOCK_UN)
+
+    def now_ms(self, driver: Any) -> int:
+        return system_clock()
+
+    def prepare(self, connection: Connection) -> None:
+        driver: Any = connection.connection.driver_connection
+        # Changing the journal mode does not wait for other connections by itself.
+        mode = _poll(
+            lambda: driver.execute("PRAGMA journal_mode = WAL").fetchall()[0][0], LOCK_WAIT_MS / 1000
+        )
+        if mode != "wal":
+            raise SetupError(f"{self.path} cannot use a write-ahead log; keep it on a local disk")
+
+    def lock_schema(self, connection: Connection) -> None:
+        """A write transaction already excludes every other."""
+
+    def classify(self, error: BaseException) -> Failure | None:
+        if isinstance(error, sqlite3.IntegrityError):
+            return Failure.LOST_RACE if "UNIQUE" in str(error) else None
+        if isinstance(error, sqlite3.OperationalError) or type(error) is sqlite3.DatabaseError:
+            return Failure.UNAVAILABLE
+        return None
+
+    def describe(self, error: BaseException) -> str:
+        return str(error)
+
+    def render(self, sql: str, columns: Mapping[str, ColumnKind], *, gather: bool) -> str:
+        fields = ", ".join(
+            f"unhex(value->>{at}) AS {name}" if kind == "blob" else f"value->>{at} AS {name}"
+            for at, (name, kind) in enumerate(columns.items())
+        )
+        each = "jsonb_each" if sqlite3.sqlite_version_info >= (3, 51) else "json_each"
+        sql = sql.replace("ROWS", f"(SELECT {fields} FROM {each}(?1)) AS r")
+        sql = re.sub(r"HEX\((.+?)\)", r"lower(hex(\1))", sql)
+        sql = sql.replace("ITEM(", "json_array(").replace("LOCKED", "")
+        return f"SELECT '[' || group_concat(item) || ']' FROM ({sql})" if gather else sql
+
+
+def _poll(attempt: Callable[[], Any], wait_s: float) -> Any:
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            return attempt()
+        except (BlockingIOError, sqlite3.OperationalError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_POLL_S)
+
+
+def _check_version() -> None:
+    remedy = "install the pysqlite3 package, or use PostgreSQL"
+    if sqlite3.sqlite_version_info < _VERSION_MIN:
+        raise SetupError(f"SQLite {sqlite3.sqlite_version} is older than 3.38; {remedy}")
+    if sqlite3.sqlite_version_info < _VERSION_WAL_SAFE:
+        log.warning(
+            f"SQLite {sqlite3.sqlite_version} can, rarely, corrupt a database that two connections "
+            f"write at once (mended in 3.51.3); {remedy}"
+        )

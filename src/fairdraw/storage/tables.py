@@ -1,0 +1,185 @@
+"""The tables as they are today. A test compares them with what the migrations build."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+# A row of a campaign's log or of a code set has the id `owner << 40 | position`. One owner's rows
+# are then one range of the primary key, filled in order, with no index of their own.
+POSITION_BITS = 40
+POSITION_MASK = (1 << POSITION_BITS) - 1
+
+# A player's first draws are searched for a key one by one; only later ones enter `draws_key`.
+UNINDEXED_DRAWS = 16
+
+
+def row_id(owner: int, position: int) -> int:
+    return owner << POSITION_BITS | position
+
+
+def owned_by(table: Table, owner: int, after: int = 0) -> Any:
+    """The condition for one owner's rows past a position."""
+    return table.c.id.between(row_id(owner, after) + 1, row_id(owner, POSITION_MASK))
+
+
+# On SQLite only INTEGER makes a primary key the row's own id.
+_RowId = BigInteger().with_variant(Integer(), "sqlite")
+_Name = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+metadata = MetaData()
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", _Name, primary_key=True),
+    _required("digest", LargeBinary),
+    _required("role", Text),
+    _required("name", Text),
+    _required("created_ms", BigInteger),
+    Column("revoked_ms", BigInteger),
+)
+
+replays = Table(
+    "replays",
+    metadata,
+    Column("scope", LargeBinary, primary_key=True),
+    _required("fingerprint", LargeBinary),
+    _required("answer", Text),
+    _required("at_ms", BigInteger),
+    Index("replays_age", "at_ms"),
+)
+
+code_sets = Table(
+    "code_sets",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", _Name, nullable=False, unique=True),
+    _required("source", Text),
+    _required("length", SmallInteger),
+    _required("check_digit", SmallInteger),
+    _required("uses", Integer),
+    _required("timezone", Text),
+    Column("valid_from_ms", BigInteger),
+    Column("expires_ms", BigInteger),
+    Column("voided_ms", BigInteger),
+    _required("created_ms", BigInteger),
+    _required("last_position", BigInteger),
+    _required("exhausted", SmallInteger),
+    # How many of its codes are in each state.
+    _required("ready", BigInteger),
+    _required("issued", BigInteger),
+    _required("redeemed", BigInteger),
+    _required("voided", BigInteger),
+    CheckConstraint("ready >= 0 AND issued >= 0 AND redeemed >= 0 AND voided >= 0", name="counts"),
+)
+
+codes = Table(
+    "codes",
+    metadata,
+    Column("id", _RowId, primary_key=True, autoincrement=False),
+    _required("code", _Name),
+    _required("state", SmallInteger),
+    _required("uses_left", Integer),
+    Column("issued_ms", BigInteger),
+    Column("user_id", Text),
+    Column("draw", BigInteger),
+    CheckConstraint("uses_left >= 0", name="uses"),
+    Index("codes_code", "code", unique=True),
+    Index("codes_ready", "id", **_where("state = 0")),
+)
+
+campaigns = Table(
+    "campaigns",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", _Name, nullable=False, unique=True),
+    _required("status", Text),
+    _required("version", Integer),
+    _required("rules_hash", LargeBinary),
+    _required("log_length", BigInteger),
+    _required("log_head", LargeBinary),
+    _required("log_ms", BigInteger),
+    _required("draws", BigInteger),
+    _required("draws_today", BigInteger),
+    _required("last_draw_ms", BigInteger),
+    _required("blocked_draws", BigInteger),
+    _required("dry_sets", Text),
+    _required("commitment", LargeBinary),
+    _required("seed", LargeBinary),
+    _required("alias_key", LargeBinary),
+)
+
+rules = Table(
+    "rules",
+    metadata,
+    Column("campaign", Integer, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    _required("document", Text),
+)
+
+prizes = Table(
+    "prizes",
+    metadata,
+    Column("campaign", Integer, primary_key=True),
+    Column("id", _Name, primary_key=True),
+    Column("remaining", BigInteger),
+    _required("given", BigInteger),
+    _required("given_today", BigInteger),
+    _required("last_given_ms", BigInteger),
+    CheckConstraint("remaining >= 0", name="stock"),
+)
+
+# Every entry of a campaign's log but its draws, which share the same run of positions.
+log_entries = Table(
+    "log_entries",
+    metadata,
+    Column("id", _RowId, primary_key=True, autoincrement=False),
+    _required("body", Text),
+    _required("receipt", LargeBinary),
+)
+
+draws = Table(
+    "draws",
+    metadata,
+    Column("id", _RowId, primary_key=True, autoincrement=False),
+    _required("at_ms", BigInteger),
+    Column("key", BigInteger),
+    _required("campaign", Integer),
+    _required("n", Integer),
+    _required("version", Integer),
+    # The player's running totals after this draw, so that their latest row says everything.
+    _required("draws_today", Integer),
+    _required("wins", Integer),
+    Column("prizes_won", Text),
+    Column("draws_left", BigInteger),
+    _required("blocked", SmallInteger),
+    _required("player", LargeBinary),
+    _required("receipt", LargeBinary),
+    Column("prize", _Name),
+    Column("code", Text),
+    Column("user_id", Text),
+    Index("draws_player", "campaign", "player", "n", unique=True),
+    Index("draws_key", "campaign", "player", "key", unique=True, **_where(f"n > {UNINDEXED_DRAWS}")),
+    Index("draws_won", "id", **_where("prize IS NOT NULL")),
+)

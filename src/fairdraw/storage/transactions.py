@@ -1,0 +1,113 @@
+"""The one place that begins, retries and commits."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, CursorResult, Executable, exc
+
+from fairdraw.errors import Busy, OutcomeUnknown, SetupError
+from fairdraw.storage.backend import Backend, Failure
+from fairdraw.times import Clock
+
+T = TypeVar("T")
+
+ATTEMPTS_MAX = 5
+
+
+class LostRace(Exception):
+    """A row was not as this transaction had read it. The transaction runs again."""
+
+
+class Tx:
+    """An open transaction."""
+
+    def __init__(self, backend: Backend, connection: Connection, clock: Clock | None) -> None:
+        self.backend = backend
+        self.connection = connection
+        self.driver: Any = connection.connection.driver_connection
+        self._clock = clock
+
+    def execute(self, statement: Executable) -> CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement)
+
+    def now_ms(self) -> int:
+        """The database's clock, which all servers share."""
+        return self._clock() if self._clock else self.backend.now_ms(self.driver)
+
+
+class Storage:
+    def __init__(self, url: str, *, pool_size: int, clock: Clock | None = None) -> None:
+        self.backend = _backend_for(url, pool_size)
+        self._clock = clock
+
+    def write(self, work: Callable[[Tx], T]) -> T:
+        """Run `work` and commit it durably. It may run more than once, so it must only use `tx`."""
+        return self._run(work, write=True)
+
+    def read(self, work: Callable[[Tx], T]) -> T:
+        """Run `work` on one snapshot. It too may run more than once."""
+        return self._run(work, write=False)
+
+    def close(self) -> None:
+        self.backend.engine.dispose()
+
+    def _run(self, work: Callable[[Tx], T], *, write: bool) -> T:
+        for _ in range(ATTEMPTS_MAX):
+            connected = committing = False
+            try:
+                with self.backend.engine.connect() as connection:
+                    connected = True
+                    try:
+                        connection.begin()
+                        self.backend.begin(connection, write=write)
+                        result = work(Tx(self.backend, connection, self._clock))
+                        committing = write
+                        connection.commit()
+                    except Exception as error:
+                        if self.backend.classify(_cause(error)) in (
+                            Failure.DISCONNECTED,
+                            Failure.UNAVAILABLE,
+                        ):
+                            connection.invalidate()
+                        raise
+                    return result
+            except LostRace:
+                continue
+            except exc.TimeoutError:
+                raise Busy("every database connection is in use; retry shortly") from None
+            except Exception as error:
+                failure = self.backend.classify(_cause(error))
+                if failure is None:
+                    raise
+                cause = self.backend.describe(_cause(error))
+                if committing:
+                    raise OutcomeUnknown(
+                        f"the database did not confirm the commit ({cause}); retry with the same idempotency key"
+                    ) from None
+                if failure is Failure.UNAVAILABLE or not connected:
+                    raise Busy(f"the database is unavailable ({cause}); retry once it is back") from None
+                if failure is Failure.DISCONNECTED:
+                    self.backend.engine.dispose()  # its idle connections died with this one
+        raise Busy(
+            f"the transaction failed {ATTEMPTS_MAX} times; retry, and run `fairdraw check` if it lasts"
+        )
+
+
+def _cause(error: Exception) -> BaseException:
+    return error.orig if isinstance(error, exc.DBAPIError) and error.orig else error
+
+
+def _backend_for(url: str, pool_size: int) -> Backend:
+    # Each driver is imported only where it is used: together they slow every command.
+    path = url.removeprefix("sqlite:///")
+    if path != url and path not in ("", ":memory:"):
+        from fairdraw.storage.sqlite import SQLite
+
+        return SQLite(Path(path), pool_size)
+    if scheme := re.match(r"postgres(ql)?(\+\w+)?://", url):
+        from fairdraw.storage.postgres import Postgres
+
+        return Postgres("postgresql://" + url[scheme.end() :], pool_size)
+    raise SetupError("the database URL must be sqlite:///PATH (a file) or postgresql://USER@HOST/NAME")
