@@ -1,0 +1,68 @@
+"""Wires the parts together. This is the library's entry point."""
+
+from functools import partial
+from typing import Self
+
+from fairdraw.audit.check import CheckReport, check
+from fairdraw.campaigns.service import Campaigns
+from fairdraw.draws.games import Games
+from fairdraw.draws.history import player_view
+from fairdraw.draws.messages import Draw, PlayerView, check_user_id, draw_request
+from fairdraw.draws.settle import settle_draws
+from fairdraw.keys import Keys
+from fairdraw.settings import Settings, load_settings
+from fairdraw.storage import Storage
+from fairdraw.storage.batcher import settle_alone
+from fairdraw.storage.schema import set_up
+from fairdraw.times import Clock
+
+
+class Fairdraw:
+    """One installation. It may be shared between threads, and used beside running servers.
+
+    What is not passed in comes from the FAIRDRAW_* variables. `clock` replaces the database's clock.
+    """
+
+    def __init__(
+        self, database_url: str | None = None, *, clock: Clock | None = None, settings: Settings | None = None
+    ) -> None:
+        self.settings = settings or load_settings()
+        url = database_url or self.settings.database_url
+        self.storage = Storage(url, pool_size=self.settings.pool_size, clock=clock)
+        try:
+            set_up(self.storage)
+        except BaseException:
+            self.storage.close()
+            raise
+        self.campaigns = Campaigns(self.storage)
+        self.keys = Keys(self.storage)
+        self._games = Games()
+        self.settle_draws = partial(settle_draws, self._games)
+
+    def draw(self, campaign_id: str, user_id: str, idempotency_key: str | None = None) -> Draw:
+        """Draw once. The result is on disk when this returns."""
+        return settle_alone(
+            self.storage, self.settle_draws, draw_request(campaign_id, user_id, idempotency_key)
+        )
+
+    def player(
+        self, campaign_id: str, user_id: str, *, before: int | None = None, only_wins: bool = False
+    ) -> PlayerView:
+        """A player's chances, and a page of their draws with numbers below `before`."""
+        check_user_id(user_id)
+        return self.storage.read(
+            lambda tx: player_view(tx, self._games, campaign_id, user_id, before=before, only_wins=only_wins)
+        )
+
+    def check(self) -> CheckReport:
+        """Recount the promises from stored rows."""
+        return check(self.storage)
+
+    def close(self) -> None:
+        self.storage.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

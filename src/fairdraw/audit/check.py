@@ -1,0 +1,154 @@
+"""Recounts the promises from stored rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby, islice
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import select, text
+
+from fairdraw.audit.check_codes import code_problems, count_codes
+from fairdraw.audit.replay import Mismatch, Replay, decode_entry
+from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
+from fairdraw.campaigns.records import Campaign, load_campaign
+from fairdraw.campaigns.tally import Tally
+from fairdraw.campaigns.versions import load_rules
+from fairdraw.draws.decide import Player
+from fairdraw.draws.rows import load_players_at
+from fairdraw.storage import BatchQuery, Storage, Tx, tables
+from fairdraw.storage.tables import POSITION_MASK, owned_by
+
+PROBLEMS_MAX = 100
+
+_CODES_OF_DRAWS = BatchQuery(
+    tuple[int],
+    "SELECT ITEM(c.draw) AS item FROM ROWS CROSS JOIN codes c WHERE c.code = r.code AND c.draw = r.draw",
+    code="text",
+    draw="int",
+)
+
+
+class CheckReport(Struct, frozen=True):
+    ok: bool
+    campaigns: int
+    draws: int
+    codes: int
+    problems: list[str]
+
+
+def check(storage: Storage) -> CheckReport:
+    """Safe beside a running server. Its memory does not grow with the number of players."""
+    ids = storage.read(lambda tx: tx.execute(select(tables.campaigns.c.id)).scalars().all())
+    problems = storage.read(_file_problems)
+    draws = 0
+    for campaign_id in sorted(ids):
+        audit = storage.read(partial(_CampaignCheck, storage, campaign_id))
+        problems += [
+            f"campaign {campaign_id}: {problem}" for problem in islice(audit.problems(), PROBLEMS_MAX)
+        ]
+        draws += audit.stored.draws.total + audit.stored.blocked_draws
+    problems += islice(code_problems(storage), PROBLEMS_MAX)
+    return CheckReport(not problems, len(ids), draws, storage.read(count_codes), problems[:PROBLEMS_MAX])
+
+
+def _file_problems(tx: Tx) -> list[str]:
+    if tx.backend.name != "sqlite":
+        return []
+    return [
+        f"SQLite: {line}" for line in tx.execute(text("PRAGMA quick_check(10)")).scalars() if line != "ok"
+    ]
+
+
+class _CampaignCheck:
+    def __init__(self, storage: Storage, campaign_id: str, tx: Tx) -> None:
+        """Take one snapshot of the campaign's counters, to compare with its log up to there."""
+        self._storage = storage
+        self.stored = stored = load_campaign(tx, campaign_id, lock=False)
+        self._prizes = tx.execute(
+            select(tables.prizes).where(tables.prizes.c.campaign == stored.number)
+        ).all()
+        self._past_the_head = any(
+            tx.execute(
+                select(table.c.id).where(owned_by(table, stored.number, stored.log_length)).limit(1)
+            ).all()
+            for table in (tables.draws, tables.log_entries)
+        )
+        row = tx.execute(select(tables.campaigns).where(tables.campaigns.c.number == stored.number)).one()
+        self._commitment = row.commitment.hex()
+        self._replay = Replay(campaign_id, row.seed)
+
+    def problems(self) -> Iterator[str]:
+        if self._past_the_head:
+            yield "it has entries past the head of its log"
+        try:
+            for chunk in read_log(self._storage, self.stored):
+                yield from self._chunk_problems(chunk)
+        except Mismatch as mismatch:
+            yield str(mismatch)
+        else:
+            yield from self._counter_problems()
+
+    def _chunk_problems(self, chunk: Sequence[EntryRow | DrawRow]) -> Iterator[str]:
+        draws = [row for row in chunk if isinstance(row, DrawRow)]
+        players, with_codes = self._storage.read(partial(self._surroundings, draws))
+        for at_ms, run in groupby(chunk, lambda row: row.at_ms if isinstance(row, DrawRow) else None):
+            rows = list(run)
+            if at_ms is None:
+                for row in rows:
+                    yield from self._entry_problems(row)
+            else:
+                yield from self._draw_problems(
+                    [r for r in rows if isinstance(r, DrawRow)], players, with_codes
+                )
+
+    def _surroundings(self, draws: list[DrawRow], tx: Tx) -> tuple[dict[str, Player], set[int]]:
+        """Each player's totals before this chunk, which an earlier one checked; the draws whose codes exist."""
+        first_n = {row.player: row.n for row in reversed(draws)}
+        earlier = [(self.stored.number, alias, n - 1) for alias, n in first_n.items() if n > 1]
+        coded = _CODES_OF_DRAWS(tx, [(row.code, row.id) for row in draws if row.code])
+        return load_players_at(tx, earlier).get(self.stored.number, {}), {draw for (draw,) in coded}
+
+    def _entry_problems(self, row: EntryRow | DrawRow) -> Iterator[str]:
+        try:
+            entry = decode_entry(row.body)
+        except msgspec.DecodeError:
+            raise Mismatch(row.id & POSITION_MASK, "cannot be read") from None
+        self._replay.chain(entry, row.body, row.receipt)
+        self._replay.apply(entry)
+        if entry.type == "create" and entry.commitment != self._commitment:
+            yield "its commitment is not the one in its log"
+        if entry.rules and entry.rules != self._storage.read(
+            lambda tx: load_rules(tx, self.stored.number, entry.version)
+        ):
+            yield f"version {entry.version} of its rules is not the one in its log"
+
+    def _draw_problems(
+        self, rows: list[DrawRow], players: dict[str, Player], with_codes: set[int]
+    ) -> Iterator[str]:
+        entries = [row.entry for row in rows]
+        for row, entry in zip(rows, entries, strict=True):
+            self._replay.chain(entry, row.body, row.receipt)
+        for row, entry, result in zip(rows, entries, self._replay.redraw(entries, players), strict=True):
+            player = players[row.player] = result.player
+            won = msgspec.json.encode(player.prizes_won).decode() if player.prizes_won else None
+            due = (self.stored.number, self._replay.campaign.version, player.draws_that_day, player.wins, won)
+            stored = (row.campaign, row.version, row.draws_today, row.wins, row.prizes_won)
+            if stored != due or row.draws_left != result.draws_left:
+                yield f"draw {entry.seq} carries wrong totals for its player"
+            if bool(result.prize and result.prize.code_set) != (row.id in with_codes):
+                yield f"draw {entry.seq} and the codes table disagree about its code"
+
+    def _counter_problems(self) -> Iterator[str]:
+        replay = self._replay
+        for field in Campaign.__struct_fields__:
+            stored, recounted = getattr(self.stored, field), getattr(replay.campaign, field)
+            if field not in ("number", "rules_hash") and stored != recounted:
+                yield f"its {field} is stored as {stored}, but its log gives {recounted}"
+        rows = {row.id: row for row in self._prizes}
+        for prize in replay.game.rules.prizes if replay.game else ():
+            given = replay.given.get(prize.id, Tally())
+            due = (None if prize.stock is None else prize.stock - given.total, given)
+            row = rows.get(prize.id)
+            if row is None or (row.remaining, Tally(row.given, row.given_today, row.last_given_ms)) != due:
+                yield f"the stock row of {prize.id} disagrees with its {given.total} wins"

@@ -1,0 +1,52 @@
+"""Recounts the promises about codes."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sqlalchemy import func, select
+
+from fairdraw.codes.sets import State, load_sets
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.tables import code_sets, codes, draws, owned_by
+
+
+def count_codes(tx: Tx) -> int:
+    sets = code_sets.c
+    return int(
+        tx.execute(select(func.sum(sets.ready + sets.issued + sets.redeemed + sets.voided))).scalar() or 0
+    )
+
+
+def code_problems(storage: Storage) -> Iterator[str]:
+    yield from storage.read(_shared_problems)
+    for set_id in storage.read(lambda tx: tx.execute(select(code_sets.c.id)).scalars().all()):
+        yield from (
+            f"code set {set_id}: {problem}" for problem in storage.read(partial(_set_problems, set_id))
+        )
+
+
+def _shared_problems(tx: Tx) -> list[str]:
+    repeated = select(codes.c.code).group_by(codes.c.code).having(func.count() > 1).subquery()
+    orphans = codes.outerjoin(draws, draws.c.id == codes.c.draw)
+    counts = {
+        "exist more than once": select(func.count()).select_from(repeated),
+        "belong to a win that does not exist": select(func.count())
+        .select_from(orphans)
+        .where(codes.c.draw.is_not(None), draws.c.prize.is_(None)),
+    }
+    return [
+        f"{count} codes {fault}" for fault, query in counts.items() if (count := tx.execute(query).scalar())
+    ]
+
+
+def _set_problems(set_id: str, tx: Tx) -> list[str]:
+    code_set = load_sets(tx, [set_id], lock=False)[set_id]
+    by_state = (
+        select(codes.c.state, func.count()).where(owned_by(codes, code_set.number)).group_by(codes.c.state)
+    )
+    counted = {row[0]: row[1] for row in tx.execute(by_state)}
+    return [
+        f"it counts {stored} {state.name.lower()} codes, but holds {counted.get(state, 0)}"
+        for state in State
+        if (stored := getattr(code_set, state.name.lower())) != counted.get(state, 0)
+    ]

@@ -1,0 +1,78 @@
+"""Reads a campaign's log back from its two tables, in short transactions."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec import Struct
+
+from fairdraw.audit.replay import Logged
+from fairdraw.campaigns import log
+from fairdraw.campaigns.records import Campaign
+from fairdraw.storage import BatchQuery, Storage, Tx
+from fairdraw.storage.tables import POSITION_MASK, row_id
+
+CHUNK = 5_000
+
+
+class EntryRow(Struct, frozen=True, array_like=True, gc=False):
+    id: int
+    receipt: str
+    body: str
+
+
+class DrawRow(Struct, frozen=True, array_like=True, gc=False):
+    id: int
+    receipt: str
+    at_ms: int
+    player: str
+    n: int
+    prize: str | None
+    blocked: int
+    campaign: int
+    version: int
+    draws_today: int
+    wins: int
+    prizes_won: str | None
+    draws_left: int | None
+    code: str | None
+
+    @property
+    def body(self) -> str:
+        return log.draw_body(
+            self.id & POSITION_MASK, self.at_ms, self.player, self.n, self.prize, self.blocked
+        )
+
+    @property
+    def entry(self) -> Logged:
+        return Logged(
+            self.id & POSITION_MASK, self.at_ms, "draw", self.player, self.n, self.prize, bool(self.blocked)
+        )
+
+
+_ENTRIES = BatchQuery(
+    EntryRow,
+    """SELECT ITEM(e.id, HEX(e.receipt), e.body) AS item
+       FROM ROWS CROSS JOIN log_entries e WHERE e.id BETWEEN r.low AND r.high""",
+    low="int",
+    high="int",
+)
+_DRAWS = BatchQuery(
+    DrawRow,
+    """SELECT ITEM(d.id, HEX(d.receipt), d.at_ms, HEX(d.player), d.n, d.prize, d.blocked, d.campaign, d.version,
+                   d.draws_today, d.wins, d.prizes_won, d.draws_left, d.code) AS item
+       FROM ROWS CROSS JOIN draws d WHERE d.id BETWEEN r.low AND r.high""",
+    low="int",
+    high="int",
+)
+
+
+def read_range(campaign: Campaign, first: int, last: int, tx: Tx) -> list[EntryRow | DrawRow]:
+    span = [(row_id(campaign.number, first), row_id(campaign.number, last))]
+    rows: list[EntryRow | DrawRow] = [*_ENTRIES(tx, span), *_DRAWS(tx, span)]
+    return sorted(rows, key=lambda row: row.id)
+
+
+def read_log(storage: Storage, campaign: Campaign) -> Iterator[list[EntryRow | DrawRow]]:
+    """The log as far as `campaign` knew it. Entries never change, so draws may go on meanwhile."""
+    for first in range(1, campaign.log_length + 1, CHUNK):
+        yield storage.read(partial(read_range, campaign, first, min(first + CHUNK - 1, campaign.log_length)))

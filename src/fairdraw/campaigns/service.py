@@ -1,0 +1,166 @@
+"""What an operator does with campaigns."""
+
+import os
+import secrets
+from hashlib import sha256
+
+from msgspec import Struct
+from sqlalchemy import insert, select
+
+from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.campaigns import log
+from fairdraw.campaigns.difference import difference
+from fairdraw.campaigns.file import parse_toml, read_file
+from fairdraw.campaigns.records import (
+    Campaign,
+    Status,
+    load_campaign,
+    load_campaigns,
+    load_given,
+    save_campaigns,
+)
+from fairdraw.campaigns.rules import Rules
+from fairdraw.campaigns.versions import add_version, edit_faults, load_rules
+from fairdraw.campaigns.views import CampaignView, view_of
+from fairdraw.codes.sets import declare, load_sets
+from fairdraw.errors import Fault, InvalidDocument, NotOpen, StaleVersion
+from fairdraw.storage import Storage, Tx, tables
+
+PAGE_SIZE = 100
+
+_STATUS_AFTER: dict[str, Status] = {"pause": "paused", "resume": "open", "close": "closed"}
+
+
+class Applied(Struct, frozen=True):
+    campaign: CampaignView
+    created: bool
+    changes: list[str]
+
+
+class Campaigns:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def apply_file(self, path: str | os.PathLike[str], *, if_version: int | None = None) -> Applied:
+        return self.apply(read_file(path), source=os.fspath(path), if_version=if_version)
+
+    def apply_toml(self, text: str | bytes, *, if_version: int | None = None) -> Applied:
+        return self.apply(parse_toml(text), if_version=if_version)
+
+    def apply(
+        self, rules: Rules, *, source: str = "", if_version: int | None = None, caller: Caller = LOCAL
+    ) -> Applied:
+        """Create or edit. With `if_version`, change only that version; 0 stands for no campaign."""
+
+        def work(tx: Tx) -> Applied:
+            found = load_campaigns(tx, [rules.id], lock=True)
+            campaign = found[0] if found else _create(tx, rules.id)
+            old = load_rules(tx, campaign.number, campaign.version) if found else None
+            changes = difference(old, rules) if old else []
+            if if_version not in (None, campaign.version) and (if_version or changes):
+                raise _stale(campaign)
+            if changes or not old:
+                if campaign.status == "closed":
+                    raise _closed(campaign)
+                given = load_given(tx, [campaign])[campaign.number]
+                faults = edit_faults(campaign, old, rules, given) if old else []
+                if faults := faults + _declare_code_sets(tx, old, rules):
+                    raise InvalidDocument(source, faults)
+                add_version(tx, campaign, rules, given)
+                save_campaigns(tx, [campaign])
+            return Applied(view_of(tx, campaign), not found, changes)
+
+        return perform(self._storage, caller, ("campaign.apply", rules.id), work, Applied, rules)
+
+    def get(self, campaign_id: str) -> CampaignView:
+        return self._storage.read(lambda tx: view_of(tx, load_campaign(tx, campaign_id, lock=False)))
+
+    def pause(self, campaign_id: str, *, caller: Caller = LOCAL) -> CampaignView:
+        return self._change_status(campaign_id, "pause", caller)
+
+    def resume(self, campaign_id: str, *, caller: Caller = LOCAL) -> CampaignView:
+        return self._change_status(campaign_id, "resume", caller)
+
+    def close(self, campaign_id: str, *, caller: Caller = LOCAL) -> CampaignView:
+        """Closing is final."""
+        return self._change_status(campaign_id, "close", caller)
+
+    def list(self, after: str = "") -> list[CampaignView]:
+        """One page, in order of id."""
+        column = tables.campaigns.c.id
+
+        def page(tx: Tx) -> list[CampaignView]:
+            ids = tx.execute(select(column).where(column > after).order_by(column).limit(PAGE_SIZE)).scalars()
+            views = [view_of(tx, campaign) for campaign in load_campaigns(tx, ids, lock=False)]
+            return sorted(views, key=lambda view: view.id)
+
+        return self._storage.read(page)
+
+    def _change_status(self, campaign_id: str, verb: str, caller: Caller) -> CampaignView:
+        def work(tx: Tx) -> CampaignView:
+            campaign = load_campaign(tx, campaign_id, lock=True)
+            if campaign.status != _STATUS_AFTER[verb]:
+                if campaign.status == "closed":
+                    raise _closed(campaign)
+                campaign.status = _STATUS_AFTER[verb]
+                log.append(tx, campaign, verb)
+                save_campaigns(tx, [campaign])
+            return view_of(tx, campaign)
+
+        return perform(self._storage, caller, (f"campaign.{verb}", campaign_id), work, CampaignView)
+
+
+def _create(tx: Tx, campaign_id: str) -> Campaign:
+    seed = secrets.token_bytes(32)
+    commitment = sha256(seed).digest()
+    counters = ("version", "log_length", "log_ms", "draws", "draws_today", "last_draw_ms", "blocked_draws")
+    row = insert(tables.campaigns).values(
+        id=campaign_id,
+        status="open",
+        rules_hash=b"",
+        log_head=b"",
+        dry_sets="",
+        commitment=commitment,
+        seed=seed,
+        alias_key=secrets.token_bytes(32),
+        **dict.fromkeys(counters, 0),
+    )
+    campaign = Campaign(tx.execute(row.returning(tables.campaigns.c.number)).scalar_one(), campaign_id)
+    log.append(tx, campaign, "create", format=log.FORMAT, campaign=campaign_id, commitment=commitment.hex())
+    return campaign
+
+
+def _declare_code_sets(tx: Tx, old: Rules | None, rules: Rules) -> list[Fault]:
+    declared = {spec.id for spec in rules.code_sets}
+    existing = load_sets(
+        tx, declared | {prize.code_set for prize in rules.prizes if prize.code_set}, lock=True
+    )
+    faults = []
+    for at, spec in enumerate(rules.code_sets):
+        # An unchanged declaration must not undo dates that were since changed on the set itself.
+        if old is None or spec not in old.code_sets:
+            found = declare(tx, spec, existing.get(spec.id))
+            faults += [Fault(f"code_sets[{at}].{fault.field}", fault.message) for fault in found]
+    for at, prize in enumerate(rules.prizes):
+        if prize.code_set and prize.code_set not in declared and prize.code_set not in existing:
+            message = (
+                f'there is no code set "{prize.code_set}"; add [[code_sets]] with id = "{prize.code_set}"'
+            )
+            faults.append(Fault(f"prizes[{at}].code_set", message))
+    return faults
+
+
+def _closed(campaign: Campaign) -> NotOpen:
+    return NotOpen(
+        f"the campaign {campaign.id!r} is closed for good; start one with a new id", state="closed"
+    )
+
+
+def _stale(campaign: Campaign) -> StaleVersion:
+    if not campaign.version:
+        return StaleVersion(f"there is no campaign {campaign.id!r} to edit; create it without a version")
+    return StaleVersion(
+        f"the campaign {campaign.id!r} is at version {campaign.version}; "
+        "read it again, and name that version in the edit (If-Match, or --if-version)",
+        version=campaign.version,
+    )

@@ -1,0 +1,68 @@
+"""What a draw is asked with and answered with."""
+
+import re
+from datetime import datetime
+from hashlib import blake2b
+from typing import Literal
+
+from msgspec import Struct
+
+from fairdraw.errors import InvalidRequest
+from fairdraw.storage.replays import check_key
+
+USER_ID_LENGTH_MAX = 256
+
+_USER_ID = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{USER_ID_LENGTH_MAX}}}")
+
+
+def check_user_id(user_id: str) -> str:
+    if not isinstance(user_id, str) or not _USER_ID.fullmatch(user_id):
+        raise InvalidRequest(
+            f"user_id must be a string of 1 to {USER_ID_LENGTH_MAX} characters, without control characters"
+        )
+    return user_id
+
+
+class DrawRequest(Struct, frozen=True, gc=False):
+    """Checked before it queues, so that it cannot fail its batch."""
+
+    campaign_id: str
+    user_id: str
+    key: int | None  # a hash of the idempotency key; it need only differ among one player's draws
+    blocked: bool = False
+
+
+def draw_request(campaign_id: str, user_id: str, idempotency_key: str | None) -> DrawRequest:
+    key = None
+    if idempotency_key is not None:
+        key = int.from_bytes(
+            blake2b(check_key(idempotency_key).encode(), digest_size=8).digest(), signed=True
+        )
+    return DrawRequest(campaign_id, check_user_id(user_id), key)
+
+
+class PrizeWon(Struct, frozen=True, gc=False):
+    id: str
+    name: str
+
+
+class Draw(Struct, frozen=True, gc=False):
+    id: str | None
+    outcome: Literal["won", "lost", "not_drawn"]
+    prize: PrizeWon | None
+    code: str | None
+    draws_left: int | None
+    consolation: bool
+    n: int | None  # its number among the player's draws
+    at: datetime | None
+    receipt: str | None
+
+
+class PlayerView(Struct, frozen=True):
+    user_id: str
+    draws_made: int
+    draws_left: int | None
+    wins: int  # without consolation prizes
+    prizes_won: dict[str, int]
+    draws: list[Draw]  # newest first
+    next_before: int | None

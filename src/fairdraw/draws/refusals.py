@@ -1,0 +1,32 @@
+"""Words for a draw that was not made."""
+
+from fairdraw.campaigns.records import Status
+from fairdraw.campaigns.views import phase_of
+from fairdraw.draws.decide import Game, Refusal
+from fairdraw.errors import FairdrawError, LimitReached, NotOpen
+from fairdraw.times import from_ms
+
+_LIMITS = {
+    Refusal.DRAWS_PER_USER: "this player has no chances left",
+    Refusal.DRAWS: "the campaign has made all its draws",
+    Refusal.DRAWS_PER_USER_PER_DAY: "this player has no chances left today",
+    Refusal.DRAWS_PER_DAY: "the campaign has made all of today's draws",
+}
+
+
+def explain(refusal: Refusal, game: Game, status: Status, now_ms: int) -> FairdrawError:
+    rules = game.rules
+    if refusal is Refusal.NOT_OPEN:
+        phase = phase_of(rules, status, now_ms)
+        if phase == "not_started" and rules.starts:
+            starts = rules.starts.isoformat()
+            return NotOpen(f"the campaign starts at {starts}", state=phase, starts=starts)
+        return NotOpen(f"the campaign {'has' if phase == 'ended' else 'is'} {phase}", state=phase)
+    daily = refusal in (Refusal.DRAWS_PER_USER_PER_DAY, Refusal.DRAWS_PER_DAY)
+    tomorrow = from_ms(game.day_start_ms(now_ms, days_on=1), game.zone)
+    if daily and getattr(rules.limits, refusal.value) and not (rules.ends and rules.ends <= tomorrow):
+        resets = tomorrow.isoformat()
+        return LimitReached(
+            f"{_LIMITS[refusal]}; the limit resets at {resets}", limit=refusal.value, resets_at=resets
+        )
+    return LimitReached(_LIMITS[refusal], limit=refusal.value, resets_at=None)

@@ -1,0 +1,151 @@
+"""The draws table: finding players and earlier answers, and storing new draws."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from fairdraw.campaigns.records import Campaign
+from fairdraw.campaigns.rules import Prize, Rules
+from fairdraw.campaigns.versions import load_rules
+from fairdraw.draws.decide import Player
+from fairdraw.draws.messages import Draw, PrizeWon
+from fairdraw.storage import BatchChange, BatchQuery, Tx
+from fairdraw.storage.tables import POSITION_MASK, UNINDEXED_DRAWS, draws
+from fairdraw.times import from_ms
+
+
+class StoredDraw(Struct, frozen=True, array_like=True, gc=False):
+    """All that a draw's answer is made from."""
+
+    id: int
+    at_ms: int
+    n: int
+    version: int
+    prize: str | None
+    code: str | None
+    draws_left: int | None
+    receipt: str
+
+
+STORED_COLUMNS = [draws.c[name] for name in StoredDraw.__struct_fields__]
+
+
+def stored_draw(row: Any) -> StoredDraw:
+    return StoredDraw(
+        row.id, row.at_ms, row.n, row.version, row.prize, row.code, row.draws_left, row.receipt.hex()
+    )
+
+
+_OF_PLAYER = "SELECT id FROM draws WHERE campaign = r.campaign AND player = r.player"
+
+
+class _Totals(NamedTuple):
+    campaign: int
+    alias: str
+    n: int
+    draws_that_day: int
+    at_ms: int
+    wins: int
+    prizes_won: str | None
+
+
+_TOTALS = """SELECT ITEM(d.campaign, HEX(d.player), d.n, d.draws_today, d.at_ms, d.wins, d.prizes_won) AS item
+             FROM ROWS CROSS JOIN draws d"""
+_LATEST = BatchQuery(
+    _Totals, f"{_TOTALS} WHERE d.id = ({_OF_PLAYER} ORDER BY n DESC LIMIT 1)", campaign="int", player="blob"
+)
+_NTH = BatchQuery(
+    _Totals,
+    f"{_TOTALS} WHERE d.id = ({_OF_PLAYER} AND n = r.n LIMIT 1)",
+    campaign="int",
+    player="blob",
+    n="int",
+)
+find_by_key = BatchQuery(
+    tuple[int, str, int, StoredDraw],
+    f"""SELECT ITEM(d.campaign, HEX(d.player), d.key,
+                    ITEM(d.id, d.at_ms, d.n, d.version, d.prize, d.code, d.draws_left, HEX(d.receipt))) AS item
+        FROM ROWS CROSS JOIN draws d WHERE d.id = coalesce(
+            ({_OF_PLAYER} AND n <= {UNINDEXED_DRAWS} AND key = r.key),
+            ({_OF_PLAYER} AND n > {UNINDEXED_DRAWS} AND key = r.key))""",
+    campaign="int",
+    player="blob",
+    key="int",
+)
+store_draws = BatchChange.insert(
+    "draws",
+    id="int",
+    at_ms="int",
+    key="int",
+    campaign="int",
+    n="int",
+    version="int",
+    draws_today="int",
+    wins="int",
+    prizes_won="text",
+    draws_left="int",
+    blocked="int",
+    player="blob",
+    receipt="blob",
+    prize="text",
+    code="text",
+    user_id="text",
+)
+CODE_COLUMN = 14
+
+_PRIZES_WON = msgspec.json.Decoder(dict[str, int])
+
+
+def load_players(tx: Tx, wanted: Sequence[tuple[int, str]]) -> dict[int, dict[str, Player]]:
+    """Those of the wanted (campaign number, alias) who have drawn, by campaign number and alias."""
+    return _players(_LATEST(tx, wanted))
+
+
+def load_players_at(tx: Tx, wanted: Sequence[tuple[int, str, int]]) -> dict[int, dict[str, Player]]:
+    """The same, as each was after their nth draw."""
+    return _players(_NTH(tx, wanted))
+
+
+def _players(rows: list[_Totals]) -> dict[int, dict[str, Player]]:
+    players: dict[int, dict[str, Player]] = {}
+    for number, alias, n, that_day, at_ms, wins, won in rows:
+        prizes_won = _PRIZES_WON.decode(won) if won else None
+        players.setdefault(number, {})[alias] = Player(n, that_day, at_ms, wins, prizes_won)
+    return players
+
+
+def answer_for(
+    draw_id: str,
+    prize: Prize | None,
+    code: str | None,
+    draws_left: int | None,
+    n: int,
+    at: datetime,
+    receipt: str,
+) -> Draw:
+    if prize is None:
+        return Draw(draw_id, "lost", None, None, draws_left, False, n, at, receipt)
+    return Draw(
+        draw_id, "won", PrizeWon(prize.id, prize.name), code, draws_left, prize.consolation, n, at, receipt
+    )
+
+
+class Answers:
+    """Gives stored draws their first answers again, under the rules of their day."""
+
+    def __init__(self, tx: Tx, campaign: Campaign, rules: Rules) -> None:
+        self._tx = tx
+        self._campaign = campaign
+        self._versions = {campaign.version: rules}
+
+    def of(self, row: StoredDraw) -> Draw:
+        prize = None
+        if row.prize is not None:
+            if row.version not in self._versions:
+                self._versions[row.version] = load_rules(self._tx, self._campaign.number, row.version)
+            prize = next(each for each in self._versions[row.version].prizes if each.id == row.prize)
+        draw_id = f"{self._campaign.id}.{row.id & POSITION_MASK}"
+        return answer_for(draw_id, prize, row.code, row.draws_left, row.n, from_ms(row.at_ms), row.receipt)

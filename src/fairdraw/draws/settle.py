@@ -1,0 +1,218 @@
+"""A batch of draws in one transaction: lock, read, decide, write."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from fairdraw.campaigns import log
+from fairdraw.campaigns.records import (
+    Campaign,
+    load_campaigns,
+    load_given,
+    save_campaigns,
+    take_stock,
+    unknown_campaign,
+)
+from fairdraw.campaigns.tally import Tally
+from fairdraw.codes.sets import CodeSet, load_sets, save_counts
+from fairdraw.codes.supply import available, hand_out
+from fairdraw.draws.decide import Drawn, Entry, Player, Refusal, State, decide
+from fairdraw.draws.games import Games, LiveGame
+from fairdraw.draws.messages import Draw, DrawRequest
+from fairdraw.draws.refusals import explain
+from fairdraw.draws.rolls import alias_of
+from fairdraw.draws.rows import (
+    CODE_COLUMN,
+    Answers,
+    StoredDraw,
+    answer_for,
+    find_by_key,
+    load_players,
+    store_draws,
+)
+from fairdraw.errors import FairdrawError
+from fairdraw.storage import Tx
+from fairdraw.storage.tables import row_id
+from fairdraw.times import from_ms
+
+
+class _Share:
+    """One campaign's share of a batch."""
+
+    def __init__(
+        self, campaign: Campaign, live: LiveGame, places: list[int], requests: Sequence[DrawRequest]
+    ) -> None:
+        self.campaign = campaign
+        self.game = live.game
+        self.places = places
+        self.aliases = [alias_of(live.alias_key, requests[place].user_id) for place in places]
+        self.players: dict[str, Player] = {}
+        self.stored: dict[tuple[str, int | None], StoredDraw] = {}
+
+
+def settle_draws(games: Games, tx: Tx, requests: Sequence[DrawRequest]) -> list[Draw | FairdrawError]:
+    return _Batch(tx, requests).settle(games)
+
+
+class _Batch:
+    def __init__(self, tx: Tx, requests: Sequence[DrawRequest]) -> None:
+        self.tx = tx
+        self.requests = requests
+        self.answers: list[Any] = [None] * len(requests)
+        self.repeats: list[tuple[int, int]] = []  # a request's place, and that of its twin
+        self.rows: list[list[Any]] = []
+        self.entries: list[log.EntryRow] = []
+        self.stock: list[tuple[int, str, Tally, Tally]] = []
+        self.changed: list[Campaign] = []
+        self.codes_left: dict[str, int] = {}
+        self.codes_owed: dict[str, list[tuple[int, list[Any]]]] = {}  # by set: a place and its row
+
+    def settle(self, games: Games) -> list[Draw | FairdrawError]:
+        tx = self.tx
+        shares = self._lock_campaigns(games)
+        wanted: Counter[str] = Counter()
+        for share in shares.values():
+            wanted.update(dict.fromkeys(share.game.code_sets, len(share.places)))
+        sets = load_sets(tx, wanted, lock=True)
+        counts_before = {each.id: msgspec.structs.astuple(each) for each in sets.values()}
+        clock_ms = tx.now_ms()
+        self.codes_left = {each.id: available(tx, each, wanted[each.id], clock_ms) for each in sets.values()}
+        given = load_given(tx, [share.campaign for share in shares.values()])
+        self._read_players(shares)
+
+        for number, share in shares.items():
+            self._decide(share, given[number], share.campaign.time_at(clock_ms))
+
+        self._give_codes(sets, clock_ms)
+        save_counts(tx, [s for s in sets.values() if msgspec.structs.astuple(s) != counts_before[s.id]])
+        store_draws(tx, self.rows)
+        log.store_entries(tx, self.entries)
+        take_stock(tx, self.stock)
+        save_campaigns(tx, self.changed)
+        for place, twin in self.repeats:
+            self.answers[place] = self.answers[twin]
+        return self.answers
+
+    def _lock_campaigns(self, games: Games) -> dict[int, _Share]:
+        places: dict[str, list[int]] = {}
+        for place, request in enumerate(self.requests):
+            places.setdefault(request.campaign_id, []).append(place)
+        shares = {
+            campaign.number: _Share(
+                campaign, games.of(self.tx, campaign), places.pop(campaign.id), self.requests
+            )
+            for campaign in load_campaigns(self.tx, places, lock=True)
+        }
+        for campaign_id, strays in places.items():
+            for place in strays:
+                self.answers[place] = unknown_campaign(campaign_id)
+        return shares
+
+    def _read_players(self, shares: dict[int, _Share]) -> None:
+        """Only a player who has drawn before can have a stored answer."""
+        wanted = [(number, alias) for number, share in shares.items() for alias in set(share.aliases)]
+        keys = set()
+        for number, players in load_players(self.tx, wanted).items():
+            share = shares[number]
+            share.players = players
+            for place, alias in zip(share.places, share.aliases, strict=True):
+                if alias in players and (key := self.requests[place].key) is not None:
+                    keys.add((number, alias, key))
+        for number, alias, key, row in find_by_key(self.tx, list(keys)):
+            shares[number].stored[alias, key] = row
+
+    def _new_entries(self, share: _Share) -> tuple[list[int], list[Entry]]:
+        """Answer the retries, and return the rest with their places."""
+        earlier = Answers(self.tx, share.campaign, share.game.rules)
+        first_with: dict[tuple[str, int], int] = {}
+        places, entries = [], []
+        for place, alias in zip(share.places, share.aliases, strict=True):
+            request = self.requests[place]
+            if request.key is not None:
+                identity = (alias, request.key)
+                if identity in share.stored:
+                    self.answers[place] = earlier.of(share.stored[identity])
+                    continue
+                if (twin := first_with.setdefault(identity, place)) != place:
+                    self.repeats.append((place, twin))
+                    continue
+            places.append(place)
+            entries.append(Entry(alias, request.blocked))
+        return places, entries
+
+    def _decide(self, share: _Share, given: dict[str, Tally], now_ms: int) -> None:
+        campaign, game = share.campaign, share.game
+        places, entries = self._new_entries(share)
+        codes_left = {name: self.codes_left[name] for name in game.code_sets}
+        state = State(campaign.status, campaign.draws, given, share.players, codes_left)
+        decisions = decide(game, state, entries, now_ms)
+
+        drawn = []
+        errors: dict[Refusal, FairdrawError] = {}
+        for place, entry, result in zip(places, entries, decisions.results, strict=True):
+            if isinstance(result, Drawn):
+                drawn.append((place, entry, result))
+            else:
+                if result not in errors:
+                    errors[result] = explain(result, game, campaign.status, now_ms)
+                self.answers[place] = errors[result]
+        if not drawn:
+            return
+        for name in campaign.dry_sets.split():
+            if codes_left.get(name):
+                self._log_supply(campaign, name, now_ms, dry=False)
+        self._record(campaign, drawn, now_ms)
+        campaign.draws = decisions.draws
+        self.changed.append(campaign)
+        self.codes_left.update(decisions.codes_left)
+        self.stock += [
+            (campaign.number, prize, given[prize], tally)
+            for prize, tally in decisions.given.items()
+            if tally != given[prize]
+        ]
+
+    def _record(self, campaign: Campaign, drawn: list[tuple[int, Entry, Drawn]], now_ms: int) -> None:
+        """Chain each draw into the log, and make its row and its answer."""
+        at = from_ms(now_ms)
+        first_id = row_id(campaign.number, 0)
+        campaign.log_ms = now_ms
+        for place, entry, result in drawn:
+            for name in result.short_of:
+                if name not in campaign.dry_sets.split():
+                    self._log_supply(campaign, name, now_ms, dry=True)
+            request, player, prize = self.requests[place], result.player, result.prize
+            prize_id = prize.id if prize else None
+            blocked = 1 if entry.blocked else 0
+            campaign.blocked_draws += blocked
+            seq = campaign.log_length = campaign.log_length + 1
+            body = log.draw_body(seq, now_ms, entry.alias, player.draws, prize_id, blocked)
+            campaign.log_head = log.link(campaign.log_head, body)
+            receipt = campaign.log_head[: log.RECEIPT_DIGITS]
+            won = player.prizes_won and msgspec.json.encode(player.prizes_won).decode()
+            # A loss is found by alias alone, so only a win keeps the shop's id.
+            row = [
+                first_id + seq, now_ms, request.key, campaign.number, player.draws, campaign.version,
+                player.draws_that_day, player.wins, won, result.draws_left, blocked, entry.alias, receipt,
+                prize_id, None, request.user_id if prize else None,
+            ]  # fmt: skip
+            self.rows.append(row)
+            self.answers[place] = answer_for(
+                f"{campaign.id}.{seq}", prize, None, result.draws_left, player.draws, at, receipt
+            )
+            if prize and prize.code_set:
+                self.codes_owed.setdefault(prize.code_set, []).append((place, row))
+
+    def _log_supply(self, campaign: Campaign, code_set: str, now_ms: int, *, dry: bool) -> None:
+        campaign.dry_sets = " ".join(sorted(set(campaign.dry_sets.split()) ^ {code_set}))
+        self.entries.append(
+            log.extend(campaign, now_ms, "shortage" if dry else "resupply", code_set=code_set)
+        )
+
+    def _give_codes(self, sets: dict[str, CodeSet], now_ms: int) -> None:
+        for name, owed in sorted(self.codes_owed.items()):
+            owners = [(self.requests[place].user_id, row[0]) for place, row in owed]
+            for (place, row), code in zip(owed, hand_out(self.tx, sets[name], owners, now_ms), strict=True):
+                row[CODE_COLUMN] = code
+                self.answers[place] = msgspec.structs.replace(self.answers[place], code=code)
