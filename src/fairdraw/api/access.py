@@ -1,0 +1,42 @@
+"""Who is calling, and whether they may."""
+
+from collections.abc import Awaitable, Callable
+
+from fairdraw.cache.snapshot import Snapshot
+from fairdraw.errors import Forbidden, Unauthenticated
+from fairdraw.keys import Key, Role, digest
+
+
+class Access:
+    def __init__(self, load_keys: Callable[[], Awaitable[dict[bytes, Key]]]) -> None:
+        self.keys = Snapshot(load_keys)
+
+    def known(self, authorization: str | None, roles: tuple[Role, ...]) -> Key | None:
+        """The caller's key, if it is in fresh memory. Otherwise ask `authorize`."""
+        keys = self.keys.peek()
+        key = keys.get(digest(_secret(authorization))) if keys else None
+        return key and _permitted(key, roles)
+
+    async def authorize(self, authorization: str | None, roles: tuple[Role, ...]) -> Key:
+        """An admin key passes for any role. A key made a moment ago works at once."""
+        if key := self.known(authorization, roles):
+            return key
+        wanted = digest(_secret(authorization))
+        if key := (await self.keys.latest()).get(wanted):
+            return _permitted(key, roles)
+        raise Unauthenticated("this key is unknown or revoked; `fairdraw keys create` makes one")
+
+
+def _secret(authorization: str | None) -> str:
+    scheme, _, secret = (authorization or "").partition(" ")
+    if not secret or scheme.lower() != "bearer":
+        raise Unauthenticated("send a key in the header `Authorization: Bearer KEY`")
+    return secret.strip()
+
+
+def _permitted(key: Key, roles: tuple[Role, ...]) -> Key:
+    if key.role != "admin" and key.role not in roles:
+        raise Forbidden(
+            f"a {key.role} key may not do this; use a key with the role {' or '.join((*roles, 'admin'))}"
+        )
+    return key

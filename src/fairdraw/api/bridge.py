@@ -1,0 +1,45 @@
+"""Serves an RSGI request with an ASGI application."""
+
+import asyncio
+from typing import Any
+
+from fairdraw.api.bodies import BodyReader
+
+
+async def call_asgi(application: Any, scope: Any, protocol: Any, bodies: BodyReader, bytes_max: int) -> None:
+    host, _, port = scope.client.rpartition(":")
+    asgi_scope = {
+        "type": "http",
+        "asgi": {"version": "3.0", "spec_version": "2.3"},
+        "http_version": scope.http_version,
+        "method": scope.method,
+        "scheme": scope.scheme,
+        "path": scope.path,
+        "raw_path": scope.path.encode(),
+        "root_path": "",
+        "query_string": scope.query_string.encode(),
+        "headers": [(name.encode(), value.encode()) for name, value in scope.headers.items()],
+        "client": (host.strip("[]"), int(port)),
+        "server": None,
+    }
+    start: dict[str, Any] = {}
+    parts: list[bytes] = []
+    received = False
+
+    async def receive() -> dict[str, Any]:
+        # The body is read only when a route asks, which is after its caller was authenticated.
+        nonlocal received
+        if received:
+            await asyncio.Future()  # the caller only wants to hear of a disconnection
+        received = True
+        return {"type": "http.request", "body": await bodies.read(scope.headers, protocol, bytes_max)}
+
+    async def send(message: dict[str, Any]) -> None:
+        if message["type"] == "http.response.start":
+            start.update(message)
+        else:
+            parts.append(message.get("body", b""))
+
+    await application(asgi_scope, receive, send)
+    headers = [(name.decode(), value.decode("latin-1")) for name, value in start["headers"]]
+    protocol.response_bytes(start["status"], headers, b"".join(parts))

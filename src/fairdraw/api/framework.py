@@ -1,0 +1,49 @@
+"""The Litestar application behind the gateway."""
+
+from importlib.metadata import version
+
+from litestar import Litestar, Response
+from litestar.datastructures import CacheControlHeader, State
+from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.spec import Components, SecurityScheme
+
+from fairdraw.api.routes import campaigns, docs, draws, health, keys
+from fairdraw.api.routes.base import AnyRequest
+from fairdraw.api.wire import PROBLEM_TYPE, problem
+from fairdraw.api.worker import Worker
+from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
+
+
+def build_framework(worker: Worker) -> Litestar:
+    return Litestar(
+        route_handlers=[part.router for part in (draws, campaigns, keys, health, docs)],
+        state=State({"worker": worker}),
+        exception_handlers={Exception: _as_problem},
+        cache_control=CacheControlHeader(no_store=True),
+        request_max_body_size=None,  # the bridge bounds it
+        logging_config=None,
+        openapi_config=OpenAPIConfig(
+            title="fairdraw",
+            version=version("fairdraw"),
+            description="Errors are RFC 9457 problem documents with a stable `reason`.",
+            components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
+            operation_id_creator=lambda handler, *_: handler.handler_name,
+            render_plugins=[],
+            enabled_endpoints=set(),
+        ),
+    )
+
+
+def _as_problem(_request: AnyRequest, error: Exception) -> Response[bytes]:
+    if isinstance(error, NotFoundException):
+        error = NotFound("there is no such route; /docs lists them")
+    elif isinstance(error, MethodNotAllowedException):
+        allowed = (error.headers or {}).get("Allow", "")
+        error = MethodNotAllowed("this route does not take that method; see /docs", allow=allowed)
+    elif isinstance(error, HTTPException) and error.status_code < 500:
+        faults = error.extra if isinstance(error.extra, list) else []
+        detail = "; ".join(f"{fault.get('key')}: {fault.get('message')}" for fault in faults) or error.detail
+        error = InvalidRequest(f"{detail[:300]}; see /docs")
+    status, headers, body = problem(error)
+    return Response(body, status_code=status, media_type=PROBLEM_TYPE, headers=dict(headers[1:]))

@@ -1,0 +1,82 @@
+"""The RSGI application. A framework costs more than a whole draw, so draws are answered here."""
+
+import asyncio
+import gc
+import os
+import re
+import signal
+from typing import Any
+
+import msgspec
+
+from fairdraw.api import draw
+from fairdraw.api.bodies import BodyReader
+from fairdraw.api.bridge import call_asgi
+from fairdraw.api.framework import build_framework
+from fairdraw.api.wire import problem
+from fairdraw.api.worker import Worker
+from fairdraw.app import Fairdraw
+from fairdraw.campaigns.file import FILE_BYTES_MAX
+from fairdraw.errors import FairdrawError
+from fairdraw.logs import get_logger
+from fairdraw.settings import Settings
+
+log = get_logger(__name__)
+
+_DRAW_PATH = re.compile(r"/v1/campaigns/([^/]+)/draws")
+_JSON_HEADERS = [("content-type", "application/json")]
+_PARENT_CHECK_S = 0.25
+_encode = msgspec.json.Encoder().encode
+
+
+class Gateway:
+    def __init__(self, settings: Settings, url: str, banner: str) -> None:
+        self._settings = settings
+        self._url = url
+        self._banner = banner
+        self._parent = os.getppid()
+
+    def __rsgi_init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._worker = Worker(Fairdraw(settings=self._settings), loop)
+        self._bodies = BodyReader(loop)
+        self._framework = build_framework(self._worker)
+        # Requests make many short-lived objects and next to no cycles.
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10)
+        loop.call_later(0.05, self._announce)
+        self._follow_parent(loop)
+
+    def __rsgi_del__(self, loop: asyncio.AbstractEventLoop) -> None:
+        loop.run_until_complete(self._worker.close())
+        log.info("stopped", pid=os.getpid())
+
+    async def __rsgi__(self, scope: Any, protocol: Any) -> None:
+        headers = scope.headers
+        try:
+            if scope.method == "POST" and (route := _DRAW_PATH.fullmatch(scope.path)):
+                worker = self._worker
+                authorization = headers.get("authorization")
+                if not worker.access.known(authorization, draw.ROLES):
+                    await worker.access.authorize(authorization, draw.ROLES)
+                body = await self._bodies.read(headers, protocol, draw.BODY_BYTES_MAX)
+                answer = await draw.submit_draw(worker, route[1], headers, body)
+                if isinstance(answer, FairdrawError):
+                    protocol.response_bytes(*problem(answer))
+                else:
+                    protocol.response_bytes(200, _JSON_HEADERS, _encode(answer))
+            else:
+                await call_asgi(self._framework, scope, protocol, self._bodies, FILE_BYTES_MAX)
+        except Exception as error:
+            protocol.response_bytes(*problem(error))
+
+    def _announce(self) -> None:
+        log.info("serving", url=self._url, database=self._worker.app.storage.backend.label, pid=os.getpid())
+        if self._banner:
+            print(self._banner, flush=True)
+
+    def _follow_parent(self, loop: asyncio.AbstractEventLoop) -> None:
+        """A worker whose supervisor was killed would otherwise hold the port for ever."""
+        if os.getppid() == self._parent:
+            loop.call_later(_PARENT_CHECK_S, self._follow_parent, loop)
+        else:
+            signal.raise_signal(signal.SIGTERM)

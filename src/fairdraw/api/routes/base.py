@@ -1,0 +1,81 @@
+"""What the framework's routes are declared with."""
+
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from litestar import Request, Response
+from litestar.connection import ASGIConnection
+from litestar.handlers import BaseRouteHandler
+from litestar.openapi import ResponseSpec
+from litestar.params import HeaderParameter, PathParameter
+
+from fairdraw.actions import Caller
+from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
+from fairdraw.api.worker import Worker
+from fairdraw.keys import Key, Role
+
+T = TypeVar("T")
+
+AnyRequest = Request[Any, Any, Any]
+PathId = Annotated[str, PathParameter()]
+IdempotencyKey = Annotated[
+    str | None,
+    HeaderParameter(name="Idempotency-Key", description="A retry with the same key gets the first result."),
+]
+
+_MEANINGS = {
+    400: "`invalid_request`",
+    401: "`unauthenticated`",
+    403: "`forbidden`",
+    404: "`not_found`",
+    409: "Refused; `reason` says why",
+    412: "`stale_version`",
+    413: "`too_large`",
+    422: "`key_reused`",
+    503: "`busy`: retry with the same idempotency key",
+}
+
+
+def route(*roles: Role, summary: str, errors: tuple[int, ...] = (), body: Any = None) -> dict[str, Any]:
+    """Options for a route that these roles, and admins, may call. `body` is the type that it reads."""
+
+    async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
+        access = worker_of(connection).access
+        connection.scope["auth"] = await access.authorize(connection.headers.get("authorization"), roles)
+
+    statuses = sorted({400, 401, 403, 503, *errors, *((413,) if body else ())})
+    return {
+        "guards": [guard],
+        "status_code": 200,
+        "summary": f"{summary} ({', '.join((*roles, 'admin'))})",
+        "security": [{"key": []}],
+        "opt": {"body": body},
+        "responses": {
+            status: ResponseSpec(
+                Problem, generate_examples=False, description=_MEANINGS[status], media_type=PROBLEM_TYPE
+            )
+            for status in statuses
+        },
+    }
+
+
+def worker_of(connection: ASGIConnection[Any, Any, Any, Any]) -> Worker:
+    worker: Worker = connection.app.state.worker
+    return worker
+
+
+def key_of(request: AnyRequest) -> Key:
+    key: Key = request.auth
+    return key
+
+
+def caller_of(request: AnyRequest) -> Caller:
+    return Caller(key_of(request).id, idempotency_key(request.headers))
+
+
+async def body_of(request: AnyRequest, kind: type[T]) -> T:
+    return decode_body(msgspec.json.Decoder(kind), await request.body())
+
+
+def with_version(content: T, version: int, status: int = 200) -> Response[T]:
+    return Response(content, headers={"etag": f'"{version}"'}, status_code=status)

@@ -1,0 +1,116 @@
+import re
+from typing import Annotated, Any
+
+from litestar import Response, Router, get, post, put
+from litestar.params import HeaderParameter, QueryParameter
+from msgspec import Struct
+
+from fairdraw.api.routes.base import (
+    AnyRequest,
+    IdempotencyKey,
+    PathId,
+    body_of,
+    caller_of,
+    route,
+    with_version,
+    worker_of,
+)
+from fairdraw.campaigns.file import parse_rules, parse_toml
+from fairdraw.campaigns.rules import Rules
+from fairdraw.campaigns.service import PAGE_SIZE, Applied
+from fairdraw.campaigns.views import CampaignView
+from fairdraw.errors import InvalidRequest
+
+After = Annotated[
+    str, QueryParameter(pattern=r"^[A-Za-z0-9_-]{0,64}$", description="`next` of the page before.")
+]
+IfMatch = Annotated[
+    str | None, HeaderParameter(name="If-Match", description="The `ETag` that was read, or `*`.")
+]
+
+
+class CampaignPage(Struct):
+    campaigns: list[CampaignView]
+    next: str | None
+
+
+@get(**route("read", summary="List campaigns"))
+async def list_campaigns(request: AnyRequest, after: After = "") -> CampaignPage:
+    worker = worker_of(request)
+    page = await worker.call(worker.app.campaigns.list, after)
+    return CampaignPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
+
+
+@get("/{id:str}", **route("read", summary="Show a campaign", errors=(404,)))
+async def show_campaign(request: AnyRequest, id: PathId) -> Response[CampaignView]:
+    worker = worker_of(request)
+    view = await worker.call(worker.app.campaigns.get, id)
+    return with_version(view, view.version)
+
+
+@post(**route(summary="Create a campaign from JSON or TOML", errors=(409, 412, 422), body=Rules))
+async def create_campaign(request: AnyRequest, once: IdempotencyKey = None) -> Response[Applied]:
+    return await _apply(request, await _rules_in(request), 0)
+
+
+@put("/{id:str}", **route(summary="Create or edit from JSON or TOML", errors=(409, 412, 422), body=Rules))
+async def apply_campaign(request: AnyRequest, id: PathId, if_match: IfMatch = None) -> Response[Applied]:
+    rules = await _rules_in(request)
+    if rules.id != id:
+        raise InvalidRequest(
+            f"the body is for the campaign {rules.id!r}; send it to /v1/campaigns/{rules.id}"
+        )
+    if if_match == "*":
+        return await _apply(request, rules, None)
+    # A proxy that compresses an answer marks its tag as weak.
+    if tag := re.fullmatch(r'(?:W/)?"?([0-9]{1,9})"?', if_match or "0"):
+        return await _apply(request, rules, int(tag[1]))
+    return await _apply(request, rules, -1)
+
+
+async def _rules_in(request: AnyRequest) -> Rules:
+    body = await request.body()
+    if body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        return await worker_of(request).call(parse_rules, await body_of(request, dict[str, Any]))
+    return await worker_of(request).call(parse_toml, body)
+
+
+async def _apply(request: AnyRequest, rules: Rules, version: int | None) -> Response[Applied]:
+    worker = worker_of(request)
+    applied = await worker.call(
+        worker.app.campaigns.apply, rules, if_version=version, caller=caller_of(request)
+    )
+    return with_version(applied, applied.campaign.version)
+
+
+@post("/{id:str}/pause", **route(summary="Pause a campaign", errors=(404, 409)))
+async def pause_campaign(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CampaignView:
+    worker = worker_of(request)
+    return await worker.call(worker.app.campaigns.pause, id, caller=caller_of(request))
+
+
+@post("/{id:str}/resume", **route(summary="Resume a campaign", errors=(404, 409)))
+async def resume_campaign(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CampaignView:
+    worker = worker_of(request)
+    return await worker.call(worker.app.campaigns.resume, id, caller=caller_of(request))
+
+
+@post("/{id:str}/close", **route(summary="Close a campaign for good", errors=(404,)))
+async def close_campaign(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CampaignView:
+    worker = worker_of(request)
+    return await worker.call(worker.app.campaigns.close, id, caller=caller_of(request))
+
+
+router = Router(
+    "/v1/campaigns",
+    tags=["Campaigns"],
+    route_handlers=[
+        list_campaigns,
+        show_campaign,
+        create_campaign,
+        apply_campaign,
+        pause_campaign,
+        resume_campaign,
+        close_campaign,
+    ],
+)

@@ -1,0 +1,35 @@
+from litestar import Router, get, post
+from msgspec import Struct
+
+from fairdraw.api.routes.base import AnyRequest, PathId, body_of, route, worker_of
+from fairdraw.keys import Key, NewKey, Role
+
+
+class KeyBody(Struct, forbid_unknown_fields=True):
+    role: Role
+    name: str = ""
+
+
+class KeyList(Struct):
+    keys: list[Key]
+
+
+@post(**route(summary="Create a key; never replayed", errors=(409,), body=KeyBody))
+async def create_key(request: AnyRequest) -> NewKey:
+    worker, body = worker_of(request), await body_of(request, KeyBody)
+    return await worker.call(worker.app.keys.create, body.role, body.name)
+
+
+@get(**route(summary="List keys"))
+async def list_keys(request: AnyRequest) -> KeyList:
+    worker = worker_of(request)
+    return KeyList(await worker.call(worker.app.keys.list))
+
+
+@post("/{id:str}/revoke", **route(summary="Revoke a key", errors=(404,)))
+async def revoke_key(request: AnyRequest, id: PathId) -> Key:
+    worker = worker_of(request)
+    return await worker.call(worker.app.keys.revoke, id)
+
+
+router = Router("/v1/keys", tags=["Keys"], route_handlers=[create_key, list_keys, revoke_key])

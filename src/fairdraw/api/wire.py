@@ -1,0 +1,66 @@
+"""What every route shares on the wire: bodies, idempotency keys and problem documents."""
+
+import codecs
+from http import HTTPStatus
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from fairdraw.errors import FairdrawError, InvalidRequest
+from fairdraw.logs import get_logger
+
+log = get_logger(__name__)
+
+T = TypeVar("T")
+
+PROBLEM_TYPE = "application/problem+json"
+Headers = list[tuple[str, str]]
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Headers
+    body: bytes
+
+
+class Problem(Struct):
+    """An RFC 9457 problem document. Programs should act on `reason`; some reasons add members."""
+
+    type: str
+    title: str
+    status: int
+    reason: str
+    detail: str
+
+
+def problem(error: Exception) -> Reply:
+    if not isinstance(error, FairdrawError):
+        log.error("request failed", exc_info=error)
+        error = FairdrawError("an internal fault; the server's log has its place")
+    headers = [("content-type", PROBLEM_TYPE), ("cache-control", "no-store")]
+    if "retry_after" in error.facts:
+        headers.append(("retry-after", str(error.facts["retry_after"])))
+    if "allow" in error.facts:
+        headers.append(("allow", error.facts["allow"]))
+    if error.status == HTTPStatus.UNAUTHORIZED:
+        headers.append(("www-authenticate", "Bearer"))
+    document = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, error.reason, str(error))
+    return Reply(error.status, headers, msgspec.json.encode(msgspec.structs.asdict(document) | error.facts))
+
+
+def decode_body(decoder: "msgspec.json.Decoder[T]", body: bytes) -> T:
+    try:
+        return decoder.decode(body.removeprefix(codecs.BOM_UTF8) or b"{}")
+    except msgspec.ValidationError as error:
+        raise InvalidRequest(f"the body does not fit this route: {str(error)[:200]}; see /docs") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise InvalidRequest("the body must be a JSON object in UTF-8; see /docs") from None
+
+
+def idempotency_key(headers: Any) -> str | None:
+    """The header's value, quoted or not."""
+    value: str | None = headers.get("idempotency-key")
+    if value and value[0] == '"' == value[-1] and len(value) > 1:
+        return value[1:-1].replace('\\"', '"').replace("\\\\", "\\")
+    return value

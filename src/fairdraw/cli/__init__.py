@@ -1,0 +1,34 @@
+"""The command line. It holds no business rules."""
+
+import io
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from fairdraw.cli import campaigns, keys, running
+from fairdraw.cli.terminal import tell
+from fairdraw.errors import FairdrawError
+
+app = App(
+    name="fairdraw",
+    help="Prize draws and numeric codes. Commands work on the database itself, with or without a server.",
+    version=lambda: version("fairdraw"),
+    default_parameter=Parameter(negative=()),
+)
+for command in (running.demo, running.serve, running.check, campaigns.draw, campaigns.app, keys.app):
+    app.command(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except FairdrawError as error:
+        tell(str(error))
+        sys.exit(1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # so that the last flush is quiet
+        sys.exit(1)

@@ -1,0 +1,37 @@
+from cyclopts import App
+
+from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
+from fairdraw.keys import Role
+
+app = App(name="keys", help="Create, list and revoke API keys.")
+
+
+@app.command
+def create(*, role: Role, name: str = "", common: Common = DEFAULTS) -> None:
+    """Create a key and print it. It cannot be shown again.
+
+    Args:
+        role: What the key may do.
+        name: A note on who holds it.
+    """
+    with common.open() as fairdraw:
+        key = fairdraw.keys.create(role, name)
+    tell(f"Created the {role} key {key.id}. Keep it now: only its hash is stored.")
+    common.show(key, key.secret)
+
+
+@app.command(name="list")
+def list_keys(*, common: Common = DEFAULTS) -> None:
+    """List the keys, without their secrets."""
+    with common.open() as fairdraw:
+        keys = fairdraw.keys.list()
+    rows = [(key.id, key.role, key.created, key.revoked, key.name) for key in keys]
+    common.show(keys, table(("ID", "ROLE", "CREATED", "REVOKED", "NAME"), rows))
+
+
+@app.command
+def revoke(id: str, /, *, common: Common = DEFAULTS) -> None:
+    """Revoke a key. Running servers refuse it within a second."""
+    with common.open() as fairdraw:
+        key = fairdraw.keys.revoke(id)
+    common.show(key, f"Revoked {key.id}.")

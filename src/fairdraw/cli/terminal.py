@@ -1,0 +1,79 @@
+"""What all commands share: results on stdout, everything else on stderr."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
+from rich.cells import cell_len
+
+from fairdraw.app import Fairdraw
+from fairdraw.errors import InvalidRequest
+from fairdraw.settings import Settings, load_settings
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+@Parameter(name="*", group="Common")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    database_url: Annotated[str | None, Parameter(help="In place of FAIRDRAW_DATABASE_URL.")] = None
+    json: Annotated[bool, Parameter(help="Print the result as JSON.")] = False
+
+    def settings(self) -> Settings:
+        return load_settings(database_url=self.database_url)
+
+    def open(self) -> Fairdraw:
+        return Fairdraw(settings=self.settings())
+
+    def show(self, result: object, text: str) -> None:
+        if self.json:
+            sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+        elif text:
+            print(_inert(text))
+        sys.stdout.flush()
+
+
+DEFAULTS = Common()
+Yes = Annotated[bool, Parameter(alias="-y", help="Do not ask first.")]
+
+
+def tell(message: str) -> None:
+    print(_inert(message), file=sys.stderr)
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InvalidRequest(f"{question} Add --yes to go ahead.")
+    print(f"{_inert(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidRequest("Nothing was changed.")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Plain columns that are never cut short, so that they can be copied and piped."""
+    lines = [list(header), *([cell(value) for value in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(
+            text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)
+        ).rstrip()
+        for line in lines
+    )
+
+
+def cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    return "-" if value is None else str(value)
+
+
+def _inert(text: str) -> str:
+    """Users' text must not drive the terminal."""
+    return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
