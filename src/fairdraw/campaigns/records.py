@@ -104,8 +104,7 @@ def save_campaigns(tx: Tx, changed: Iterable[Campaign]) -> None:
 def load_given(tx: Tx, campaigns: Sequence[Campaign]) -> dict[int, dict[str, Tally]]:
     """How many of each prize were given, by campaign number."""
     given: dict[int, dict[str, Tally]] = {campaign.number: {} for campaign in campaigns}
-    for number, prize_id, tally in _GIVEN(tx, [(number,) for number in given]):
-        given[number][prize_id] = tally
+    _GIVEN.then(tx, [(number,) for number in given], lambda row: given[row[0]].update({row[1]: row[2]}))
     return given
 
 

@@ -80,7 +80,9 @@ _SAVE = BatchChange(
 
 def load_sets(tx: Tx, ids: Iterable[str], *, lock: bool) -> dict[str, CodeSet]:
     """Whoever changes a set's codes holds that set's lock."""
-    return {found.id: found for found in (_LOCK if lock else _READ)(tx, [(set_id,) for set_id in ids])}
+    sets: dict[str, CodeSet] = {}
+    (_LOCK if lock else _READ).then(tx, [(set_id,) for set_id in ids], lambda row: sets.update({row.id: row}))
+    return sets
 
 
 def save_counts(tx: Tx, sets: Iterable[CodeSet]) -> None:

@@ -101,19 +101,23 @@ _PRIZES_WON = msgspec.json.Decoder(dict[str, int])
 
 def load_players(tx: Tx, wanted: Sequence[tuple[int, str]]) -> dict[int, dict[str, Player]]:
     """Those of the wanted (campaign number, alias) who have drawn, by campaign number and alias."""
-    return _players(_LATEST(tx, wanted))
+    return _players(tx, _LATEST, wanted)
 
 
 def load_players_at(tx: Tx, wanted: Sequence[tuple[int, str, int]]) -> dict[int, dict[str, Player]]:
     """The same, as each was after their nth draw."""
-    return _players(_NTH(tx, wanted))
+    return _players(tx, _NTH, wanted)
 
 
-def _players(rows: list[_Totals]) -> dict[int, dict[str, Player]]:
+def _players(tx: Tx, query: BatchQuery[_Totals], wanted: Sequence[Any]) -> dict[int, dict[str, Player]]:
     players: dict[int, dict[str, Player]] = {}
-    for number, alias, n, that_day, at_ms, wins, won in rows:
-        prizes_won = _PRIZES_WON.decode(won) if won else None
-        players.setdefault(number, {})[alias] = Player(n, that_day, at_ms, wins, prizes_won)
+
+    def keep(row: _Totals) -> None:
+        won = _PRIZES_WON.decode(row.prizes_won) if row.prizes_won else None
+        player = Player(row.n, row.draws_that_day, row.at_ms, row.wins, won)
+        players.setdefault(row.campaign, {})[row.alias] = player
+
+    query.then(tx, wanted, keep)
     return players
 
 

@@ -33,7 +33,7 @@ from fairdraw.draws.rows import (
     store_draws,
 )
 from fairdraw.errors import FairdrawError
-from fairdraw.storage import Tx
+from fairdraw.storage import Tx, together
 from fairdraw.storage.tables import row_id
 from fairdraw.times import from_ms
 
@@ -75,22 +75,26 @@ class _Batch:
         wanted: Counter[str] = Counter()
         for share in shares.values():
             wanted.update(dict.fromkeys(share.game.code_sets, len(share.places)))
-        sets = load_sets(tx, wanted, lock=True)
-        counts_before = {each.id: msgspec.structs.astuple(each) for each in sets.values()}
+        aliases = [(number, alias) for number, share in shares.items() for alias in set(share.aliases)]
+        with together(tx):
+            sets = load_sets(tx, wanted, lock=True)
+            given = load_given(tx, [share.campaign for share in shares.values()])
+            players = load_players(tx, aliases)
         clock_ms = tx.now_ms()
+        counts_before = {each.id: msgspec.structs.astuple(each) for each in sets.values()}
         self.codes_left = {each.id: available(tx, each, wanted[each.id], clock_ms) for each in sets.values()}
-        given = load_given(tx, [share.campaign for share in shares.values()])
-        self._read_players(shares)
+        self._find_stored_answers(shares, players)
 
         for number, share in shares.items():
             self._decide(share, given[number], share.campaign.time_at(clock_ms))
 
         self._give_codes(sets, clock_ms)
-        save_counts(tx, [s for s in sets.values() if msgspec.structs.astuple(s) != counts_before[s.id]])
-        store_draws(tx, self.rows)
-        log.store_entries(tx, self.entries)
-        take_stock(tx, self.stock)
-        save_campaigns(tx, self.changed)
+        with together(tx):
+            save_counts(tx, [s for s in sets.values() if msgspec.structs.astuple(s) != counts_before[s.id]])
+            store_draws.each(tx, self.rows)
+            log.store_entries.each(tx, self.entries)
+            take_stock(tx, self.stock)
+            save_campaigns(tx, self.changed)
         for place, twin in self.repeats:
             self.answers[place] = self.answers[twin]
         return self.answers
@@ -110,11 +114,10 @@ class _Batch:
                 self.answers[place] = unknown_campaign(campaign_id)
         return shares
 
-    def _read_players(self, shares: dict[int, _Share]) -> None:
-        """Only a player who has drawn before can have a stored answer."""
-        wanted = [(number, alias) for number, share in shares.items() for alias in set(share.aliases)]
+    def _find_stored_answers(self, shares: dict[int, _Share], known: dict[int, dict[str, Player]]) -> None:
+        """Only a player who has drawn before can have one."""
         keys = set()
-        for number, players in load_players(self.tx, wanted).items():
+        for number, players in known.items():
             share = shares[number]
             share.players = players
             for place, alias in zip(share.places, share.aliases, strict=True):

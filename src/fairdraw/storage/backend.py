@@ -1,8 +1,8 @@
 """What differs between the two databases."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from sqlalchemy import Connection, Engine
 
@@ -11,6 +11,12 @@ POOL_WAIT_S = 5
 
 # A blob travels as lower-case hex.
 ColumnKind = Literal["int", "text", "blob"]
+
+
+class Step(NamedTuple):
+    sql: str
+    rows: str
+    is_query: bool
 
 
 class Failure(Enum):
@@ -26,6 +32,9 @@ class Backend(Protocol):
 
     def begin(self, connection: Connection, *, write: bool) -> None: ...
 
+    def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
+        """For each step, a query's JSON array or a change's row count; and the clock after them."""
+
     def now_ms(self, driver: Any) -> int: ...
 
     def prepare(self, connection: Connection) -> None:
@@ -39,5 +48,5 @@ class Backend(Protocol):
     def describe(self, error: BaseException) -> str:
         """The cause, without the values of any row."""
 
-    def render(self, sql: str, columns: Mapping[str, ColumnKind], *, gather: bool) -> str:
-        """Expand the words of `batch_sql`; with `gather`, return all rows as one JSON array."""
+    def render(self, sql: str, columns: Mapping[str, ColumnKind]) -> str:
+        """Expand the words of `batch_sql`."""

@@ -9,59 +9,98 @@ driver does no work per row. The SQL may use four words of its own:
     LOCKED     FOR UPDATE, where the database locks rows
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from fairdraw.storage.backend import ColumnKind
+from fairdraw.storage.backend import ColumnKind, Step
 from fairdraw.storage.transactions import LostRace, Tx
 
 Item = TypeVar("Item")
 
 
+@contextmanager
+def together(tx: Tx) -> Iterator[None]:
+    """Hold back the `then` and `each` calls of this block, and send them at its end in one round trip.
+
+    They must not depend on one another, and no two may change the same table.
+    """
+    tx.held = held = []
+    try:
+        yield
+    finally:
+        tx.held = None
+    if held:
+        for (_, finish), result in zip(held, tx.run([step for step, _ in held]), strict=True):
+            finish(result)
+
+
 class _Statement:
+    _is_query: bool
+
     def __init__(self, sql: str, columns: dict[str, ColumnKind]) -> None:
         self._sql = sql
         self._columns = columns
         self._rendered: dict[str, str] = {}
 
-    def _execute(self, tx: Tx, rows: Sequence[Any], *, gather: bool) -> Any:
-        backend = tx.backend
-        if backend.name not in self._rendered:
-            self._rendered[backend.name] = backend.render(self._sql, self._columns, gather=gather)
-        return tx.driver.execute(self._rendered[backend.name], (msgspec.json.encode(rows).decode(),))
+    def _step(self, tx: Tx, rows: Sequence[Any]) -> Step:
+        name = tx.backend.name
+        if name not in self._rendered:
+            self._rendered[name] = tx.backend.render(self._sql, self._columns)
+        return Step(self._rendered[name], msgspec.json.encode(rows).decode(), self._is_query)
+
+    def _send(self, tx: Tx, rows: Sequence[Any], finish: Callable[[Any], None]) -> None:
+        if rows and tx.held is not None:
+            tx.held.append((self._step(tx, rows), finish))
+        elif rows:
+            finish(*tx.run([self._step(tx, rows)]))
 
 
 class BatchQuery(_Statement, Generic[Item]):
     """A SELECT of one column, `ITEM(...) AS item`. The answer comes in no particular order."""
 
+    _is_query = True
+
     def __init__(self, item: type[Item], sql: str, /, **columns: ColumnKind) -> None:
         super().__init__(sql, columns)
-        self._decoder = msgspec.json.Decoder(list[item])  # type: ignore[valid-type]
+        self._decode = msgspec.json.Decoder(list[item]).decode  # type: ignore[valid-type]
 
     def __call__(self, tx: Tx, rows: Sequence[Any]) -> list[Item]:
-        if not rows:
-            return []
-        return self._decoder.decode(self._execute(tx, rows, gather=True).fetchall()[0][0] or "[]")
+        return self._decode(tx.run([self._step(tx, rows)])[0] or "[]") if rows else []
+
+    def then(self, tx: Tx, rows: Sequence[Any], keep: Callable[[Item], None]) -> None:
+        """Pass each item to `keep`: now, or at the end of a `together` block."""
+
+        def finish(answer: str | None) -> None:
+            for item in self._decode(answer or "[]"):
+                keep(item)
+
+        self._send(tx, rows, finish)
 
 
 class BatchChange(_Statement):
+    _is_query = False
+
     def __init__(self, sql: str, /, **columns: ColumnKind) -> None:
         super().__init__(sql, columns)
 
     @classmethod
     def insert(cls, table: str, tail: str = "", /, **columns: ColumnKind) -> "BatchChange":
         # Without a WHERE, SQLite would read ON CONFLICT as the start of a join condition.
-        return cls(
-            f"INSERT INTO {table} ({', '.join(columns)}) SELECT * FROM ROWS WHERE true {tail}", **columns
-        )
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) SELECT * FROM ROWS WHERE true {tail}"
+        return cls(sql, **columns)
 
     def __call__(self, tx: Tx, rows: Sequence[Any]) -> int:
         """Return how many rows changed."""
-        return int(self._execute(tx, rows, gather=False).rowcount) if rows else 0
+        return int(tx.run([self._step(tx, rows)])[0]) if rows else 0
 
     def each(self, tx: Tx, rows: Sequence[Any]) -> None:
         """Change one row for each given, or give up the transaction so that it runs again."""
-        if self(tx, rows) != len(rows):
-            raise LostRace
+
+        def finish(changed: int) -> None:
+            if changed != len(rows):
+                raise LostRace
+
+        self._send(tx, rows, finish)

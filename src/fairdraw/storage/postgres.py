@@ -1,7 +1,8 @@
-"""PostgreSQL. Nothing is kept in the session, so a transaction-mode pooler may stand in between."""
+"""PostgreSQL, reached directly or through a transaction-mode pooler."""
 
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import psycopg
@@ -10,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine
 
 from fairdraw.errors import SetupError
-from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure
+from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure, Step
 
 _SCHEMA_LOCK = 0x6661697264726177  # "fairdraw"
 
@@ -36,6 +37,7 @@ _BEGIN_WRITE = f"""
     SET LOCAL enable_hashjoin = off;
     SET LOCAL enable_mergejoin = off;
     SET LOCAL jit = off;
+    SET LOCAL plan_cache_mode = force_generic_plan;
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
 """
 _BEGIN_READ = f"""
@@ -43,6 +45,7 @@ _BEGIN_READ = f"""
     SET LOCAL lock_timeout = {LOCK_WAIT_MS};
     SET LOCAL jit = off
 """
+_NOW_MS = "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 _CASTS = {"int": "(value->>{})::bigint", "text": "value->>{}", "blob": "decode(value->>{}, 'hex')"}
 _LOST_RACES = (errors.UniqueViolation, errors.DeadlockDetected, errors.SerializationFailure)
 _DISCONNECTIONS = (
@@ -52,6 +55,14 @@ _DISCONNECTIONS = (
     errors.IdleSessionTimeout,
     errors.ReadOnlySqlTransaction,
 )
+
+
+def _connect(options: dict[str, Any]) -> psycopg.Connection[Any]:
+    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+    # A pooler makes up the process id that it reports, and may move a session between servers.
+    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+        connection.prepare_threshold = sys.maxsize  # prepare on request alone
+    return connection
 
 
 class Postgres:
@@ -68,7 +79,7 @@ class Postgres:
         self.label = f"PostgreSQL database {options.get('dbname', '')!r}"
         self.engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: psycopg.connect(autocommit=True, prepare_threshold=None, **options),
+            creator=lambda: _connect(options),
             pool_size=pool_size,
             max_overflow=0,
             pool_timeout=POOL_WAIT_S,
@@ -81,8 +92,22 @@ class Postgres:
         driver: Any = connection.connection.driver_connection
         driver.execute(_BEGIN_WRITE if write else _BEGIN_READ)
 
+    def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
+        parts = ", ".join(
+            f"s{at} AS ({step.sql}{'' if step.is_query else ' RETURNING 1'})" for at, step in enumerate(steps)
+        )
+        results = ", ".join(
+            f"(SELECT {'json_agg(item)::text' if step.is_query else 'count(*)'} FROM s{at})"
+            for at, step in enumerate(steps)
+        )
+        # The clock comes last, so it is read after any lock was granted. Planning costs more than
+        # running, but only a plan made under a write's settings is worth keeping.
+        sql = f"WITH {parts} SELECT {results}, {_NOW_MS}"
+        *answers, now_ms = driver.execute(sql, [step.rows for step in steps], prepare=write).fetchone()
+        return answers, now_ms
+
     def now_ms(self, driver: Any) -> int:
-        return int(driver.execute("SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)").fetchone()[0])
+        return int(driver.execute(f"SELECT {_NOW_MS}").fetchone()[0])
 
     def prepare(self, connection: Connection) -> None:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
@@ -108,11 +133,10 @@ class Postgres:
     def describe(self, error: BaseException) -> str:
         return str(error).partition("\n")[0]  # the DETAIL lines quote rows
 
-    def render(self, sql: str, columns: Mapping[str, ColumnKind], *, gather: bool) -> str:
+    def render(self, sql: str, columns: Mapping[str, ColumnKind]) -> str:
         fields = ", ".join(
             f"{_CASTS[kind].format(at)} AS {name}" for at, (name, kind) in enumerate(columns.items())
         )
         sql = sql.replace("ROWS", f"(SELECT {fields} FROM jsonb_array_elements(%s::jsonb)) AS r")
         sql = re.sub(r"HEX\((.+?)\)", r"encode(\1, 'hex')", sql)
-        sql = sql.replace("ITEM(", "json_build_array(").replace("LOCKED", "FOR UPDATE")
-        return f"SELECT json_agg(item)::text FROM ({sql}) AS items" if gather else sql
+        return sql.replace("ITEM(", "json_build_array(").replace("LOCKED", "FOR UPDATE")

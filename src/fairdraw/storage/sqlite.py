@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -13,7 +13,7 @@ from sqlalchemy import Connection, QueuePool, create_engine
 
 from fairdraw.errors import SetupError
 from fairdraw.logs import get_logger
-from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure
+from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure, Step
 from fairdraw.times import system_clock
 
 try:
@@ -110,6 +110,15 @@ class SQLite:
         finally:
             fcntl.flock(driver.turnstile, fcntl.LOCK_UN)
 
+    def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
+        results = [
+            driver.execute(f"SELECT '[' || group_concat(item) || ']' FROM ({sql})", (rows,)).fetchall()[0][0]
+            if is_query
+            else driver.execute(sql, (rows,)).rowcount
+            for sql, rows, is_query in steps
+        ]
+        return results, system_clock()
+
     def now_ms(self, driver: Any) -> int:
         return system_clock()
 
@@ -135,7 +144,7 @@ class SQLite:
     def describe(self, error: BaseException) -> str:
         return str(error)
 
-    def render(self, sql: str, columns: Mapping[str, ColumnKind], *, gather: bool) -> str:
+    def render(self, sql: str, columns: Mapping[str, ColumnKind]) -> str:
         fields = ", ".join(
             f"unhex(value->>{at}) AS {name}" if kind == "blob" else f"value->>{at} AS {name}"
             for at, (name, kind) in enumerate(columns.items())
@@ -143,8 +152,7 @@ class SQLite:
         each = "jsonb_each" if sqlite3.sqlite_version_info >= (3, 51) else "json_each"
         sql = sql.replace("ROWS", f"(SELECT {fields} FROM {each}(?1)) AS r")
         sql = re.sub(r"HEX\((.+?)\)", r"lower(hex(\1))", sql)
-        sql = sql.replace("ITEM(", "json_array(").replace("LOCKED", "")
-        return f"SELECT '[' || group_concat(item) || ']' FROM ({sql})" if gather else sql
+        return sql.replace("ITEM(", "json_array(").replace("LOCKED", "")
 
 
 def _poll(attempt: Callable[[], Any], wait_s: float) -> Any:

@@ -1,14 +1,14 @@
 """The one place that begins, retries and commits."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable, exc
 
 from fairdraw.errors import Busy, OutcomeUnknown, SetupError
-from fairdraw.storage.backend import Backend, Failure
+from fairdraw.storage.backend import Backend, Failure, Step
 from fairdraw.times import Clock
 
 T = TypeVar("T")
@@ -23,18 +23,28 @@ class LostRace(Exception):
 class Tx:
     """An open transaction."""
 
-    def __init__(self, backend: Backend, connection: Connection, clock: Clock | None) -> None:
+    def __init__(self, backend: Backend, connection: Connection, clock: Clock | None, write: bool) -> None:
         self.backend = backend
+        self._write = write
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
+        self.held: list[tuple[Step, Callable[[Any], None]]] | None = None
         self._clock = clock
+        self._now_ms: int | None = None
 
     def execute(self, statement: Executable) -> CursorResult[*tuple[Any, ...]]:
+        self._now_ms = None
         return self.connection.execute(statement)
 
+    def run(self, steps: Sequence[Step]) -> list[Any]:
+        results, self._now_ms = self.backend.run(self.driver, steps, write=self._write)
+        return results
+
     def now_ms(self) -> int:
-        """The database's clock, which all servers share."""
-        return self._clock() if self._clock else self.backend.now_ms(self.driver)
+        """The database's clock, which all servers share, as of the latest statement or later."""
+        if self._clock:
+            return self._clock()
+        return self._now_ms or self.backend.now_ms(self.driver)
 
 
 class Storage:
@@ -62,7 +72,7 @@ class Storage:
                     try:
                         connection.begin()
                         self.backend.begin(connection, write=write)
-                        result = work(Tx(self.backend, connection, self._clock))
+                        result = work(Tx(self.backend, connection, self._clock, write))
                         committing = write
                         connection.commit()
                     except Exception as error:
