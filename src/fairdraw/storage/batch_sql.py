@@ -27,11 +27,11 @@ def together(tx: Tx) -> Iterator[None]:
 
     They must not depend on one another, and no two may change the same table.
     """
-    tx.held = held = []
+    tx.held = []
     try:
         yield
     finally:
-        tx.held = None
+        held, tx.held = tx.held, None
     if held:
         for (_, finish), result in zip(held, tx.run([step for step, _ in held]), strict=True):
             finish(result)
