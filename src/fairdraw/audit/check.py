@@ -7,11 +7,13 @@ from itertools import groupby, islice
 import msgspec
 from msgspec import Struct
 from sqlalchemy import select, text
+from sqlalchemy.exc import NoResultFound
 
 from fairdraw.audit.check_codes import code_problems, count_codes
 from fairdraw.audit.replay import Mismatch, Replay, decode_entry
 from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
 from fairdraw.campaigns.records import Campaign, load_campaign
+from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.draws.decide import Player
@@ -118,10 +120,16 @@ class _CampaignCheck:
         self._replay.apply(entry)
         if entry.type == "create" and entry.commitment != self._commitment:
             yield "its commitment is not the one in its log"
-        if entry.rules and entry.rules != self._storage.read(
-            lambda tx: load_rules(tx, self.stored.number, entry.version)
-        ):
-            yield f"version {entry.version} of its rules is not the one in its log"
+        if entry.rules:
+            self._replay.campaign.rules_hash = self._replay.campaign.log_head
+            if entry.rules != self._stored_rules(entry.version):
+                yield f"version {entry.version} of its rules is not the one in its log"
+
+    def _stored_rules(self, version: int) -> Rules | None:
+        try:
+            return self._storage.read(lambda tx: load_rules(tx, self.stored.number, version))
+        except (NoResultFound, msgspec.DecodeError):
+            return None
 
     def _draw_problems(
         self, rows: list[DrawRow], players: dict[str, Player], with_codes: set[int]
@@ -136,14 +144,15 @@ class _CampaignCheck:
             stored = (row.campaign, row.version, row.draws_today, row.wins, row.prizes_won)
             if stored != due or row.draws_left != result.draws_left:
                 yield f"draw {entry.seq} carries wrong totals for its player"
-            if bool(result.prize and result.prize.code_set) != (row.id in with_codes):
+            owed_a_code = bool(result.prize and result.prize.code_set)
+            if not (row.id in with_codes if owed_a_code else row.code is None):
                 yield f"draw {entry.seq} and the codes table disagree about its code"
 
     def _counter_problems(self) -> Iterator[str]:
         replay = self._replay
         for field in Campaign.__struct_fields__:
             stored, recounted = getattr(self.stored, field), getattr(replay.campaign, field)
-            if field not in ("number", "rules_hash") and stored != recounted:
+            if field != "number" and stored != recounted:
                 yield f"its {field} is stored as {stored}, but its log gives {recounted}"
         rows = {row.id: row for row in self._prizes}
         for prize in replay.game.rules.prizes if replay.game else ():

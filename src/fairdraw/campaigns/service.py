@@ -23,7 +23,7 @@ from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.versions import add_version, edit_faults, load_rules
 from fairdraw.campaigns.views import CampaignView, view_of
 from fairdraw.codes.sets import declare, load_sets
-from fairdraw.errors import Fault, InvalidDocument, NotOpen, StaleVersion
+from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, NotOpen, StaleVersion
 from fairdraw.storage import Storage, Tx, tables
 
 PAGE_SIZE = 100
@@ -87,6 +87,8 @@ class Campaigns:
 
     def list(self, after: str = "") -> list[CampaignView]:
         """One page, in order of id."""
+        if not after.isprintable():
+            raise InvalidRequest("`after` is not a campaign's id; give the last id of the page before")
         column = tables.campaigns.c.id
 
         def page(tx: Tx) -> list[CampaignView]:

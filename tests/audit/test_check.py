@@ -1,0 +1,61 @@
+import pytest
+
+from fairdraw.audit import stored_log
+from fairdraw.draws import decide
+from tests.support.campaigns import CAMPAIGN, STICKER, apply, draw_batch, players, prize, sql
+
+LAST_DRAW = "(SELECT max(id) FROM draws)"
+DAMAGE = {
+    "UPDATE prizes SET remaining = 1 WHERE id = 'mug'": "stock row of mug",
+    "DELETE FROM prizes WHERE id = 'sticker'": "stock row of sticker",
+    f"UPDATE draws SET prize = 'mug' WHERE id = {LAST_DRAW}": "was changed",
+    "UPDATE draws SET wins = 0": "wrong totals",
+    "DELETE FROM draws WHERE n = 1": "missing or out of order",
+    f"DELETE FROM draws WHERE id = {LAST_DRAW}": "log_length",
+    "UPDATE campaigns SET log_length = log_length - 1": "past the head",
+    "UPDATE campaigns SET draws = 1": "its draws",
+    "UPDATE campaigns SET status = 'paused'": "its status",
+    "UPDATE campaigns SET seed = alias_key": "another seed",
+    "UPDATE campaigns SET commitment = seed": "its commitment",
+    "UPDATE campaigns SET rules_hash = log_head": "its rules_hash",
+    "UPDATE log_entries SET body = replace(body, '100%', '99%')": "was changed",
+    "UPDATE log_entries SET body = 'torn'": "cannot be read",
+    "UPDATE rules SET document = replace(document, '100%', '99%')": "version 1 of its rules",
+    "UPDATE rules SET document = 'torn'": "version 1 of its rules",
+    "DELETE FROM rules": "version 1 of its rules",
+    "DELETE FROM codes": "disagree about its code",
+    "UPDATE draws SET code = '123' WHERE code IS NULL": "disagree about its code",
+    "UPDATE codes SET draw = 1": "a win that does not exist",
+    "UPDATE code_sets SET issued = 9": "counts 9 issued",
+}
+
+
+def play(app):
+    apply(app, prize(stock=3, code_set="gifts"), STICKER, code_sets=[{"id": "gifts"}])
+    draw_batch(app, players(4) * 2)
+
+
+def test_sound_data_passes_however_the_log_is_cut_into_chunks(app, monkeypatch):
+    assert app.check().ok
+    play(app)
+    for size in (1, 3, 100):
+        monkeypatch.setattr(stored_log, "CHUNK", size)
+        report = app.check()
+        assert (report.ok, report.campaigns, report.draws, report.codes) == (True, 1, 8, 3)
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_is_found_and_named(app, damage):
+    play(app)
+    assert sql(app, damage)
+    report = app.check()
+    assert not report.ok
+    assert DAMAGE[damage] in "\n".join(report.problems)
+
+
+def test_a_rigged_win_is_found_though_its_hashes_are_sound(app, monkeypatch):
+    apply(app, prize(odds="0%"))
+    with monkeypatch.context() as rigged:
+        rigged.setattr(decide.Wheel, "spin", lambda *_: 0)
+        assert app.draw(CAMPAIGN, "ann").outcome == "won"
+    assert app.check().problems == ["campaign spring: log entry 3 gives mug, but the rules give a loss"]
