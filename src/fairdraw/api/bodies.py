@@ -40,14 +40,19 @@ class BodyReader:
 
 async def _read_chunks(protocol: Any, bytes_max: int) -> bytes:
     body = bytearray()
+    empty_chunks = 0
     try:
         async with asyncio.timeout(BODY_WAIT_S):
             async for chunk in protocol:
                 body += chunk
+                empty_chunks += not chunk
                 if len(body) > bytes_max:
                     raise _too_large(bytes_max)
     except (TimeoutError, RuntimeError):
         raise _unfinished() from None
+    # granian ends every body with an empty chunk. One more is its only sign of a broken stream.
+    if empty_chunks > 1:
+        raise _unfinished()
     return bytes(body)
 
 

@@ -5,9 +5,12 @@ from typing import Any
 
 from fairdraw.api.bodies import BodyReader
 
+BODY_LIMIT = "fairdraw.body_limit"
+
 
 async def call_asgi(application: Any, scope: Any, protocol: Any, bodies: BodyReader, bytes_max: int) -> None:
     host, _, port = scope.client.rpartition(":")
+    body_limit = {"bytes_max": bytes_max}  # a route may change it before it reads
     asgi_scope = {
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.3"},
@@ -18,9 +21,10 @@ async def call_asgi(application: Any, scope: Any, protocol: Any, bodies: BodyRea
         "raw_path": scope.path.encode(),
         "root_path": "",
         "query_string": scope.query_string.encode(),
-        "headers": [(name.encode(), value.encode()) for name, value in scope.headers.items()],
+        "headers": _asgi_headers(scope.headers),
         "client": (host.strip("[]"), int(port)),
         "server": None,
+        "extensions": {BODY_LIMIT: body_limit},
     }
     start: dict[str, Any] = {}
     parts: list[bytes] = []
@@ -32,7 +36,8 @@ async def call_asgi(application: Any, scope: Any, protocol: Any, bodies: BodyRea
         if received:
             await asyncio.Future()  # the caller only wants to hear of a disconnection
         received = True
-        return {"type": "http.request", "body": await bodies.read(scope.headers, protocol, bytes_max)}
+        body = await bodies.read(scope.headers, protocol, body_limit["bytes_max"])
+        return {"type": "http.request", "body": body}
 
     async def send(message: dict[str, Any]) -> None:
         if message["type"] == "http.response.start":
@@ -43,3 +48,10 @@ async def call_asgi(application: Any, scope: Any, protocol: Any, bodies: BodyRea
     await application(asgi_scope, receive, send)
     headers = [(name.decode(), value.decode("latin-1")) for name, value in start["headers"]]
     protocol.response_bytes(start["status"], headers, b"".join(parts))
+
+
+def _asgi_headers(headers: Any) -> list[tuple[bytes, bytes]]:
+    """granian hides a value that is not ASCII. Passing it on as empty lets a route refuse it."""
+    readable = headers.items()
+    hidden = set(headers.keys()).difference(name for name, _ in readable)
+    return [(name.encode(), value.encode()) for name, value in (*readable, *((name, "") for name in hidden))]

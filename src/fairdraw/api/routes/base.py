@@ -10,6 +10,7 @@ from litestar.openapi import ResponseSpec
 from litestar.params import HeaderParameter, PathParameter
 
 from fairdraw.actions import Caller
+from fairdraw.api.bridge import BODY_LIMIT
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.api.worker import Worker
 from fairdraw.keys import Key, Role
@@ -71,6 +72,13 @@ def key_of(request: AnyRequest) -> Key:
 
 def caller_of(request: AnyRequest) -> Caller:
     return Caller(key_of(request).id, idempotency_key(request.headers))
+
+
+async def body_within(request: AnyRequest, bytes_max: int) -> bytes:
+    """The body of a route that has a limit of its own."""
+    extensions: Any = request.scope["extensions"]
+    extensions[BODY_LIMIT]["bytes_max"] = bytes_max
+    return await request.body()
 
 
 async def body_of(request: AnyRequest, kind: type[T]) -> T:

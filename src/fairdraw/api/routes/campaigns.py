@@ -19,7 +19,7 @@ from fairdraw.campaigns.file import parse_rules, parse_toml
 from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.service import PAGE_SIZE, Applied
 from fairdraw.campaigns.views import CampaignView
-from fairdraw.errors import InvalidRequest
+from fairdraw.errors import InvalidRequest, NotFound, StaleVersion
 
 After = Annotated[
     str, QueryParameter(pattern=r"^[A-Za-z0-9_-]{0,64}$", description="`next` of the page before.")
@@ -61,6 +61,13 @@ async def apply_campaign(request: AnyRequest, id: PathId, if_match: IfMatch = No
             f"the body is for the campaign {rules.id!r}; send it to /v1/campaigns/{rules.id}"
         )
     if if_match == "*":
+        worker = worker_of(request)
+        try:
+            await worker.call(
+                worker.app.campaigns.get, id
+            )  # campaigns are never deleted, so this cannot race
+        except NotFound:
+            raise StaleVersion(f"there is no campaign {id!r} to edit; create it without If-Match") from None
         return await _apply(request, rules, None)
     # A proxy that compresses an answer marks its tag as weak.
     if tag := re.fullmatch(r'(?:W/)?"?([0-9]{1,9})"?', if_match or "0"):

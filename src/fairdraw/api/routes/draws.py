@@ -4,8 +4,8 @@ from litestar import Router, get, post
 from litestar.params import QueryParameter
 from msgspec.structs import replace
 
-from fairdraw.api.draw import ROLES, DrawBody, submit_draw
-from fairdraw.api.routes.base import AnyRequest, IdempotencyKey, PathId, key_of, route, worker_of
+from fairdraw.api.draw import BODY_BYTES_MAX, ROLES, DrawBody, submit_draw
+from fairdraw.api.routes.base import AnyRequest, IdempotencyKey, PathId, body_within, key_of, route, worker_of
 from fairdraw.draws.messages import Draw, PlayerView
 from fairdraw.errors import FairdrawError
 
@@ -15,7 +15,8 @@ Before = Annotated[int | None, QueryParameter(description="`next_before` of the 
 @post(**route(*ROLES, summary="Draw", errors=(404, 409), body=DrawBody))
 async def draw(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Draw:
     # The gateway answers this path itself, so only other spellings of it, such as with a final slash, come here.
-    answer = await submit_draw(worker_of(request), id, request.headers, await request.body())
+    body = await body_within(request, BODY_BYTES_MAX)
+    answer = await submit_draw(worker_of(request), id, request.headers, body)
     if isinstance(answer, FairdrawError):
         raise answer.with_traceback(None)
     return answer
