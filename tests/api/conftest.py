@@ -1,0 +1,36 @@
+"""Servers start slowly, so tests that break nothing share them and make campaigns of their own."""
+
+import pytest
+
+from tests.api.shop import Shop
+from tests.support.server import Server
+
+
+def served(url, *flags):
+    with Shop(url) as shop, Server(url, *flags, env={"FAIRDRAW_LOG_LEVEL": "debug"}) as server:
+        shop.server = server
+        shop.admin = server.client(shop.secrets["admin"])
+        shop.anonymous = server.client()
+        yield shop
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    yield from served(f"sqlite:///{tmp_path_factory.mktemp('shop') / 'fairdraw.db'}")
+
+
+@pytest.fixture(scope="session")
+def postgres_shop(postgres):
+    yield from served(postgres.create_database(), "--workers", 3)
+
+
+@pytest.fixture(params=["shop", "postgres_shop"], ids=["sqlite", "postgresql"])
+def each_shop(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def own_shop(database_url):
+    """No server runs yet."""
+    with Shop(database_url) as shop:
+        yield shop

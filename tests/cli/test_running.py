@@ -1,0 +1,62 @@
+import json
+import re
+import shlex
+import socket
+import subprocess
+
+import pytest
+
+from fairdraw import Fairdraw
+from fairdraw.cli.demo import prepare_demo
+from tests.support import require
+from tests.support.daemon import wait_until
+from tests.support.server import FAIRDRAW, Server
+
+
+class Demo(Server):
+    def command(self):
+        return [*FAIRDRAW, "demo"]
+
+    def process_options(self):
+        return {"env": super().process_options()["env"] | {"FAIRDRAW_PORT": str(self.port)}}
+
+
+def test_curl_lines_that_the_demo_prints_work(database_url):
+    require("curl", "apt-get install curl")
+    with Demo(database_url) as demo:
+        wait_until(lambda: "Ctrl-C" in demo.log(), "the banner")
+        drawn, campaign = (
+            json.loads(subprocess.check_output([*shlex.split(line), "-s", "--noproxy", "*"], timeout=30))
+            for line in re.findall(r"^ +(curl .*)", demo.log(), re.MULTILINE)
+        )
+
+        assert drawn["outcome"] in ("won", "lost")
+        assert campaign["draws"] == 1
+        assert demo.terminate() == 0
+
+
+def test_second_demo_replaces_its_keys_and_a_closed_campaign(database_url):
+    with Fairdraw(database_url) as app:
+        own = app.keys.create("admin")
+        prepare_demo(app, "http://localhost")
+        earlier = {key.id for key in app.keys.active().values()}
+        app.campaigns.close("demo")
+
+        assert "/demo-2/draws" in prepare_demo(app, "http://localhost")
+        assert earlier & {key.id for key in app.keys.active().values()} == {own.id}
+
+
+@pytest.mark.parametrize("command", ["serve", "demo"])
+def test_port_in_use_is_refused_even_if_its_owner_would_share_it(cli, command):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
+        result = cli(command, "--port", taken.getsockname()[1], check=False)
+
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "in use" in result.stderr and "--port" in result.stderr
+
+
+def test_several_workers_on_sqlite_are_refused(cli):
+    result = cli("serve", "--workers", 2, check=False)
+
+    assert result.returncode == 1
+    assert "PostgreSQL" in result.stderr and "Traceback" not in result.stderr
