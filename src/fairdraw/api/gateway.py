@@ -24,7 +24,7 @@ from fairdraw.settings import Settings
 log = get_logger(__name__)
 
 _DRAW_PATH = re.compile(r"/v1/campaigns/([^/]+)/draws")
-_JSON_HEADERS = [("content-type", "application/json")]
+_JSON_HEADERS = [("content-type", "application/json")]  # no cache stores the answer to a POST
 _PARENT_CHECK_S = 0.25
 _encode = msgspec.json.Encoder().encode
 

@@ -81,7 +81,7 @@ def _free_codes(tx: Tx, shape: Format) -> Iterator[list[str]]:
         start = starts[(offset + turn) % len(starts)]
         window = shape.spell(list(range(start, min(start + SWEEP_WINDOW, numbers.stop))))
         taken = select(codes.c.code).where(
-            codes.c.code.between(window[0], window[-1]), func.length(codes.c.code) == shape.length
+            codes.c.code >= window[0], codes.c.code <= window[-1], func.length(codes.c.code) == shape.length
         )
         free = list(set(window).difference(tx.execute(taken).scalars()))
         _SYSTEM_RANDOM.shuffle(free)

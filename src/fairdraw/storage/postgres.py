@@ -72,10 +72,13 @@ class Postgres:
         try:
             options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
         except psycopg.ProgrammingError:
+            options = {}
+        # A bare @ or / in the password spills its rest into these, which messages would then show.
+        if not options or any("@" in options.get(part, "") for part in ("host", "port", "dbname")):
             raise SetupError(
                 "the database URL cannot be read; write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
                 "with any @, / or % in the password percent-encoded"
-            ) from None
+            )
         self.label = f"PostgreSQL database {options.get('dbname', '')!r}"
         self.engine = create_engine(
             "postgresql+psycopg://",
