@@ -4,18 +4,27 @@ from collections.abc import Awaitable, Callable
 
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.errors import Forbidden, Unauthenticated
-from fairdraw.keys import Key, Role, digest
+from fairdraw.keys import ACTIVE_KEYS_MAX, Key, Role, digest
 
 
 class Access:
     def __init__(self, load_keys: Callable[[], Awaitable[dict[bytes, Key]]]) -> None:
         self.keys = Snapshot(load_keys)
+        self._digests: dict[str | None, bytes] = {}  # of headers that held a good key
 
     def known(self, authorization: str | None, roles: tuple[Role, ...]) -> Key | None:
         """The caller's key, if it is in fresh memory. Otherwise ask `authorize`."""
         keys = self.keys.peek()
-        key = keys.get(digest(_secret(authorization))) if keys else None
+        key = keys.get(self._digests.get(authorization) or self._digest(authorization, keys)) if keys else None
         return key and _permitted(key, roles)
+
+    def _digest(self, authorization: str | None, keys: dict[bytes, Key]) -> bytes:
+        found = digest(secret := _secret(authorization))
+        if found in keys and authorization == f"Bearer {secret}":
+            if len(self._digests) >= ACTIVE_KEYS_MAX:
+                self._digests.clear()
+            self._digests[authorization] = found
+        return found
 
     async def authorize(self, authorization: str | None, roles: tuple[Role, ...]) -> Key:
         """An admin key passes for any role. A key made a moment ago works at once."""

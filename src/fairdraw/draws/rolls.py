@@ -1,10 +1,9 @@
 """Aliases and rolls. The roll is a published format: see docs/log.md."""
 
-import hmac
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from hashlib import blake2b
+from hashlib import blake2b, sha256
 from itertools import accumulate, count
 from struct import Struct
 
@@ -22,12 +21,16 @@ class Dice:
     """A roll is a number in [0, 1), whose binary digits are blocks of HMAC-SHA256."""
 
     def __init__(self, seed: bytes) -> None:
-        self._keyed = hmac.new(seed, digestmod="sha256")
+        # HMAC's two keyed hashes are made once. The hmac module would double the cost of a roll.
+        key = seed.ljust(64, b"\0")
+        self._inner = sha256(bytes(byte ^ 0x36 for byte in key))
+        self._outer = sha256(bytes(byte ^ 0x5C for byte in key))
 
     def block(self, alias: str, n: int, index: int) -> int:
-        mac = self._keyed.copy()
-        mac.update(_ROLL_FIELDS.pack(32, alias.encode(), 8, n, 8, index))
-        return int.from_bytes(mac.digest())
+        inner, outer = self._inner.copy(), self._outer.copy()
+        inner.update(_ROLL_FIELDS.pack(32, alias.encode(), 8, n, 8, index))
+        outer.update(inner.digest())
+        return int.from_bytes(outer.digest())
 
 
 class Wheel:
