@@ -66,6 +66,8 @@ def test_a_newer_schema_is_refused_untouched(app, database_url):
         ("mysql://ann:hunter2@127.0.0.1:{port}/shop", "must be sqlite"),
         ("sqlite:///:memory:", "must be sqlite"),
         ("draws.db", "must be sqlite"),
+        ("postgresql://ann:x@hunter2@127.0.0.1:{port}/shop", "percent-encoded"),
+        ("postgresql://ann:x/hunter2@127.0.0.1:{port}/shop", "percent-encoded"),
         ("postgresql://ann:hunter2%zz@127.0.0.1:{port}/shop", "percent-encoded"),
         ("postgresql://ann:hunter2@127.0.0.1:{port}/shop?colour=red", "cannot be read"),
         ("postgresql://ann:hunter2@127.0.0.1:{port}/shop", "FAIRDRAW_DATABASE_URL"),
