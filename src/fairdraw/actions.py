@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from fairdraw.storage import Storage, Tx
@@ -15,6 +14,10 @@ T = TypeVar("T")
 class Caller(Struct, frozen=True):
     key_id: str = "local"  # the command line or the library
     idempotency_key: str | None = None
+    code_sets: tuple[str, ...] | None = None  # the only ones that it may use
+
+    def may_use(self, set_id: str) -> bool:
+        return self.code_sets is None or set_id in self.code_sets
 
     def ticket(self, operation: str, target: str, request: Any = None) -> Ticket | None:
         if self.idempotency_key is None:
@@ -38,8 +41,8 @@ def perform(
 
     def once(tx: Tx) -> T:
         replays = Replays(tx, [ticket])
-        if stored := replays.find(ticket):
-            return msgspec.json.decode(stored, type=answer_type)
+        if (stored := replays.find(ticket, answer_type)) is not None:
+            return stored
         answer = work(tx)
         replays.add(ticket, answer)
         replays.save(tx.now_ms())

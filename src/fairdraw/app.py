@@ -4,11 +4,16 @@ from functools import partial
 from typing import Self
 
 from fairdraw.audit.check import CheckReport, check
+from fairdraw.cache.redis import SharedCache
 from fairdraw.campaigns.service import Campaigns
+from fairdraw.codes.pool import Pool
+from fairdraw.codes.service import Codes
+from fairdraw.codes.set_service import CodeSets
 from fairdraw.draws.games import Games
 from fairdraw.draws.history import player_view
-from fairdraw.draws.messages import Draw, PlayerView, check_user_id, draw_request
+from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.settle import settle_draws
+from fairdraw.fields import check_label
 from fairdraw.keys import Keys
 from fairdraw.settings import Settings, load_settings
 from fairdraw.storage import Storage
@@ -27,6 +32,7 @@ class Fairdraw:
         self, database_url: str | None = None, *, clock: Clock | None = None, settings: Settings | None = None
     ) -> None:
         self.settings = settings or load_settings()
+        self.redis = SharedCache(self.settings.redis_url) if self.settings.redis_url else None
         url = database_url or self.settings.database_url
         self.storage = Storage(url, pool_size=self.settings.pool_size, clock=clock)
         try:
@@ -36,8 +42,12 @@ class Fairdraw:
             raise
         self.campaigns = Campaigns(self.storage)
         self.keys = Keys(self.storage)
+        size = self.settings.code_pool_size
+        self.pool = Pool(self.redis, size) if self.redis and size else None
+        self.code_sets = CodeSets(self.storage, self.pool)
+        self.codes = Codes(self.storage, self.pool, self.settings)
         self._games = Games()
-        self.settle_draws = partial(settle_draws, self._games)
+        self.settle_draws = partial(settle_draws, self._games, self.pool)
 
     def draw(self, campaign_id: str, user_id: str, idempotency_key: str | None = None) -> Draw:
         """Draw once. The result is on disk when this returns."""
@@ -49,7 +59,7 @@ class Fairdraw:
         self, campaign_id: str, user_id: str, *, before: int | None = None, only_wins: bool = False
     ) -> PlayerView:
         """A player's chances, and a page of their draws with numbers below `before`."""
-        check_user_id(user_id)
+        check_label("user_id", user_id)
         return self.storage.read(
             lambda tx: player_view(tx, self._games, campaign_id, user_id, before=before, only_wins=only_wins)
         )
@@ -59,6 +69,8 @@ class Fairdraw:
         return check(self.storage)
 
     def close(self) -> None:
+        if self.redis:
+            self.redis.close()
         self.storage.close()
 
     def __enter__(self) -> Self:

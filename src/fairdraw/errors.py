@@ -55,6 +55,10 @@ class NotFound(FairdrawError):
     status = 404
 
 
+class UnknownCode(NotFound):
+    reason = "unknown_code"
+
+
 class MethodNotAllowed(FairdrawError):
     reason = "method_not_allowed"
     status = 405
@@ -67,6 +71,41 @@ class NotOpen(FairdrawError):
 
 class LimitReached(FairdrawError):
     reason = "limit_reached"
+    status = 409
+
+
+class AlreadyRedeemed(FairdrawError):
+    reason = "already_redeemed"
+    status = 409
+
+
+class Expired(FairdrawError):
+    reason = "expired"
+    status = 409
+
+
+class NotYetValid(FairdrawError):
+    reason = "not_yet_valid"
+    status = 409
+
+
+class Voided(FairdrawError):
+    reason = "voided"
+    status = 409
+
+
+class Held(FairdrawError):
+    reason = "held"
+    status = 409
+
+
+class WrongSet(FairdrawError):
+    reason = "wrong_set"
+    status = 409
+
+
+class OutOfCodes(FairdrawError):
+    reason = "out_of_codes"
     status = 409
 
 
@@ -83,6 +122,11 @@ class TooLarge(FairdrawError):
 class KeyReused(FairdrawError):
     reason = "key_reused"
     status = 422
+
+
+class RateLimited(FairdrawError):
+    reason = "rate_limited"
+    status = 429
 
 
 class Busy(FairdrawError):

@@ -8,7 +8,7 @@ from functools import cache
 from typing import TypeVar
 from zoneinfo import available_timezones
 
-from fairdraw.errors import Fault, InvalidDocument
+from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
 from fairdraw.times import day_start_ms, from_ms, to_ms
 
 T = TypeVar("T")
@@ -309,3 +309,20 @@ class Table:
 
     def _path_of(self, key: str) -> str:
         return ".".join(filter(None, (self.path, key)))
+
+
+LABEL_LENGTH_MAX = 256
+_LABEL = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{LABEL_LENGTH_MAX}}}")
+
+
+def check_label(name: str, value: str) -> str:
+    """The shop's own name for something, such as a `user_id` or a `reference`."""
+    if not isinstance(value, str) or not _LABEL.fullmatch(value):
+        raise InvalidRequest(
+            f"{name} must be a string of 1 to {LABEL_LENGTH_MAX} characters, without control characters"
+        )
+    return value
+
+
+def optional_label(name: str, value: str | None) -> str | None:
+    return None if value is None else check_label(name, value)

@@ -1,6 +1,7 @@
 """API keys and their roles. Only a key's hash is stored."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import datetime
 from hashlib import sha256
 from typing import Any, Literal, get_args
@@ -9,14 +10,16 @@ from msgspec import Struct
 from sqlalchemy import func, insert, select, update
 
 from fairdraw.errors import InvalidRequest, LimitReached, NotFound
+from fairdraw.fields import ID_PATTERN
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.tables import api_keys
-from fairdraw.times import from_ms
+from fairdraw.times import from_ms, moment_or_none
 
-Role = Literal["admin", "draw", "redeem", "read"]
+Role = Literal["admin", "draw", "issue", "redeem", "read"]
 
 ACTIVE_KEYS_MAX = 1_000
 NAME_LENGTH_MAX = 100
+CODE_SETS_MAX = 100
 
 
 class Key(Struct, frozen=True):
@@ -25,6 +28,7 @@ class Key(Struct, frozen=True):
     name: str
     created: datetime
     revoked: datetime | None
+    code_sets: tuple[str, ...] | None
 
 
 class NewKey(Key, frozen=True):
@@ -43,11 +47,16 @@ class Keys:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    def create(self, role: Role, name: str = "") -> NewKey:
+    def create(self, role: Role, name: str = "", code_sets: Sequence[str] | None = None) -> NewKey:
         if role not in get_args(Role):
             raise InvalidRequest(f"there is no role {role!r}; use one of {', '.join(get_args(Role))}")
         if len(name) > NAME_LENGTH_MAX or not name.isprintable():
             raise InvalidRequest(f"a key's name is at most {NAME_LENGTH_MAX} printable characters")
+        sets = None if code_sets is None else tuple(code_sets)
+        if sets is not None and role not in ("issue", "redeem"):
+            raise InvalidRequest("only an issue or a redeem key can be limited to code sets")
+        if sets is not None and not (0 < len(sets) <= CODE_SETS_MAX and all(map(ID_PATTERN.fullmatch, sets))):
+            raise InvalidRequest(f"name 1 to {CODE_SETS_MAX} code sets by their ids, or leave them out")
 
         def store(tx: Tx) -> NewKey:
             active = tx.execute(select(func.count()).where(api_keys.c.revoked_ms.is_(None))).scalar_one()
@@ -56,8 +65,8 @@ class Keys:
             key_id, now_ms = f"k{secrets.token_hex(5)}", tx.now_ms()
             secret = f"fd_{key_id}_{secrets.token_hex(32)}"
             row = {"id": key_id, "digest": digest(secret), "role": role, "name": name, "created_ms": now_ms}
-            tx.execute(insert(api_keys).values(row))
-            return NewKey(key_id, role, name, from_ms(now_ms), None, secret=secret)
+            tx.execute(insert(api_keys).values(**row, code_sets=sets and " ".join(sets)))
+            return NewKey(key_id, role, name, from_ms(now_ms), None, sets, secret=secret)
 
         return self._storage.write(store)
 
@@ -86,6 +95,5 @@ class Keys:
 
 
 def _key(row: Any) -> Key:
-    return Key(
-        row.id, row.role, row.name, from_ms(row.created_ms), row.revoked_ms and from_ms(row.revoked_ms)
-    )
+    sets = tuple(row.code_sets.split()) if row.code_sets else None
+    return Key(row.id, row.role, row.name, from_ms(row.created_ms), moment_or_none(row.revoked_ms), sets)

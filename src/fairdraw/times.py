@@ -22,6 +22,10 @@ def from_ms(instant_ms: int, zone: tzinfo = UTC) -> datetime:
     return (_EPOCH + instant_ms * _MILLISECOND).astimezone(zone)
 
 
+def moment_or_none(instant_ms: int | None, zone: tzinfo = UTC) -> datetime | None:
+    return None if instant_ms is None else from_ms(instant_ms, zone)
+
+
 def day_of(instant_ms: int, zone: tzinfo) -> int:
     """The local date, as its ordinal."""
     return from_ms(instant_ms, zone).toordinal()

@@ -15,7 +15,9 @@ class Access:
     def known(self, authorization: str | None, roles: tuple[Role, ...]) -> Key | None:
         """The caller's key, if it is in fresh memory. Otherwise ask `authorize`."""
         keys = self.keys.peek()
-        key = keys.get(self._digests.get(authorization) or self._digest(authorization, keys)) if keys else None
+        key = (
+            keys.get(self._digests.get(authorization) or self._digest(authorization, keys)) if keys else None
+        )
         return key and _permitted(key, roles)
 
     def _digest(self, authorization: str | None, keys: dict[bytes, Key]) -> bytes:

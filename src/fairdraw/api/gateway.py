@@ -1,15 +1,14 @@
-"""The RSGI application. A framework costs more than a whole draw, so draws are answered here."""
+"""The RSGI application. A framework costs more than a whole draw, so batched routes are answered here."""
 
 import asyncio
 import gc
 import os
-import re
 import signal
 from typing import Any
 
 import msgspec
 
-from fairdraw.api import draw
+from fairdraw.api.batched import BODY_BYTES_MAX, ROUTES
 from fairdraw.api.bodies import BodyReader
 from fairdraw.api.bridge import call_asgi
 from fairdraw.api.framework import build_framework
@@ -23,7 +22,6 @@ from fairdraw.settings import Settings
 
 log = get_logger(__name__)
 
-_DRAW_PATH = re.compile(r"/v1/campaigns/([^/]+)/draws")
 _JSON_HEADERS = [("content-type", "application/json")]  # no cache stores the answer to a POST
 _PARENT_CHECK_S = 0.25
 _encode = msgspec.json.Encoder().encode
@@ -53,19 +51,21 @@ class Gateway:
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         headers = scope.headers
         try:
-            if scope.method == "POST" and (route := _DRAW_PATH.fullmatch(scope.path)):
-                worker = self._worker
-                authorization = headers.get("authorization")
-                if not worker.access.known(authorization, draw.ROLES):
-                    await worker.access.authorize(authorization, draw.ROLES)
-                body = await self._bodies.read(headers, protocol, draw.BODY_BYTES_MAX)
-                answer = await draw.submit_draw(worker, route[1], headers, body)
-                if isinstance(answer, FairdrawError):
-                    protocol.response_bytes(*problem(answer))
-                else:
-                    protocol.response_bytes(200, _JSON_HEADERS, _encode(answer))
-            else:
-                await call_asgi(self._framework, scope, protocol, self._bodies, FILE_BYTES_MAX)
+            path = scope.path
+            for route in ROUTES if scope.method == "POST" else ():
+                if found := route.path.fullmatch(path):
+                    access, authorization = self._worker.access, headers.get("authorization")
+                    key = access.known(authorization, route.roles) or await access.authorize(
+                        authorization, route.roles
+                    )
+                    body = await self._bodies.read(headers, protocol, BODY_BYTES_MAX)
+                    answer = await route.submit(self._worker, key, found[1], headers, body)
+                    if isinstance(answer, FairdrawError):
+                        protocol.response_bytes(*problem(answer))
+                    else:
+                        protocol.response_bytes(200, _JSON_HEADERS, _encode(answer))
+                    return
+            await call_asgi(self._framework, scope, protocol, self._bodies, FILE_BYTES_MAX)
         except Exception as error:
             protocol.response_bytes(*problem(error))
 

@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from fairdraw.codes.sets import State, load_sets
 from fairdraw.storage import Storage, Tx
-from fairdraw.storage.tables import code_sets, codes, draws, owned_by
+from fairdraw.storage.tables import code_sets, codes, draws, owned_by, uses
 
 
 def count_codes(tx: Tx) -> int:
@@ -45,7 +45,21 @@ def _set_problems(set_id: str, tx: Tx) -> list[str]:
         select(codes.c.state, func.count()).where(owned_by(codes, code_set.number)).group_by(codes.c.state)
     )
     counted = {row[0]: row[1] for row in tx.execute(by_state)}
+    spent = (
+        select(func.count()).where(uses.c.code == codes.c.id, uses.c.status == "redeemed").scalar_subquery()
+    )
+    ours = select(func.count()).select_from(codes).where(owned_by(codes, code_set.number))
+    faults = {
+        "were used more often than allowed": ours.where(
+            codes.c.last_use.is_not(None), codes.c.uses_left + spent > code_set.uses
+        ),
+        "have a state that disagrees with their uses": ours.where(
+            codes.c.state != State.VOIDED, (codes.c.state == State.REDEEMED) != (codes.c.uses_left == 0)
+        ),
+    }
     return [
+        f"{count} codes {fault}" for fault, query in faults.items() if (count := tx.execute(query).scalar())
+    ] + [
         f"it counts {stored} {state.name.lower()} codes, but holds {counted.get(state, 0)}"
         for state in State
         if (stored := getattr(code_set, state.name.lower())) != counted.get(state, 0)

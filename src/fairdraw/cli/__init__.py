@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli import campaigns, keys, running
+from fairdraw.cli import campaigns, codes, keys, running
 from fairdraw.cli.terminal import tell
 from fairdraw.errors import FairdrawError
 
@@ -17,7 +17,15 @@ app = App(
     version=lambda: version("fairdraw"),
     default_parameter=Parameter(negative=()),
 )
-for command in (running.demo, running.serve, running.check, campaigns.draw, campaigns.app, keys.app):
+for command in (
+    running.demo,
+    running.serve,
+    running.check,
+    campaigns.draw,
+    campaigns.app,
+    codes.app,
+    keys.app,
+):
     app.command(command)
 
 

@@ -7,15 +7,18 @@ app = App(name="keys", help="Create, list and revoke API keys.")
 
 
 @app.command
-def create(*, role: Role, name: str = "", common: Common = DEFAULTS) -> None:
+def create(
+    *, role: Role, name: str = "", code_set: list[str] | None = None, common: Common = DEFAULTS
+) -> None:
     """Create a key and print it. It cannot be shown again.
 
     Args:
         role: What the key may do.
         name: A note on who holds it.
+        code_set: Limit an issue or redeem key to this set. May be repeated.
     """
     with common.open() as fairdraw:
-        key = fairdraw.keys.create(role, name)
+        key = fairdraw.keys.create(role, name, code_set)
     tell(f"Created the {role} key {key.id}. Keep it now: only its hash is stored.")
     common.show(key, key.secret)
 
@@ -25,8 +28,11 @@ def list_keys(*, common: Common = DEFAULTS) -> None:
     """List the keys, without their secrets."""
     with common.open() as fairdraw:
         keys = fairdraw.keys.list()
-    rows = [(key.id, key.role, key.created, key.revoked, key.name) for key in keys]
-    common.show(keys, table(("ID", "ROLE", "CREATED", "REVOKED", "NAME"), rows))
+    rows = [
+        (key.id, key.role, key.created, key.revoked, key.code_sets and ",".join(key.code_sets), key.name)
+        for key in keys
+    ]
+    common.show(keys, table(("ID", "ROLE", "CREATED", "REVOKED", "CODE SETS", "NAME"), rows))
 
 
 @app.command

@@ -24,6 +24,11 @@ class Format(Struct, frozen=True):
         digits = self.length - self.check_digit
         return range(10 ** (digits - 1), 10**digits)
 
+    @property
+    def is_boundless(self) -> bool:
+        """No database holds this many rows, so the format never fills."""
+        return self.length - self.check_digit >= 10
+
     def spell(self, numbers: list[int]) -> list[str]:
         codes = list(map(str, numbers))
         return [code + luhn_digit(code) for code in codes] if self.check_digit else codes

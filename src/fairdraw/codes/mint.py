@@ -37,39 +37,43 @@ _STORED = BatchQuery(
 )
 
 
-def mint(tx: Tx, code_set: CodeSet, owners: Sequence[Owner], issued_ms: int | None) -> list[str]:
-    """A new code for each owner, issued or (with no time) ready. Fewer only if the format is full."""
-    state = State.READY if issued_ms is None else State.ISSUED
-    shape = code_set.format
-    minted: dict[int, str] = {}
-    missing = list(range(len(owners)))
+def mint(
+    tx: Tx, code_set: CodeSet, owners: Sequence[Owner], issued_ms: int | None, first_try: Sequence[str] = ()
+) -> dict[int, tuple[int, str]]:
+    """A new code for each owner, issued or (with no time) ready. Fewer only if the format is full.
 
-    def store(candidates: list[str]) -> None:
+    Returns each code's row id and text, by its owner's index.
+    """
+    state = int(State.READY if issued_ms is None else State.ISSUED)
+    shape, uses = code_set.format, code_set.uses
+    minted: dict[int, tuple[int, str]] = {}
+    missing: Sequence[int] = range(len(owners))
+
+    def store(candidates: Sequence[str]) -> Sequence[int]:
         ids = code_set.new_ids(len(candidates))
-        rows = [
-            (row, code, state, code_set.uses, issued_ms, *owners[at])
-            for row, code, at in zip(ids, candidates, missing, strict=False)
-        ]
-        stored = (
-            ids if _INSERT(tx, rows) == len(rows) else {row for (row,) in _STORED(tx, [(ids[0], ids[-1])])}
-        )
-        minted.update(
-            (at, code) for row, code, at in zip(ids, candidates, missing, strict=False) if row in stored
-        )
-        missing[:] = [at for at in missing if at not in minted]
+        tried = dict(zip(missing, zip(ids, candidates, strict=True), strict=False))
+        rows = [(row, code, state, uses, issued_ms) + owners[at] for at, (row, code) in tried.items()]
+        if _INSERT(tx, rows) == len(rows):
+            minted.update(tried)
+            return missing[len(rows) :]
+        stored = {row for (row,) in _STORED(tx, [(ids[0], ids[-1])])}
+        minted.update((at, code) for at, code in tried.items() if code[0] in stored)
+        return [at for at in missing if at not in minted]
 
+    if first_try:
+        missing = store(first_try)
     for _ in range(RANDOM_ROUNDS):
         if missing and not code_set.exhausted:
-            store(shape.spell(shape.random_numbers(len(missing))))
+            missing = store(shape.spell(shape.random_numbers(len(missing))))
     if missing and not code_set.exhausted:
         for free in _free_codes(tx, shape):
             while free and missing:
-                store([free.pop() for _ in range(min(len(free), len(missing)))])
+                missing = store([free.pop() for _ in range(min(len(free), len(missing)))])
             if not missing:
                 break
         code_set.exhausted = int(bool(missing))
-    code_set.count(state, len(minted))
-    return [minted[at] for at in sorted(minted)]
+    code_set.count(State(state), len(minted))
+    return minted
 
 
 def _free_codes(tx: Tx, shape: Format) -> Iterator[list[str]]:

@@ -1,8 +1,10 @@
 """One player's draws, wins and chances."""
 
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from fairdraw.campaigns.records import load_campaign
+from fairdraw.codes.rows import replacements
 from fairdraw.draws.decide import NEW_PLAYER, chances_left
 from fairdraw.draws.games import Games
 from fairdraw.draws.messages import PlayerView
@@ -29,6 +31,8 @@ def player_view(
     if only_wins:
         query = query.where(draws.c.prize.is_not(None))
     rows = [stored_draw(row) for row in tx.execute(query.order_by(draws.c.n.desc()).limit(PAGE_SIZE + 1))]
+    current = replacements(tx, [row.code for row in rows if row.code])
+    rows = [replace(row, code=current[row.code]) if row.code in current else row for row in rows]
     today = player.draws_since(live.game.day_start_ms(campaign.time_at(tx.now_ms())))
     return PlayerView(
         user_id=user_id,

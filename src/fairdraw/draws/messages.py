@@ -1,26 +1,13 @@
 """What a draw is asked with and answered with."""
 
-import re
 from datetime import datetime
 from hashlib import blake2b
 from typing import Literal
 
 from msgspec import Struct
 
-from fairdraw.errors import InvalidRequest
+from fairdraw.fields import check_label
 from fairdraw.storage.replays import check_key
-
-USER_ID_LENGTH_MAX = 256
-
-_USER_ID = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{USER_ID_LENGTH_MAX}}}")
-
-
-def check_user_id(user_id: str) -> str:
-    if not isinstance(user_id, str) or not _USER_ID.fullmatch(user_id):
-        raise InvalidRequest(
-            f"user_id must be a string of 1 to {USER_ID_LENGTH_MAX} characters, without control characters"
-        )
-    return user_id
 
 
 class DrawRequest(Struct, frozen=True, gc=False):
@@ -38,7 +25,7 @@ def draw_request(campaign_id: str, user_id: str, idempotency_key: str | None) ->
         key = int.from_bytes(
             blake2b(check_key(idempotency_key).encode(), digest_size=8).digest(), signed=True
         )
-    return DrawRequest(campaign_id, check_user_id(user_id), key)
+    return DrawRequest(campaign_id, check_label("user_id", user_id), key)
 
 
 class PrizeWon(Struct, frozen=True, gc=False):

@@ -16,6 +16,7 @@ from fairdraw.campaigns.records import (
     unknown_campaign,
 )
 from fairdraw.campaigns.tally import Tally
+from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts
 from fairdraw.codes.supply import available, hand_out
 from fairdraw.draws.decide import Drawn, Entry, Player, Refusal, State, decide
@@ -52,13 +53,16 @@ class _Share:
         self.stored: dict[tuple[str, int | None], StoredDraw] = {}
 
 
-def settle_draws(games: Games, tx: Tx, requests: Sequence[DrawRequest]) -> list[Draw | FairdrawError]:
-    return _Batch(tx, requests).settle(games)
+def settle_draws(
+    games: Games, pool: Pool | None, tx: Tx, requests: Sequence[DrawRequest]
+) -> list[Draw | FairdrawError]:
+    return _Batch(tx, pool, requests).settle(games)
 
 
 class _Batch:
-    def __init__(self, tx: Tx, requests: Sequence[DrawRequest]) -> None:
+    def __init__(self, tx: Tx, pool: Pool | None, requests: Sequence[DrawRequest]) -> None:
         self.tx = tx
+        self.pool = pool
         self.requests = requests
         self.answers: list[Any] = [None] * len(requests)
         self.repeats: list[tuple[int, int]] = []  # a request's place, and that of its twin
@@ -216,6 +220,8 @@ class _Batch:
     def _give_codes(self, sets: dict[str, CodeSet], now_ms: int) -> None:
         for name, owed in sorted(self.codes_owed.items()):
             owners = [(self.requests[place].user_id, row[0]) for place, row in owed]
-            for (place, row), code in zip(owed, hand_out(self.tx, sets[name], owners, now_ms), strict=True):
+            for (place, row), code in zip(
+                owed, hand_out(self.tx, self.pool, sets[name], owners, now_ms), strict=True
+            ):
                 row[CODE_COLUMN] = code
                 self.answers[place] = msgspec.structs.replace(self.answers[place], code=code)

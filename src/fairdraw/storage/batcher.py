@@ -23,7 +23,8 @@ BATCH_MAX = 1_000
 TRANSACTION_WAIT_S = 10.0
 _TICK_S = 0.05
 
-_Job = tuple[Any, "asyncio.Future[Any]", float]
+# A request, its future, when it came, and its share of a batch.
+_Job = tuple[Any, "asyncio.Future[Any]", float, int]
 
 
 def settle_alone(storage: Storage, settle: Settle[Request, Answer], request: Request) -> Answer:
@@ -32,6 +33,18 @@ def settle_alone(storage: Storage, settle: Settle[Request, Answer], request: Req
     if isinstance(answer, FairdrawError):
         raise answer
     return answer
+
+
+def each_or_refusal(
+    answer: Callable[[Request], Answer], requests: Sequence[Request]
+) -> list[Answer | FairdrawError]:
+    answers: list[Answer | FairdrawError] = []
+    for request in requests:
+        try:
+            answers.append(answer(request))
+        except FairdrawError as refusal:
+            answers.append(refusal.with_traceback(None))
+    return answers
 
 
 class Batcher:
@@ -58,7 +71,7 @@ class Batcher:
         threading.Thread(target=self._write, name="fairdraw-writer", daemon=True).start()
 
     def submit(
-        self, settle: Settle[Request, Answer], request: Request
+        self, settle: Settle[Request, Answer], request: Request, weight: int = 1
     ) -> "asyncio.Future[Answer | FairdrawError]":
         """The future is resolved only after the commit. A refusal is a result, not an exception."""
         queue = self._queues.get(settle)
@@ -67,7 +80,7 @@ class Batcher:
         if len(queue) >= self._queue_max:
             raise Busy("too many requests are waiting; retry with the same idempotency key")
         future = self._loop.create_future()
-        queue.append((request, future, time.monotonic()))
+        queue.append((request, future, time.monotonic(), weight))
         if not self._active:
             self._active = True
             self._loop.call_soon(self._start_next)
@@ -76,7 +89,7 @@ class Batcher:
 
     async def close(self) -> None:
         """Answer everything that was accepted, then stop."""
-        while any(self._queues.values()) or any(not future.done() for _, future, _ in self._writing):
+        while any(self._queues.values()) or any(not future.done() for _, future, *_ in self._writing):
             await asyncio.sleep(_TICK_S)
         self._batches.put(None)
 
@@ -87,7 +100,10 @@ class Batcher:
             self._active = False
             return
         queue = self._queues[settle] = self._queues.pop(settle)  # to the back of the line
-        self._writing = [queue.popleft() for _ in range(min(len(queue), BATCH_MAX))]
+        room = BATCH_MAX
+        while queue and room > 0:
+            self._writing.append(queue.popleft())
+            room -= self._writing[-1][3]
         self._writing_since = time.monotonic()
         self._batches.put((settle, [job[0] for job in self._writing]))
 
@@ -112,7 +128,7 @@ class Batcher:
     def _finish(self, answers: Sequence[Any]) -> None:
         jobs = self._writing
         self._start_next()
-        for (_, future, _), answer in zip(jobs, answers, strict=True):
+        for (_, future, _, _), answer in zip(jobs, answers, strict=True):
             if not future.done():
                 future.set_result(answer)
 
@@ -126,7 +142,7 @@ class Batcher:
                     future.set_result(shed)
         if now - self._writing_since > TRANSACTION_WAIT_S:
             unknown = OutcomeUnknown("the database is not answering; retry with the same idempotency key")
-            for _, future, _ in self._writing:
+            for _, future, *_ in self._writing:
                 if not future.done():
                     future.set_result(unknown)
         self._timer = self._loop.call_later(_TICK_S, self._enforce_waits) if self._active else None

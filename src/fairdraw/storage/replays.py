@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from sqlalchemy import delete, select
@@ -12,6 +12,8 @@ from fairdraw.errors import InvalidRequest, KeyReused
 from fairdraw.storage.batch_sql import BatchChange, BatchQuery
 from fairdraw.storage.tables import replays
 from fairdraw.storage.transactions import Tx
+
+T = TypeVar("T")
 
 KEPT_MS = 30 * 86_400_000
 KEY_LENGTH_MAX = 255
@@ -55,25 +57,29 @@ class Replays:
 
     def __init__(self, tx: Tx, tickets: Sequence[Ticket | None]) -> None:
         self._tx = tx
-        found = _FIND(tx, [(ticket.scope,) for ticket in tickets if ticket])
-        self._known = {scope: (fingerprint, answer) for scope, fingerprint, answer in found}
-        self._new: list[str] = []
+        self._stored: dict[str, tuple[str, str]] = {}
+        self._new: dict[str, tuple[str, Any]] = {}
+        scopes = [(ticket.scope,) for ticket in tickets if ticket]
+        _FIND.then(tx, scopes, lambda row: self._stored.update({row[0]: row[1:]}))
 
-    def find(self, ticket: Ticket | None) -> str | None:
-        if ticket is None or ticket.scope not in self._known:
+    def find(self, ticket: Ticket | None, answer_type: type[T]) -> T | None:
+        if ticket is None or (known := self._new.get(ticket.scope) or self._stored.get(ticket.scope)) is None:
             return None
-        fingerprint, answer = self._known[ticket.scope]
-        if fingerprint != ticket.fingerprint:
+        if known[0] != ticket.fingerprint:
             raise KeyReused("this idempotency key was used for a different request; send a new key")
-        return answer
+        answer: Any = known[1]
+        return cast(T, answer) if ticket.scope in self._new else msgspec.json.decode(answer, type=answer_type)
 
     def add(self, ticket: Ticket | None, answer: Any) -> None:
         if ticket is not None:
-            self._known[ticket.scope] = (ticket.fingerprint, msgspec.json.encode(answer).decode())
-            self._new.append(ticket.scope)
+            self._new[ticket.scope] = (ticket.fingerprint, answer)
 
     def save(self, now_ms: int) -> None:
-        _STORE(self._tx, [(scope, *self._known[scope], now_ms) for scope in self._new])
+        rows = [
+            (scope, fingerprint, msgspec.json.encode(answer).decode(), now_ms)
+            for scope, (fingerprint, answer) in self._new.items()
+        ]
+        _STORE.each(self._tx, rows)
 
 
 def prune(tx: Tx) -> bool:

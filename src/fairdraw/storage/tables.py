@@ -56,6 +56,7 @@ api_keys = Table(
     _required("digest", LargeBinary),
     _required("role", Text),
     _required("name", Text),
+    Column("code_sets", Text),
     _required("created_ms", BigInteger),
     Column("revoked_ms", BigInteger),
 )
@@ -86,6 +87,7 @@ code_sets = Table(
     _required("created_ms", BigInteger),
     _required("last_position", BigInteger),
     _required("exhausted", SmallInteger),
+    Column("ready_expiry_ms", BigInteger),
     # How many of its codes are in each state.
     _required("ready", BigInteger),
     _required("issued", BigInteger),
@@ -104,9 +106,44 @@ codes = Table(
     Column("issued_ms", BigInteger),
     Column("user_id", Text),
     Column("draw", BigInteger),
+    Column("last_use", Integer),
+    Column("expires_ms", BigInteger),
+    Column("reference", Text),
+    Column("voided_ms", BigInteger),
+    Column("void_reason", Text),
+    Column("replaced_by", BigInteger),
     CheckConstraint("uses_left >= 0", name="uses"),
     Index("codes_code", "code", unique=True),
     Index("codes_ready", "id", **_where("state = 0")),
+    Index("codes_expiring", "id", **_where("expires_ms IS NOT NULL")),
+)
+
+# A code's nth hold or redemption. A confirmed hold becomes the redemption.
+uses = Table(
+    "uses",
+    metadata,
+    Column("code", BigInteger, primary_key=True),
+    Column("n", Integer, primary_key=True),
+    _required("tag", Text),
+    _required("status", Text),
+    _required("key_id", Text),
+    Column("reference", Text),
+    Column("user_id", Text),
+    Column("held_ms", BigInteger),
+    Column("until_ms", BigInteger),
+    Column("redeemed_ms", BigInteger),
+    Column("undone_ms", BigInteger),
+    Index("uses_held", "code", "until_ms", **_where("status = 'held'")),
+    sqlite_with_rowid=False,
+)
+
+guesses = Table(
+    "guesses",
+    metadata,
+    Column("guesser", _Name, primary_key=True),
+    _required("misses", Integer),
+    _required("until_ms", BigInteger),
+    Index("guesses_age", "until_ms"),
 )
 
 campaigns = Table(

@@ -1,5 +1,6 @@
 """What the framework's routes are declared with."""
 
+from collections.abc import Awaitable
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -7,9 +8,10 @@ from litestar import Request, Response
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 from litestar.openapi import ResponseSpec
-from litestar.params import HeaderParameter, PathParameter
+from litestar.params import HeaderParameter, PathParameter, QueryParameter
 
 from fairdraw.actions import Caller
+from fairdraw.api.batched import BODY_BYTES_MAX, BatchedRoute
 from fairdraw.api.bridge import BODY_LIMIT
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.api.worker import Worker
@@ -19,6 +21,9 @@ T = TypeVar("T")
 
 AnyRequest = Request[Any, Any, Any]
 PathId = Annotated[str, PathParameter()]
+After = Annotated[
+    str, QueryParameter(pattern=r"^[A-Za-z0-9_-]{0,64}$", description="`next` of the page before.")
+]
 IdempotencyKey = Annotated[
     str | None,
     HeaderParameter(name="Idempotency-Key", description="A retry with the same key gets the first result."),
@@ -33,6 +38,7 @@ _MEANINGS = {
     412: "`stale_version`",
     413: "`too_large`",
     422: "`key_reused`",
+    429: "`rate_limited`: wait for `Retry-After` seconds",
     503: "`busy`: retry with the same idempotency key",
 }
 
@@ -60,6 +66,25 @@ def route(*roles: Role, summary: str, errors: tuple[int, ...] = (), body: Any = 
     }
 
 
+def batched(thin: BatchedRoute, *, summary: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
+    return route(*thin.roles, summary=summary, errors=(404, 409, *errors), body=thin.decoder.type)
+
+
+async def submit(request: AnyRequest, thin: BatchedRoute, kind: type[T], target: str = "") -> T:
+    """The gateway answers these paths itself; only other spellings, as with a final slash, come here."""
+    body = await body_within(request, BODY_BYTES_MAX)
+    return await settled(
+        thin.submit(worker_of(request), key_of(request), target, request.headers, body), kind
+    )
+
+
+async def settled(pending: Awaitable[Any], kind: type[T]) -> T:
+    answer = await pending
+    if not isinstance(answer, kind):
+        raise answer.with_traceback(None)
+    return answer
+
+
 def worker_of(connection: ASGIConnection[Any, Any, Any, Any]) -> Worker:
     worker: Worker = connection.app.state.worker
     return worker
@@ -71,7 +96,7 @@ def key_of(request: AnyRequest) -> Key:
 
 
 def caller_of(request: AnyRequest) -> Caller:
-    return Caller(key_of(request).id, idempotency_key(request.headers))
+    return Caller(key_of(request).id, idempotency_key(request.headers), key_of(request).code_sets)
 
 
 async def body_within(request: AnyRequest, bytes_max: int) -> bytes:

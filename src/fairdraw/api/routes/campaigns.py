@@ -2,10 +2,11 @@ import re
 from typing import Annotated, Any
 
 from litestar import Response, Router, get, post, put
-from litestar.params import HeaderParameter, QueryParameter
+from litestar.params import HeaderParameter
 from msgspec import Struct
 
 from fairdraw.api.routes.base import (
+    After,
     AnyRequest,
     IdempotencyKey,
     PathId,
@@ -21,9 +22,6 @@ from fairdraw.campaigns.service import PAGE_SIZE, Applied
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.errors import InvalidRequest, NotFound, StaleVersion
 
-After = Annotated[
-    str, QueryParameter(pattern=r"^[A-Za-z0-9_-]{0,64}$", description="`next` of the page before.")
-]
 IfMatch = Annotated[
     str | None, HeaderParameter(name="If-Match", description="The `ETag` that was read, or `*`.")
 ]

@@ -4,22 +4,25 @@ from litestar import Router, get, post
 from litestar.params import QueryParameter
 from msgspec.structs import replace
 
-from fairdraw.api.draw import BODY_BYTES_MAX, ROLES, DrawBody, submit_draw
-from fairdraw.api.routes.base import AnyRequest, IdempotencyKey, PathId, body_within, key_of, route, worker_of
+from fairdraw.api.batched import DRAW
+from fairdraw.api.routes.base import (
+    AnyRequest,
+    IdempotencyKey,
+    PathId,
+    batched,
+    key_of,
+    route,
+    submit,
+    worker_of,
+)
 from fairdraw.draws.messages import Draw, PlayerView
-from fairdraw.errors import FairdrawError
 
 Before = Annotated[int | None, QueryParameter(description="`next_before` of the page before.")]
 
 
-@post(**route(*ROLES, summary="Draw", errors=(404, 409), body=DrawBody))
+@post(**batched(DRAW, summary="Draw"))
 async def draw(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Draw:
-    # The gateway answers this path itself, so only other spellings of it, such as with a final slash, come here.
-    body = await body_within(request, BODY_BYTES_MAX)
-    answer = await submit_draw(worker_of(request), id, request.headers, body)
-    if isinstance(answer, FairdrawError):
-        raise answer.with_traceback(None)
-    return answer
+    return await submit(request, DRAW, Draw, id)
 
 
 @get(**route("draw", "read", summary="List one player's draws, wins and chances", errors=(404,)))

@@ -8,6 +8,7 @@ from fairdraw.keys import Key, NewKey, Role
 class KeyBody(Struct, forbid_unknown_fields=True):
     role: Role
     name: str = ""
+    code_sets: list[str] | None = None
 
 
 class KeyList(Struct):
@@ -17,7 +18,7 @@ class KeyList(Struct):
 @post(**route(summary="Create a key; never replayed", errors=(409,), body=KeyBody))
 async def create_key(request: AnyRequest) -> NewKey:
     worker, body = worker_of(request), await body_of(request, KeyBody)
-    return await worker.call(worker.app.keys.create, body.role, body.name)
+    return await worker.call(worker.app.keys.create, body.role, body.name, body.code_sets)
 
 
 @get(**route(summary="List keys"))

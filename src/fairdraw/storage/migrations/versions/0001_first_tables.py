@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.LargeBinary(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("code_sets", sa.Text(), nullable=True),
         sa.Column("created_ms", sa.BigInteger(), nullable=False),
         sa.Column("revoked_ms", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
@@ -57,6 +58,7 @@ def upgrade() -> None:
         sa.Column("created_ms", sa.BigInteger(), nullable=False),
         sa.Column("last_position", sa.BigInteger(), nullable=False),
         sa.Column("exhausted", sa.SmallInteger(), nullable=False),
+        sa.Column("ready_expiry_ms", sa.BigInteger(), nullable=True),
         sa.Column("ready", sa.BigInteger(), nullable=False),
         sa.Column("issued", sa.BigInteger(), nullable=False),
         sa.Column("redeemed", sa.BigInteger(), nullable=False),
@@ -74,10 +76,24 @@ def upgrade() -> None:
         sa.Column("issued_ms", sa.BigInteger(), nullable=True),
         sa.Column("user_id", sa.Text(), nullable=True),
         sa.Column("draw", sa.BigInteger(), nullable=True),
+        sa.Column("last_use", sa.Integer(), nullable=True),
+        sa.Column("expires_ms", sa.BigInteger(), nullable=True),
+        sa.Column("reference", sa.Text(), nullable=True),
+        sa.Column("voided_ms", sa.BigInteger(), nullable=True),
+        sa.Column("void_reason", sa.Text(), nullable=True),
+        sa.Column("replaced_by", sa.BigInteger(), nullable=True),
         sa.CheckConstraint("uses_left >= 0", name="uses"),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("codes_code", "codes", ["code"], unique=True)
+    op.create_index(
+        "codes_expiring",
+        "codes",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("expires_ms IS NOT NULL"),
+        postgresql_where=sa.text("expires_ms IS NOT NULL"),
+    )
     op.create_index(
         "codes_ready",
         "codes",
@@ -124,6 +140,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("prize IS NOT NULL"),
     )
     op.create_table(
+        "guesses",
+        sa.Column("guesser", NAME, nullable=False),
+        sa.Column("misses", sa.Integer(), nullable=False),
+        sa.Column("until_ms", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("guesser"),
+    )
+    op.create_index("guesses_age", "guesses", ["until_ms"], unique=False)
+    op.create_table(
         "log_entries",
         sa.Column("id", ROW_ID, autoincrement=False, nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
@@ -156,4 +180,28 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("campaign", "version"),
+    )
+    op.create_table(
+        "uses",
+        sa.Column("code", sa.BigInteger(), nullable=False),
+        sa.Column("n", sa.Integer(), nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("reference", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("held_ms", sa.BigInteger(), nullable=True),
+        sa.Column("until_ms", sa.BigInteger(), nullable=True),
+        sa.Column("redeemed_ms", sa.BigInteger(), nullable=True),
+        sa.Column("undone_ms", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("code", "n"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(
+        "uses_held",
+        "uses",
+        ["code", "until_ms"],
+        unique=False,
+        sqlite_where=sa.text("status = 'held'"),
+        postgresql_where=sa.text("status = 'held'"),
     )

@@ -1,0 +1,93 @@
+"""The routes whose requests are committed in batches, shared by the thin handler and the framework."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from fairdraw.actions import Caller
+from fairdraw.api.wire import decode_body, idempotency_key
+from fairdraw.api.worker import Worker
+from fairdraw.codes.issue import issue_request
+from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, code_request
+from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.draws.messages import draw_request
+from fairdraw.keys import Key, Role
+
+BODY_BYTES_MAX = 16_384
+
+
+class Client(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    """What the shop's server knows of the player's connection."""
+
+    ip: Annotated[str, Meta(max_length=64)] | None = None
+    user_agent: Annotated[str, Meta(max_length=2048)] | None = None
+    device_id: Annotated[str, Meta(max_length=256)] | None = None
+
+
+class DrawBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    user_id: str
+    client: Client | None = None
+
+
+class IssueBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    count: int
+    user_id: str | None = None
+
+
+class CheckBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    code: str
+    code_set: str | None = None
+    user_id: str | None = None
+
+
+class RedeemBody(CheckBody, frozen=True):
+    reference: str | None = None
+
+
+class HoldBody(RedeemBody, frozen=True):
+    seconds: int = HOLD_SECONDS_DEFAULT
+
+
+class BatchedRoute(NamedTuple):
+    path: re.Pattern[str]  # its one group is the target's id
+    roles: tuple[Role, ...]
+    decoder: "msgspec.json.Decoder[Any]"
+    queue: Callable[[Worker, Key, str, Any, str | None], Awaitable[Any]]
+
+    def submit(self, worker: Worker, key: Key, target: str, headers: Any, body: bytes) -> Awaitable[Any]:
+        """Gives the answer, or a refusal."""
+        return self.queue(worker, key, target, decode_body(self.decoder, body), idempotency_key(headers))
+
+
+def _draw(worker: Worker, _key: Key, campaign_id: str, body: DrawBody, once: str | None) -> Awaitable[Any]:
+    return worker.batcher.submit(worker.app.settle_draws, draw_request(campaign_id, body.user_id, once))
+
+
+def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Awaitable[Any]:
+    request = issue_request(set_id, body.count, body.user_id, Caller(key.id, once, key.code_sets))
+    return worker.batcher.submit(worker.app.codes.settle_issues, request, request.weight)
+
+
+def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
+    def queue(worker: Worker, key: Key, _target: str, body: CheckBody, once: str | None) -> Awaitable[Any]:
+        caller = Caller(key.id, once, key.code_sets)
+        request = code_request(worker.app.settings, caller, verb, *msgspec.structs.astuple(body))
+        return worker.batcher.submit(settle_redemptions, request)
+
+    return BatchedRoute(re.compile(f"{path}()"), ("redeem",), msgspec.json.Decoder(kind), queue)
+
+
+DRAW = BatchedRoute(
+    re.compile("/v1/campaigns/([^/]+)/draws"), ("draw",), msgspec.json.Decoder(DrawBody), _draw
+)
+ISSUE = BatchedRoute(
+    re.compile("/v1/code-sets/([^/]+)/issues"), ("issue",), msgspec.json.Decoder(IssueBody), _issue
+)
+REDEEM = _at_till("/v1/redemptions", "redeem", RedeemBody)
+CHECK = _at_till("/v1/codes/check", "check", CheckBody)
+HOLD = _at_till("/v1/holds", "hold", HoldBody)
+
+ROUTES = (DRAW, REDEEM, CHECK, HOLD, ISSUE)

@@ -1,0 +1,64 @@
+from typing import Any
+
+from litestar import Router, get, post
+from msgspec import Struct
+
+from fairdraw.api.batched import ISSUE
+from fairdraw.api.routes.base import (
+    After,
+    AnyRequest,
+    IdempotencyKey,
+    PathId,
+    batched,
+    body_of,
+    caller_of,
+    route,
+    submit,
+    worker_of,
+)
+from fairdraw.codes.issue import Issued
+from fairdraw.codes.set_service import PAGE_SIZE
+from fairdraw.codes.spec import CodeSetSpec
+from fairdraw.codes.views import CodeSetView
+
+
+class CodeSetPage(Struct):
+    code_sets: list[CodeSetView]
+    next: str | None
+
+
+@post(**route(summary="Create a code set, or change its dates", errors=(422,), body=CodeSetSpec))
+async def create_code_set(request: AnyRequest, once: IdempotencyKey = None) -> CodeSetView:
+    worker, table = worker_of(request), await body_of(request, dict[str, Any])
+    return await worker.call(worker.app.code_sets.declare, table, caller=caller_of(request))
+
+
+@get(**route("read", summary="List code sets"))
+async def list_code_sets(request: AnyRequest, after: After = "") -> CodeSetPage:
+    worker = worker_of(request)
+    page = await worker.call(worker.app.code_sets.list, after)
+    return CodeSetPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
+
+
+@get("/{id:str}", **route("read", summary="Show a code set", errors=(404,)))
+async def show_code_set(request: AnyRequest, id: PathId) -> CodeSetView:
+    worker = worker_of(request)
+    return await worker.call(worker.app.code_sets.get, id)
+
+
+@post("/{id:str}/issues", **batched(ISSUE, summary="Issue codes", errors=(422,)))
+async def issue_codes(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Issued:
+    return await submit(request, ISSUE, Issued, id)
+
+
+@post("/{id:str}/void", **route(summary="Void a whole set, for good", errors=(404,)))
+async def void_code_set(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CodeSetView:
+    worker = worker_of(request)
+    return await worker.call(worker.app.code_sets.void, id, caller=caller_of(request))
+
+
+router = Router(
+    "/v1/code-sets",
+    tags=["Code sets"],
+    route_handlers=[create_code_set, list_code_sets, show_code_set, issue_codes, void_code_set],
+)

@@ -1,0 +1,107 @@
+"""A code travels in the body, never in the path, where proxies would log it."""
+
+from typing import Literal
+
+from litestar import Router, post
+from msgspec import Struct
+
+from fairdraw.api.batched import CHECK, HOLD, REDEEM
+from fairdraw.api.routes.base import (
+    AnyRequest,
+    IdempotencyKey,
+    PathId,
+    batched,
+    body_of,
+    caller_of,
+    route,
+    settled,
+    submit,
+    worker_of,
+)
+from fairdraw.codes.messages import CodeStatus, Redemption, use_request
+from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.support import CodeHistory
+
+
+class VoidBody(Struct, forbid_unknown_fields=True):
+    code: str
+    reason: str | None = None
+
+
+class HistoryBody(Struct, forbid_unknown_fields=True):
+    code: str
+    before: int | None = None
+
+
+@post("/codes/check", **batched(CHECK, summary="Check a code; spends nothing", errors=(429,)))
+async def check_code(request: AnyRequest) -> CodeStatus:
+    return await submit(request, CHECK, CodeStatus)
+
+
+@post("/redemptions", **batched(REDEEM, summary="Redeem a code", errors=(422, 429)))
+async def redeem_code(request: AnyRequest, once: IdempotencyKey = None) -> Redemption:
+    return await submit(request, REDEEM, Redemption)
+
+
+@post("/holds", **batched(HOLD, summary="Hold one use of a code during a checkout", errors=(422, 429)))
+async def hold_code(request: AnyRequest, once: IdempotencyKey = None) -> Redemption:
+    return await submit(request, HOLD, Redemption)
+
+
+@post("/redemptions/{id:str}/rollback", **route("redeem", summary="Give a use back", errors=(404, 409)))
+async def roll_back(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Redemption:
+    return await _change_use(request, "rollback", id)
+
+
+@post("/holds/{id:str}/confirm", **route("redeem", summary="Redeem what is held", errors=(404, 409)))
+async def confirm_hold(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Redemption:
+    return await _change_use(request, "confirm", id)
+
+
+@post("/holds/{id:str}/release", **route("redeem", summary="Free what is held", errors=(404, 409)))
+async def release_hold(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Redemption:
+    return await _change_use(request, "release", id)
+
+
+async def _change_use(
+    request: AnyRequest, verb: Literal["confirm", "release", "rollback"], id: str
+) -> Redemption:
+    answer = worker_of(request).batcher.submit(settle_redemptions, use_request(caller_of(request), verb, id))
+    return await settled(answer, Redemption)
+
+
+@post("/codes/history", **route(summary="Show all that happened to a code", errors=(404,), body=HistoryBody))
+async def code_history(request: AnyRequest) -> CodeHistory:
+    worker, body = worker_of(request), await body_of(request, HistoryBody)
+    return await worker.call(worker.app.codes.history, body.code, before=body.before)
+
+
+@post("/codes/void", **route(summary="Void a code", errors=(404, 409, 422), body=VoidBody))
+async def void_code(request: AnyRequest, once: IdempotencyKey = None) -> CodeStatus:
+    worker, body = worker_of(request), await body_of(request, VoidBody)
+    return await worker.call(worker.app.codes.void, body.code, reason=body.reason, caller=caller_of(request))
+
+
+@post("/codes/replace", **route(summary="Replace a lost code", errors=(404, 409, 422), body=VoidBody))
+async def replace_code(request: AnyRequest, once: IdempotencyKey = None) -> CodeStatus:
+    worker, body = worker_of(request), await body_of(request, VoidBody)
+    return await worker.call(
+        worker.app.codes.replace, body.code, reason=body.reason, caller=caller_of(request)
+    )
+
+
+router = Router(
+    "/v1",
+    tags=["Codes"],
+    route_handlers=[
+        check_code,
+        redeem_code,
+        roll_back,
+        hold_code,
+        confirm_hold,
+        release_hold,
+        code_history,
+        void_code,
+        replace_code,
+    ],
+)

@@ -1,0 +1,101 @@
+"""The Redis pool: for each generated set, a list of hints that name its ready rows.
+
+A hint is a row's id, never a code, and SQL has the last word on it. So a list that is lost, stale
+or doubled costs only speed.
+"""
+
+import secrets
+from functools import partial
+from typing import Any
+
+from sqlalchemy import or_, select
+
+from fairdraw.cache.redis import SharedCache
+from fairdraw.codes.mint import NOBODY, mint
+from fairdraw.codes.rows import ready_codes
+from fairdraw.codes.sets import CodeSet, load_set, load_sets, save_counts
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.tables import code_sets
+
+MINT_CHUNK = 2_500
+LEASE_MS = 5_000
+LIST_KEPT_S = 7 * 86_400
+
+_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
+
+
+def list_key(code_set: CodeSet) -> str:
+    return f"fairdraw:pool:{code_set.id}"
+
+
+class Pool:
+    def __init__(self, redis: SharedCache, size: int) -> None:
+        self._redis = redis
+        self._size = size
+
+    def take(self, code_set: CodeSet, count: int) -> list[int]:
+        hints: Any = self._redis.attempt(lambda redis: redis.lpop(list_key(code_set), count))
+        return [int(hint) for hint in hints or () if hint.isdigit() and len(hint) < 19]
+
+    def depths(self, sets: list[CodeSet]) -> list[int] | None:
+        def lengths(redis: Any) -> list[int]:
+            pipeline = redis.pipeline(transaction=False)
+            for code_set in sets:
+                pipeline.llen(list_key(code_set))
+            return list(pipeline.execute())
+
+        return self._redis.attempt(lengths)
+
+    def refill(self, storage: Storage) -> None:
+        """Top up every list that is short. A lease keeps other servers from doing the same work."""
+        sets = storage.read(_pooled_sets) if self._redis.is_up else []
+        for code_set, depth in zip(sets, self.depths(sets) or (), strict=False):
+            if depth < self._size_for(code_set) and (depth < code_set.ready or not code_set.exhausted):
+                self._redis.attempt(partial(self._refill_leased, storage, code_set))
+
+    def _size_for(self, code_set: CodeSet) -> int:
+        """A small format is shared with other sets, so a pool takes at most a tenth of it."""
+        return min(self._size, len(code_set.format.numbers) // 10)
+
+    def _refill_leased(self, storage: Storage, code_set: CodeSet, redis: Any) -> None:
+        lease, token = f"fairdraw:refill:{code_set.id}", secrets.token_hex(8)
+        if not redis.set(lease, token, nx=True, px=LEASE_MS):
+            return
+        try:
+            self._refill(storage, code_set.id, redis)
+        finally:
+            redis.eval(_RELEASE, 1, lease, token)
+
+    def _refill(self, storage: Storage, set_id: str, redis: Any) -> None:
+        code_set = storage.read(partial(load_set, set_id=set_id, lock=False))
+        key, size = list_key(code_set), self._size_for(code_set)
+        hints: list[int] = []
+        if code_set.ready > redis.llen(key):
+            # Rows that Redis has forgotten come first, so that none is stranded.
+            listed = set(redis.lrange(key, 0, -1))
+            ready = storage.read(lambda tx: ready_codes(tx, code_set, size + len(listed)))
+            hints = [row for row, _ in ready if b"%d" % row not in listed]
+        while True:
+            minted = storage.write(partial(_mint_up_to, set_id, size))
+            hints += minted
+            if len(minted) < MINT_CHUNK:
+                break
+        if hints:
+            redis.pipeline().rpush(key, *hints).ltrim(key, 0, size - 1).expire(key, LIST_KEPT_S).execute()
+
+
+def _pooled_sets(tx: Tx) -> list[CodeSet]:
+    stored = code_sets.c
+    unexpired = or_(stored.expires_ms.is_(None), stored.expires_ms > tx.now_ms())
+    ids = select(stored.id).where(stored.source == "generated", stored.voided_ms.is_(None), unexpired)
+    return list(load_sets(tx, tx.execute(ids).scalars(), lock=False).values())
+
+
+def _mint_up_to(set_id: str, size: int, tx: Tx) -> list[int]:
+    """The count under the set's lock is what keeps several servers from minting too many."""
+    code_set = load_set(tx, set_id, lock=True)
+    if code_set.ready >= size:
+        return []
+    minted = mint(tx, code_set, [NOBODY] * min(MINT_CHUNK, size - code_set.ready), None)
+    save_counts(tx, [code_set])
+    return [row for row, _ in minted.values()]

@@ -1,0 +1,179 @@
+"""A batch of checks, holds, redemptions and their undoing, settled in order in one transaction."""
+
+from collections.abc import Sequence
+
+from fairdraw.codes.guesses import Guesses
+from fairdraw.codes.ledger import Account, Ledger
+from fairdraw.codes.messages import CodePrize, CodeRequest, CodeStatus, Redemption, UseRequest, unknown_use
+from fairdraw.codes.prizes import prizes_of
+from fairdraw.codes.refusals import already_redeemed, held_until, last_redeemed, refusal, unknown_code
+from fairdraw.codes.rows import Use
+from fairdraw.codes.sets import State
+from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongSet
+from fairdraw.storage import Tx, together
+from fairdraw.storage.batcher import each_or_refusal
+from fairdraw.storage.replays import Replays
+from fairdraw.times import moment_or_none
+
+HOLDS_PER_CODE_MAX = 10_000
+
+
+def settle_redemptions(
+    tx: Tx, requests: Sequence[CodeRequest | UseRequest]
+) -> list[CodeStatus | Redemption | FairdrawError]:
+    till = _Till(tx, requests)
+    answers = each_or_refusal(till.answer, requests)
+    till.save()
+    return answers
+
+
+def status_of(account: Account, prize: CodePrize | None, now_ms: int) -> CodeStatus:
+    code, code_set = account.code, account.code_set
+    refused = unknown_code() if code.state is State.READY else refusal(account, now_ms)
+    redeemed_at, reference = last_redeemed(account)
+    return CodeStatus(
+        code=code.code,
+        code_set=code_set.id,
+        state=code.state_at(code_set, len(account.holds), now_ms),
+        redeemable=refused is None,
+        reason=refused.reason if refused else None,
+        prize=prize,
+        uses_left=code.uses_left,
+        valid_from=moment_or_none(code_set.valid_from_ms, code_set.zone),
+        expires=moment_or_none(code.expiry_ms(code_set), code_set.zone),
+        held_until=held_until(account),
+        redeemed_at=redeemed_at,
+        reference=reference,
+    )
+
+
+class _Till:
+    def __init__(self, tx: Tx, requests: Sequence[CodeRequest | UseRequest]) -> None:
+        by_code = [request for request in requests if isinstance(request, CodeRequest)]
+        uses = {(request.code, request.n) for request in requests if isinstance(request, UseRequest)}
+        self._tx = tx
+        self._ledger = Ledger(tx, {text for request in by_code for text in request.spellings}, uses)
+        with together(tx):
+            self._ledger.read_codes()
+            self._replays = Replays(tx, [request.ticket for request in requests])
+            self._guesses = Guesses(
+                tx, {allowance for request in by_code for allowance in request.allowances}
+            )
+        self._now_ms = tx.now_ms()
+        self._ledger.read_uses(self._now_ms)
+        self._prizes = prizes_of(tx, [account.code.draw for account in self._ledger.by_id.values()])
+
+    def answer(self, request: CodeRequest | UseRequest) -> CodeStatus | Redemption:
+        if stored := self._replays.find(request.ticket, Redemption):
+            return stored
+        if isinstance(request, UseRequest):
+            account, use = self._find_use(request)
+            getattr(self, f"_{request.verb}")(account, use)
+        else:
+            account = self._find_code(request)
+            if request.verb == "check":
+                return status_of(account, self._prizes.get(account.code.draw), self._now_ms)
+            use = self._spend(account, request)
+        zone = account.code_set.zone
+        answer = Redemption(
+            id=use.id,
+            code=account.code.code,
+            code_set=account.code_set.id,
+            status=use.status,
+            uses_left=account.code.uses_left,
+            prize=self._prizes.get(account.code.draw),
+            reference=use.reference,
+            held_until=moment_or_none(use.until_ms if use.status == "held" else None, zone),
+            redeemed_at=moment_or_none(use.redeemed_ms, zone),
+        )
+        self._replays.add(request.ticket, answer)
+        return answer
+
+    def save(self) -> None:
+        with together(self._tx):
+            self._ledger.save()
+            self._replays.save(self._now_ms)
+            self._guesses.save()
+
+    def _find_code(self, request: CodeRequest) -> Account:
+        self._guesses.admit(request.allowances, self._now_ms)
+        for text in request.spellings:
+            account = self._ledger.by_text.get(text)
+            if account and account.code.state is not State.READY:
+                set_id = account.code_set.id
+                if not request.caller.may_use(set_id):
+                    raise WrongSet("this code is of a set that this key may not redeem")
+                if request.code_set not in (None, set_id):
+                    raise WrongSet(
+                        f"this code is of the set {set_id!r}, not {request.code_set!r}", code_set=set_id
+                    )
+                return account
+        self._guesses.miss(request.allowances, self._now_ms)
+        raise unknown_code()
+
+    def _find_use(self, request: UseRequest) -> tuple[Account, Use]:
+        account = self._ledger.by_id.get(request.code)
+        use = account.uses.get(request.n) if account else None
+        if account is None or use is None or use.id != request.use_id:
+            raise unknown_use()
+        if not request.caller.may_use(account.code_set.id):
+            raise WrongSet("this code is of a set that this key may not redeem")
+        return account, use
+
+    def _spend(self, account: Account, request: CodeRequest) -> Use:
+        """A checkout that names its reference again gets its own hold, to extend or to redeem."""
+        holder = (request.reference, request.user_id)
+        own = [
+            hold
+            for hold in account.holds.values()
+            if hold.reference and (hold.reference, hold.user_id) == holder
+        ]
+        if own and request.verb == "redeem":
+            self._confirm(account, own[0])
+            return own[0]
+        if refused := refusal(account, self._now_ms, own_holds=len(own)):
+            raise refused
+        if request.verb == "hold" and not own and len(account.holds) >= HOLDS_PER_CODE_MAX:
+            raise Held(
+                f"{HOLDS_PER_CODE_MAX} checkouts hold this code already; retry later, or redeem it directly"
+            )
+        use = own[0] if own else self._ledger.open_use(account, request.caller.key_id, *holder)
+        if request.verb == "hold":
+            use.held_ms = use.held_ms or self._now_ms
+            use.until_ms = self._now_ms + request.seconds * 1000
+            self._ledger.record(account, use)
+        else:
+            self._redeem(account, use)
+        return use
+
+    def _redeem(self, account: Account, use: Use) -> None:
+        use.status, use.redeemed_ms = "redeemed", self._now_ms
+        self._ledger.record(account, use, -1)
+
+    def _confirm(self, account: Account, use: Use) -> None:
+        if use.status == "redeemed":
+            return
+        if use.n not in account.holds:
+            ended = "timed out" if use.status == "held" else f"was {use.status.replace('_', ' ')}"
+            raise Expired(f"this hold {ended}; hold or redeem the code again")
+        # A hold outlasts the code's expiry, since the checkout began in time, but not its voiding.
+        if (
+            isinstance(refused := refusal(account, self._now_ms, own_holds=1), Voided)
+            or not account.code.uses_left
+        ):
+            raise refused or already_redeemed(account)
+        self._redeem(account, use)
+
+    def _release(self, account: Account, use: Use) -> None:
+        if use.status == "redeemed":
+            raise already_redeemed(account)
+        if use.status == "held":
+            use.status, use.undone_ms = "released", self._now_ms
+            self._ledger.record(account, use)
+
+    def _rollback(self, account: Account, use: Use) -> None:
+        if use.redeemed_ms is None:
+            raise InvalidRequest("this is a hold that was never confirmed; release it instead")
+        if use.status == "redeemed":
+            use.status, use.undone_ms = "rolled_back", self._now_ms
+            self._ledger.record(account, use, 1)

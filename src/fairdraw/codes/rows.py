@@ -1,0 +1,129 @@
+"""The rows of codes and of their uses."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from sqlalchemy import literal_column, select
+
+from fairdraw.codes.sets import CodeSet, State
+from fairdraw.storage import BatchQuery, Tx
+from fairdraw.storage.tables import POSITION_BITS, codes, owned_by
+
+CodeState = Literal["ready", "issued", "held", "redeemed", "expired", "voided"]
+
+# Spelt out, because a partial index does not match a parameter.
+IS_READY = codes.c.state == literal_column(str(State.READY))
+
+
+class Code(Struct, array_like=True, gc=False):
+    id: int
+    code: str
+    state: State
+    uses_left: int
+    issued_ms: int | None
+    user_id: str | None
+    draw: int | None
+    last_use: int | None
+    expires_ms: int | None
+    reference: str | None
+    voided_ms: int | None
+    void_reason: str | None
+    replaced_by: int | None
+
+    @property
+    def set_number(self) -> int:
+        return self.id >> POSITION_BITS
+
+    def expiry_ms(self, code_set: CodeSet) -> int | None:
+        """A code's own expiry, which an import may bring, stands in for its set's."""
+        return code_set.expires_ms if self.expires_ms is None else self.expires_ms
+
+    def state_at(self, code_set: CodeSet, holds: int, now_ms: int) -> CodeState:
+        if self.state is State.REDEEMED:
+            return "redeemed"
+        if self.state is State.VOIDED or code_set.voided_ms is not None:
+            return "voided"
+        if self.state is State.READY:
+            return "ready"
+        if (expiry_ms := self.expiry_ms(code_set)) is not None and now_ms >= expiry_ms:
+            return "expired"
+        return "held" if holds >= self.uses_left else "issued"
+
+
+class Use(Struct, array_like=True, gc=False):
+    code: int
+    n: int
+    tag: str  # random, so that a mistyped id names nobody else's use
+    status: Literal["held", "released", "redeemed", "rolled_back"]
+    key_id: str
+    reference: str | None
+    user_id: str | None
+    held_ms: int | None = None
+    until_ms: int | None = None
+    redeemed_ms: int | None = None
+    undone_ms: int | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.code:x}-{self.n}-{self.tag}"
+
+    def holds_at(self, now_ms: int) -> bool:
+        return self.status == "held" and now_ms < (self.until_ms or 0)
+
+
+def parse_use_id(use_id: str) -> tuple[int, int] | None:
+    """The code's row and the use's number."""
+    parts = re.fullmatch(r"([0-9a-f]{1,15})-([0-9]{1,9})-[0-9a-f]{8}", use_id)
+    return (int(parts[1], 16), int(parts[2])) if parts else None
+
+
+CODE_ITEM = f"ITEM({', '.join(f'c.{name}' for name in Code.__struct_fields__)})"
+USE_ITEM = f"ITEM({', '.join(f'u.{name}' for name in Use.__struct_fields__)})"
+
+find_codes = BatchQuery(
+    Code,
+    f"""SELECT {CODE_ITEM} AS item FROM ROWS CROSS JOIN codes c
+        WHERE c.id = coalesce(r.id, (SELECT id FROM codes WHERE code = r.code))""",
+    id="int",
+    code="text",
+)
+find_uses = BatchQuery(
+    Use,
+    f"SELECT {USE_ITEM} AS item FROM ROWS CROSS JOIN uses u WHERE u.code = r.code AND u.n = r.n",
+    code="int",
+    n="int",
+)
+find_holds = BatchQuery(
+    Use,
+    f"""SELECT {USE_ITEM} AS item FROM ROWS CROSS JOIN uses u
+        WHERE u.code = r.code AND u.status = 'held' AND u.until_ms > r.now_ms""",
+    code="int",
+    now_ms="int",
+)
+find_last_redemptions = BatchQuery(
+    Use,
+    f"""SELECT {USE_ITEM} AS item FROM ROWS CROSS JOIN uses u WHERE u.code = r.code AND u.n = (
+            SELECT n FROM uses WHERE code = r.code AND status = 'redeemed' ORDER BY n DESC LIMIT 1)""",
+    code="int",
+)
+
+
+def ready_codes(tx: Tx, code_set: CodeSet, count: int) -> list[tuple[int, str]]:
+    """The oldest ready codes, with their rows' ids."""
+    query = select(codes.c.id, codes.c.code).where(IS_READY, owned_by(codes, code_set.number))
+    return [(row.id, row.code) for row in tx.execute(query.order_by(codes.c.id).limit(count))]
+
+
+def replacements(tx: Tx, texts: Iterable[str]) -> dict[str, str]:
+    """For each of these codes that was replaced, the code that stands for it now."""
+    current: dict[str, str] = {}
+    pending: Sequence[tuple[str, Code]] = [
+        (c.code, c) for c in find_codes(tx, [(None, text) for text in texts])
+    ]
+    while pending := [(first, code) for first, code in pending if code.replaced_by]:
+        successors = {c.id: c for c in find_codes(tx, [(code.replaced_by, None) for _, code in pending])}
+        pending = [(first, successors[code.replaced_by or 0]) for first, code in pending]
+        current.update((first, code.code) for first, code in pending)
+    return current

@@ -1,0 +1,114 @@
+"""Issuing, redeeming and looking after single codes."""
+
+from functools import partial
+from typing import cast
+
+from msgspec.structs import replace
+
+from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.codes import support
+from fairdraw.codes.issue import issue_request, settle_issues
+from fairdraw.codes.messages import (
+    HOLD_SECONDS_DEFAULT,
+    CodeRequest,
+    CodeStatus,
+    Redemption,
+    UseRequest,
+    code_request,
+    use_request,
+)
+from fairdraw.codes.pool import Pool
+from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.support import CodeHistory
+from fairdraw.codes.typed import spellings
+from fairdraw.fields import optional_label
+from fairdraw.settings import Settings
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.batcher import settle_alone
+
+
+def _local(idempotency_key: str | None) -> Caller:
+    return replace(LOCAL, idempotency_key=idempotency_key)
+
+
+class Codes:
+    def __init__(self, storage: Storage, pool: Pool | None, settings: Settings) -> None:
+        self._storage = storage
+        self._pool = pool
+        self._settings = settings
+        self.settle_issues = partial(settle_issues, pool)
+
+    def issue(
+        self, set_id: str, count: int = 1, *, user_id: str | None = None, idempotency_key: str | None = None
+    ) -> list[str]:
+        request = issue_request(set_id, count, user_id, _local(idempotency_key))
+        return settle_alone(self._storage, self.settle_issues, request).codes
+
+    def check(self, code: str, *, code_set: str | None = None, user_id: str | None = None) -> CodeStatus:
+        """Spends nothing."""
+        request = code_request(self._settings, LOCAL, "check", code, code_set, user_id)
+        return cast(CodeStatus, settle_alone(self._storage, settle_redemptions, request))
+
+    def redeem(
+        self,
+        code: str,
+        *,
+        reference: str | None = None,
+        code_set: str | None = None,
+        user_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Redemption:
+        caller = _local(idempotency_key)
+        return self._use(code_request(self._settings, caller, "redeem", code, code_set, user_id, reference))
+
+    def hold(
+        self,
+        code: str,
+        *,
+        seconds: int = HOLD_SECONDS_DEFAULT,
+        reference: str | None = None,
+        code_set: str | None = None,
+        user_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Redemption:
+        caller = _local(idempotency_key)
+        return self._use(
+            code_request(self._settings, caller, "hold", code, code_set, user_id, reference, seconds)
+        )
+
+    def confirm(self, hold_id: str) -> Redemption:
+        return self._use(use_request(LOCAL, "confirm", hold_id))
+
+    def release(self, hold_id: str) -> Redemption:
+        return self._use(use_request(LOCAL, "release", hold_id))
+
+    def rollback(self, redemption_id: str) -> Redemption:
+        return self._use(use_request(LOCAL, "rollback", redemption_id))
+
+    def history(self, code: str, *, before: int | None = None) -> CodeHistory:
+        wanted = spellings(code)
+        return self._storage.write(lambda tx: support.history(tx, support.open_account(tx, wanted), before))
+
+    def void(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
+        asked = (spellings(code), optional_label("reason", reason))
+
+        def work(tx: Tx) -> CodeStatus:
+            account = support.open_account(tx, asked[0])
+            support.void(tx, account, reason)
+            return support.status(tx, account)
+
+        return perform(self._storage, caller, ("code.void", ""), work, CodeStatus, asked)
+
+    def replace(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
+        """Void a lost code, and return the one that takes its place."""
+        asked = (spellings(code), optional_label("reason", reason))
+
+        def work(tx: Tx) -> CodeStatus:
+            return support.status(
+                tx, support.replace(tx, self._pool, support.open_account(tx, asked[0]), reason)
+            )
+
+        return perform(self._storage, caller, ("code.replace", ""), work, CodeStatus, asked)
+
+    def _use(self, request: CodeRequest | UseRequest) -> Redemption:
+        return cast(Redemption, settle_alone(self._storage, settle_redemptions, request))

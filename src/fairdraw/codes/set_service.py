@@ -1,0 +1,79 @@
+"""What an operator does with code sets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import select, update
+
+from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.codes.generate import generate
+from fairdraw.codes.pool import Pool
+from fairdraw.codes.sets import declare, load_set, load_sets
+from fairdraw.codes.spec_reader import parse_code_set
+from fairdraw.codes.views import CodeSetView, view_of
+from fairdraw.errors import InvalidDocument
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.tables import code_sets
+
+PAGE_SIZE = 100
+
+
+class CodeSets:
+    def __init__(self, storage: Storage, pool: Pool | None) -> None:
+        self._storage = storage
+        self._pool = pool
+
+    def create(self, set_id: str, /, *, caller: Caller = LOCAL, **options: Any) -> CodeSetView:
+        """Create a set, with the options of `[[code_sets]]`. For one that exists, change its dates."""
+        return self.declare({**options, "id": set_id}, caller=caller)
+
+    def declare(self, table: dict[str, Any], *, caller: Caller = LOCAL) -> CodeSetView:
+        set_id = parse_code_set(table).id
+
+        def work(tx: Tx) -> CodeSetView:
+            existing = load_sets(tx, [set_id], lock=True).get(set_id)
+            zone = table.get("timezone") or (existing and existing.timezone)
+            if faults := declare(tx, parse_code_set({**table, "timezone": zone}), existing):
+                raise InvalidDocument("", faults)
+            return view_of(tx, load_set(tx, set_id, lock=False))
+
+        return perform(self._storage, caller, ("code_set.create", set_id), work, CodeSetView, table)
+
+    def get(self, set_id: str) -> CodeSetView:
+        def read(tx: Tx) -> CodeSetView:
+            code_set = load_set(tx, set_id, lock=False)
+            depths = self._pool.depths([code_set]) if self._pool and code_set.source == "generated" else None
+            return view_of(tx, code_set, depths[0] if depths else None)
+
+        return self._storage.read(read)
+
+    def generate(self, set_id: str, count: int) -> int:
+        """Mint codes that are live at once. Returns how many."""
+        return sum(self.generate_in_chunks(set_id, count))
+
+    def generate_in_chunks(self, set_id: str, count: int) -> Iterator[int]:
+        """Each step commits a chunk and yields its size. Stop iterating to stop."""
+        return generate(self._storage, set_id, count)
+
+    def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:
+        """Void every code of the set that is not yet redeemed, for good."""
+
+        def work(tx: Tx) -> CodeSetView:
+            code_set = load_set(tx, set_id, lock=True)
+            code_set.voided_ms = code_set.voided_ms or tx.now_ms()
+            tx.execute(update(code_sets).where(code_sets.c.id == set_id).values(voided_ms=code_set.voided_ms))
+            return view_of(tx, code_set)
+
+        return perform(self._storage, caller, ("code_set.void", set_id), work, CodeSetView)
+
+    def list(self, after: str = "") -> list[CodeSetView]:
+        """One page, in order of id."""
+
+        def page(tx: Tx) -> list[CodeSetView]:
+            ids = (
+                select(code_sets.c.id).where(code_sets.c.id > after).order_by(code_sets.c.id).limit(PAGE_SIZE)
+            )
+            sets = load_sets(tx, tx.execute(ids).scalars(), lock=False)
+            return [view_of(tx, sets[set_id]) for set_id in sorted(sets)]
+
+        return self._storage.read(page)

@@ -1,0 +1,134 @@
+"""What support staff do with one code: read its history, void it, replace it."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from sqlalchemy import select, update
+
+from fairdraw.codes.issue import shortage
+from fairdraw.codes.ledger import Account, Ledger
+from fairdraw.codes.messages import CodeStatus
+from fairdraw.codes.pool import Pool
+from fairdraw.codes.prizes import prizes_of
+from fairdraw.codes.redeem import status_of
+from fairdraw.codes.refusals import already_redeemed, refusal, unknown_code
+from fairdraw.codes.rows import Use, find_codes, replacements
+from fairdraw.codes.sets import State, save_counts
+from fairdraw.codes.supply import available, hand_out
+from fairdraw.errors import Held, NotYetValid, WrongSet
+from fairdraw.storage import Tx
+from fairdraw.storage.tables import codes, uses
+from fairdraw.times import from_ms
+
+USES_PAGE = 200
+
+Kind = Literal["issued", "held", "timed_out", "released", "redeemed", "rolled_back", "voided", "replaced"]
+
+
+class CodeEvent(Struct, frozen=True, omit_defaults=True):
+    at: datetime
+    event: Kind
+    id: str | None = None
+    reference: str | None = None
+    user_id: str | None = None
+    key_id: str | None = None
+    reason: str | None = None
+
+
+class CodeHistory(Struct, frozen=True):
+    status: CodeStatus
+    user_id: str | None
+    replaced_by: str | None
+    events: list[CodeEvent]
+    next_before: int | None
+
+
+def open_account(tx: Tx, spellings: tuple[str, ...]) -> Account:
+    """Lock and read one code, in any state."""
+    ledger = Ledger(tx, set(spellings), set())
+    ledger.read_codes()
+    ledger.read_uses(tx.now_ms())
+    for text in spellings:
+        if text in ledger.by_text:
+            return ledger.by_text[text]
+    raise unknown_code()
+
+
+def status(tx: Tx, account: Account) -> CodeStatus:
+    return status_of(account, prizes_of(tx, [account.code.draw]).get(account.code.draw), tx.now_ms())
+
+
+def history(tx: Tx, account: Account, before: int | None) -> CodeHistory:
+    code, zone, now_ms = account.code, account.code_set.zone, tx.now_ms()
+    below = min(max(0, before or 2**30), 2**30)
+    page = (
+        select(uses)
+        .where(uses.c.code == code.id, uses.c.n < below)
+        .order_by(uses.c.n.desc())
+        .limit(USES_PAGE)
+    )
+    found = [Use(**row) for row in tx.execute(page).mappings()][::-1]
+    events = []
+    if code.issued_ms is not None:
+        events.append(CodeEvent(from_ms(code.issued_ms, zone), "issued", None, code.reference, code.user_id))
+    for use in found:
+        steps: list[tuple[int | None, Kind]] = [
+            (use.held_ms, "held"),
+            (use.until_ms if use.status == "held" and not use.holds_at(now_ms) else None, "timed_out"),
+            (use.redeemed_ms, "redeemed"),
+            (use.undone_ms, "released" if use.status == "released" else "rolled_back"),
+        ]
+        events += [
+            CodeEvent(from_ms(at_ms, zone), kind, use.id, use.reference, use.user_id, use.key_id)
+            for at_ms, kind in steps
+            if at_ms is not None
+        ]
+    if voided_ms := code.voided_ms or (code.state is not State.REDEEMED and account.code_set.voided_ms):
+        ending: Kind = "replaced" if code.replaced_by else "voided"
+        events.append(CodeEvent(from_ms(voided_ms, zone), ending, reason=code.void_reason))
+    return CodeHistory(
+        status=status(tx, account),
+        user_id=code.user_id,
+        replaced_by=replacements(tx, [code.code]).get(code.code),
+        events=sorted(events, key=lambda event: event.at.timestamp()),
+        next_before=found[0].n if found and found[0].n > 1 else None,
+    )
+
+
+def void(tx: Tx, account: Account, reason: str | None, replaced_by: int | None = None) -> None:
+    code = account.code
+    if code.state is State.REDEEMED:
+        raise already_redeemed(account)
+    if code.state is State.VOIDED:
+        return
+    account.code_set.count(code.state, -1)
+    account.code_set.voided += 1
+    code.state, code.voided_ms, code.replaced_by = State.VOIDED, tx.now_ms(), replaced_by
+    change = {
+        "state": code.state,
+        "voided_ms": code.voided_ms,
+        "void_reason": reason,
+        "replaced_by": replaced_by,
+    }
+    tx.execute(update(codes).where(codes.c.id == code.id).values(change))
+    save_counts(tx, [account.code_set])
+
+
+def replace(tx: Tx, pool: Pool | None, account: Account, reason: str | None) -> Account:
+    """Void a lost code, and issue one of the same set with its owner, prize, uses and expiry."""
+    old, code_set, now_ms = account.code, account.code_set, tx.now_ms()
+    if old.state is State.READY:
+        raise unknown_code()
+    if code_set.source == "partner":
+        raise WrongSet("a partner's code stays valid with the partner; ask them to replace it")
+    if (refused := refusal(account, now_ms)) and not isinstance(refused, (NotYetValid, Held)):
+        raise refused
+    if not available(tx, code_set, 1, now_ms):
+        raise shortage(code_set, 1, 0, now_ms)
+    [text] = hand_out(tx, pool, code_set, [(old.user_id, old.draw)], now_ms)
+    inherited = {"uses_left": old.uses_left, "expires_ms": old.expires_ms, "reference": old.reference}
+    tx.execute(update(codes).where(codes.c.code == text).values(inherited))
+    [new] = find_codes(tx, [(None, text)])
+    void(tx, account, reason, new.id)
+    return Account(new, code_set)
