@@ -8,6 +8,7 @@ from importlib.metadata import version
 from cyclopts import App, Parameter
 
 from fairdraw.cli import campaigns, codes, keys, running
+from fairdraw.cli import code_export as code_export  # adds its commands to `codes`
 from fairdraw.cli.terminal import tell
 from fairdraw.errors import FairdrawError
 

@@ -1,17 +1,21 @@
 """What an operator does with code sets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import date
 from typing import Any
 
 from sqlalchemy import select, update
 
 from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
 from fairdraw.codes.pool import Pool
+from fairdraw.codes.rows import CodeState
 from fairdraw.codes.sets import declare, load_set, load_sets
 from fairdraw.codes.spec_reader import parse_code_set
 from fairdraw.codes.views import CodeSetView, view_of
 from fairdraw.errors import InvalidDocument
+from fairdraw.sheets import Output, SheetFormat, write_sheet
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.tables import code_sets
 
@@ -54,6 +58,20 @@ class CodeSets:
     def generate_in_chunks(self, set_id: str, count: int) -> Iterator[int]:
         """Each step commits a chunk and yields its size. Stop iterating to stop."""
         return generate(self._storage, set_id, count)
+
+    def export(
+        self,
+        set_id: str,
+        output: Output,
+        *,
+        format: SheetFormat | None = None,
+        states: Iterable[CodeState] | None = None,
+        issued_since: date | str | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> int:
+        """Write codes to a path or a binary stream; by default all but ready ones. Returns how many."""
+        rows = export_rows(self._storage, set_id, states, issued_since, on_progress)
+        return write_sheet(output, HEADER, rows, format)
 
     def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:
         """Void every code of the set that is not yet redeemed, for good."""

@@ -1,0 +1,116 @@
+"""A set's codes as rows for a file, read in short transactions."""
+
+import random
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date, datetime
+from functools import lru_cache, partial
+from typing import get_args
+
+from sqlalchemy import select
+
+from fairdraw.codes.generate import WAVE
+from fairdraw.codes.rows import CODE_ITEM, Code, CodeState, find_holds
+from fairdraw.codes.sets import CodeSet, State, load_set
+from fairdraw.errors import InvalidRequest
+from fairdraw.sheets import Row
+from fairdraw.storage import BatchQuery, Storage, Tx
+from fairdraw.storage.tables import codes, owned_by, row_id
+from fairdraw.times import from_ms, to_ms
+
+HEADER = ("code", "state", "uses_left", "user_id", "reference", "expires", "issued_at")
+STATES: tuple[CodeState, ...] = get_args(CodeState)
+BATCH = 10_000
+
+# Told how many of the set's positions have been read, and how many there are.
+OnProgress = Callable[[int, int], None]
+
+_BY_ID = BatchQuery(
+    Code, f"SELECT {CODE_ITEM} AS item FROM ROWS CROSS JOIN codes c WHERE c.id = r.id", id="int"
+)
+
+
+def export_rows(
+    storage: Storage,
+    set_id: str,
+    states: Iterable[CodeState] | None,
+    issued_since: date | str | None,
+    on_progress: OnProgress | None,
+) -> Iterator[Row]:
+    """Refuses at once what cannot be done. Codes that are stored after this call are left out."""
+    wanted = frozenset(states or set(STATES) - {"ready"})
+    if not wanted.issubset(STATES):
+        raise InvalidRequest(f"states must be a list with any of: {', '.join(STATES)}")
+    code_set = storage.read(lambda tx: load_set(tx, set_id, lock=False))
+    since_ms = None if issued_since is None else _instant_ms(issued_since, code_set)
+    return _rows(storage, code_set, wanted, since_ms, on_progress)
+
+
+def _rows(
+    storage: Storage,
+    code_set: CodeSet,
+    wanted: frozenset[CodeState],
+    since_ms: int | None,
+    on_progress: OnProgress | None,
+) -> Iterator[Row]:
+    zone, done = code_set.zone, 0
+
+    @lru_cache(maxsize=4096)  # a whole chunk of generated codes shares one instant
+    def spell(instant_ms: int | None) -> str | None:
+        if instant_ms is None:
+            return None
+        return from_ms(instant_ms, zone).isoformat(
+            timespec="milliseconds" if instant_ms % 1000 else "seconds"
+        )
+
+    for ids in _id_batches(storage, code_set):
+        current, found, holds, now_ms = storage.read(partial(_read, code_set.id, ids))
+        for code in filter(None, map(found.get, ids)):  # a collision leaves its position empty
+            state = code.state_at(current, holds.get(code.id, 0), now_ms)
+            if state in wanted and (
+                since_ms is None or (code.issued_ms is not None and code.issued_ms >= since_ms)
+            ):
+                expires, issued_at = spell(code.expiry_ms(current)), spell(code.issued_ms)
+                yield code.code, state, code.uses_left, code.user_id, code.reference, expires, issued_at
+        done += len(ids)
+        if on_progress:
+            on_progress(done, code_set.last_position)
+
+
+def _id_batches(storage: Storage, code_set: CodeSet) -> Iterator[Sequence[int]]:
+    """Generated codes are stored in sorted runs, which must not show in a file that is cut up and handed out."""
+    everything = range(row_id(code_set.number, 1), row_id(code_set.number, code_set.last_position) + 1)
+    shuffler = None
+    if code_set.source == "generated":
+        shuffler = random.Random(storage.read(partial(_first_code, code_set)))
+    for start in range(0, len(everything), WAVE):
+        block = array("q", everything[start : start + WAVE])
+        if shuffler:
+            shuffler.shuffle(block)
+        for first in range(0, len(block), BATCH):
+            yield block[first : first + BATCH].tolist()
+
+
+def _first_code(code_set: CodeSet, tx: Tx) -> str:
+    """A seed that never changes, and that outsiders do not know."""
+    query = select(codes.c.code).where(owned_by(codes, code_set.number)).order_by(codes.c.id).limit(1)
+    return tx.execute(query).scalar() or ""
+
+
+def _read(set_id: str, ids: Sequence[int], tx: Tx) -> tuple[CodeSet, dict[int, Code], Counter[int], int]:
+    code_set, now_ms = load_set(tx, set_id, lock=False), tx.now_ms()
+    found = _BY_ID(tx, list(zip(sorted(ids))))
+    used = [(code.id, now_ms) for code in found if code.last_use and code.state is State.ISSUED]
+    holds = Counter(hold.code for hold in find_holds(tx, used))
+    return code_set, {code.id: code for code in found}, holds, now_ms
+
+
+def _instant_ms(since: date | str, code_set: CodeSet) -> int:
+    try:
+        moment = datetime.fromisoformat(str(since))
+    except ValueError:
+        raise InvalidRequest(
+            "since must be a date or a time, such as 2027-03-01 or 2027-03-01T10:00"
+        ) from None
+    return to_ms(moment.replace(tzinfo=moment.tzinfo or code_set.zone))

@@ -1,0 +1,77 @@
+"""A code as a QR or Code 128 image. Nothing is looked up, so an image says nothing about a code."""
+
+import io
+import struct
+import zlib
+from typing import Literal, get_args
+
+from fairdraw.codes.typed import spellings
+from fairdraw.errors import InvalidRequest
+
+ImageKind = Literal["qr", "code128"]
+ImageFormat = Literal["svg", "png"]
+
+MEDIA_TYPES: dict[ImageFormat, str] = {"svg": "image/svg+xml", "png": "image/png"}
+QR_MODULE_PX = 8
+BAR_MODULE_PX = 3
+BAR_HEIGHT_PX = 120
+BAR_QUIET_MODULES = 10
+CODE128_LENGTH_MAX = 80
+
+
+def draw_image(typed: str, kind: ImageKind = "qr", format: ImageFormat = "svg") -> bytes:
+    """Digits lose their grouping; other text, as a partner's code may be, is drawn as it is."""
+    if kind not in get_args(ImageKind) or format not in MEDIA_TYPES:
+        raise InvalidRequest("kind must be qr or code128, and format must be svg or png")
+    texts = spellings(typed)
+    if not texts:
+        raise InvalidRequest("code holds characters that cannot be printed; remove them")
+    if kind == "qr":
+        return _qr(texts[0], format)
+    modules = _code128_modules(texts[0])
+    return _bars_svg(modules) if format == "svg" else _bars_png(modules)
+
+
+def _qr(text: str, format: ImageFormat) -> bytes:
+    import segno  # slow to import, and few commands need it
+
+    image = io.BytesIO()
+    encoding = None if text.isascii() else "utf-8"
+    symbol = segno.make_qr(text, error="m", encoding=encoding, eci=bool(encoding))
+    symbol.save(image, kind=format, scale=QR_MODULE_PX, light="white")
+    return image.getvalue()
+
+
+def _code128_modules(text: str) -> str:
+    """A 1 for each dark module and a 0 for each light one, with the quiet zones."""
+    from barcode.codex import Code128
+
+    if not text.isascii() or len(text) > CODE128_LENGTH_MAX:
+        raise InvalidRequest(f"Code 128 holds up to {CODE128_LENGTH_MAX} ASCII characters; use the kind qr")
+    quiet = "0" * BAR_QUIET_MODULES
+    return f"{quiet}{Code128(text).build()[0]}{quiet}"
+
+
+def _bars_svg(modules: str) -> bytes:
+    path = "".join(f"M{at} 0h1v1h-1z" for at, module in enumerate(modules) if module == "1")
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{len(modules) * BAR_MODULE_PX}" '
+        f'height="{BAR_HEIGHT_PX}" viewBox="0 0 {len(modules)} 1" preserveAspectRatio="none" '
+        f'shape-rendering="crispEdges"><rect width="{len(modules)}" height="1" fill="#fff"/>'
+        f'<path d="{path}"/></svg>\n'
+    ).encode()
+
+
+def _bars_png(modules: str) -> bytes:
+    """One grey line, repeated: too little to install Pillow for."""
+
+    def chunk(name: bytes, body: bytes) -> bytes:
+        return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+
+    line = b"".join((b"\x00" if module == "1" else b"\xff") * BAR_MODULE_PX for module in modules)
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", struct.pack(">IIBBBBB", len(line), BAR_HEIGHT_PX, 8, 0, 0, 0, 0))
+        + chunk(b"IDAT", zlib.compress((b"\x00" + line) * BAR_HEIGHT_PX))
+        + chunk(b"IEND", b"")
+    )

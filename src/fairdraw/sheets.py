@@ -1,0 +1,144 @@
+"""Streams a header and rows to CSV, JSON Lines or xlsx. Text stays text in each."""
+
+import csv
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import msgspec
+
+from fairdraw.errors import InvalidRequest
+
+SheetFormat = Literal["csv", "jsonl", "xlsx"]
+Row = Sequence[str | int | None]
+Output = str | os.PathLike[str] | IO[bytes]
+
+SHEET_ROWS_MAX = 1_048_576  # Excel's limit, with the header
+ROWS_PER_WRITE = 2_000
+
+_BY_SUFFIX: dict[str, SheetFormat] = {
+    "": "csv",
+    ".csv": "csv",
+    ".txt": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".xlsx": "xlsx",
+}
+# The apostrophe is among them so that a reader can always take one off.
+_NEEDS_APOSTROPHE = frozenset("=+-@\t\r'")
+
+
+def write_sheet(
+    output: Output, header: Sequence[str], rows: Iterable[Row], format: SheetFormat | None = None
+) -> int:
+    """Write to a path or a binary stream, and return the number of rows. A stream is CSV by default."""
+    if format is not None and format not in _WRITERS:
+        raise InvalidRequest("format must be csv, jsonl or xlsx")
+    if not isinstance(output, str | os.PathLike):
+        return _WRITERS[format or "csv"](output, header, iter(rows))
+    path = Path(output)
+    format = format or _BY_SUFFIX.get(path.suffix.lower())
+    if format is None:
+        raise InvalidRequest(f"{path}: the name gives no format; use .csv, .jsonl or .xlsx, or add --format")
+    with whole_file(path) as stream:
+        return _WRITERS[format](stream, header, iter(rows))
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that appears complete or not at all."""
+    try:
+        if path.exists() and not path.is_file():  # a rename would replace the pipe or device
+            with path.open("wb") as device:
+                yield device
+            return
+        target = path.resolve()
+        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".fairdraw-", suffix=".part")
+        try:
+            with os.fdopen(descriptor, "wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(descriptor)
+            Path(draft).replace(target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise InvalidRequest(f"cannot write {path}: {error.strerror}; choose another place") from None
+
+
+def _write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -> int:
+    def write(batch: list[Row]) -> None:
+        text = io.StringIO()
+        csv.writer(text).writerows(
+            ["'" + cell if type(cell) is str and cell[:1] in _NEEDS_APOSTROPHE else cell for cell in row]
+            for row in batch
+        )
+        stream.write(text.getvalue().encode())
+
+    write([header])
+    count = 0
+    while batch := list(islice(rows, ROWS_PER_WRITE)):
+        write(batch)
+        count += len(batch)
+    return count
+
+
+def _write_jsonl(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -> int:
+    encoder, count = msgspec.json.Encoder(), 0
+    while batch := [dict(zip(header, row, strict=True)) for row in islice(rows, ROWS_PER_WRITE)]:
+        stream.write(encoder.encode_lines(batch))
+        count += len(batch)
+    return count
+
+
+def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -> int:
+    from xlsxwriter import Workbook  # slow to import, and few commands need it
+    from xlsxwriter.exceptions import FileCreateError
+
+    # Rows wait on disk until the book is zipped; a folder of our own lets a failure remove them.
+    with tempfile.TemporaryDirectory(prefix="fairdraw-") as spool:
+        book = Workbook(stream, {"constant_memory": True, "tmpdir": spool, "use_zip64": True})
+        as_text = book.add_format({"num_format": "@"})
+
+        def new_sheet() -> Any:
+            sheet = book.add_worksheet()
+            sheet.set_column(0, len(header) - 1, 26)
+            sheet.freeze_panes(1, 0)
+            _write_cells(sheet, 0, header, as_text)
+            return sheet
+
+        try:
+            sheet, line, count = new_sheet(), 1, 0
+            for row in rows:
+                if line == SHEET_ROWS_MAX:
+                    sheet, line = new_sheet(), 1
+                _write_cells(sheet, line, row, as_text)
+                line += 1
+                count += 1
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            for sheet in book.worksheets():
+                with suppress(OSError):
+                    sheet.row_data_fh.close()
+    return count
+
+
+def _write_cells(sheet: Any, line: int, row: Row, as_text: Any) -> None:
+    for column, cell in enumerate(row):
+        if isinstance(cell, int):
+            sheet.write_number(line, column, cell)
+        elif cell and cell.startswith("<r>") and cell.endswith("</r>"):
+            # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
+            sheet.write_rich_string(line, column, cell[0], cell[1], cell[2:], as_text)
+        elif cell:
+            sheet.write_string(line, column, cell, as_text)
+
+
+_WRITERS = {"csv": _write_csv, "jsonl": _write_jsonl, "xlsx": _write_xlsx}
