@@ -9,7 +9,7 @@ from fairdraw.codes.issue import shortage
 from fairdraw.codes.mint import NOBODY, mint
 from fairdraw.codes.sets import load_set, save_counts
 from fairdraw.codes.supply import hand_out
-from fairdraw.codes.views import count_stored
+from fairdraw.codes.views import room_in
 from fairdraw.errors import InvalidRequest
 from fairdraw.storage import Storage, Tx
 
@@ -33,7 +33,7 @@ def _check_room(set_id: str, count: int, tx: Tx) -> Format:
         raise InvalidRequest(
             f"the code set {set_id!r} takes {code_set.source} codes; use `fairdraw codes import`"
         )
-    room = max(0, len(code_set.format.numbers) - count_stored(tx, code_set)) + code_set.ready
+    room = room_in(tx, code_set)
     if count > room or code_set.is_over(now_ms):
         raise shortage(code_set, count, room, now_ms)
     return code_set.format
@@ -59,7 +59,7 @@ def _store(set_id: str, candidates: list[str], tx: Tx) -> int:
     wanted = len(candidates)
     minted = 0 if code_set.is_over(now_ms) else len(mint(tx, code_set, [NOBODY] * wanted, now_ms, candidates))
     if code_set.is_over(now_ms) or minted + code_set.ready < wanted:
-        raise shortage(code_set, wanted, minted and minted + code_set.ready, now_ms)
+        raise shortage(code_set, wanted, minted + code_set.ready, now_ms)
     hand_out(
         tx, None, code_set, [NOBODY] * (wanted - minted), now_ms
     )  # a full format's last codes are ready ones

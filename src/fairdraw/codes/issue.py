@@ -10,6 +10,7 @@ from fairdraw.codes.mint import Owner
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts, unknown_set
 from fairdraw.codes.supply import available, hand_out
+from fairdraw.codes.views import room_in
 from fairdraw.errors import Expired, FairdrawError, Forbidden, InvalidRequest, OutOfCodes, Voided
 from fairdraw.fields import optional_label
 from fairdraw.storage import Tx, together
@@ -62,9 +63,16 @@ def settle_issues(
     sets = load_sets(tx, {request.set_id for request in requests}, lock=True)
     replays = Replays(tx, [request.ticket for request in requests])
     now_ms = tx.now_ms()
+    # A request that cannot be met must not reserve the rest of a small format, which other sets share.
+    room = {
+        name: room_in(tx, code_set)
+        for name, code_set in sets.items()
+        if code_set.source == "generated" and not code_set.format.is_boundless
+    }
     wanted: Counter[str] = Counter()
     for request in requests:
-        wanted[request.set_id] += request.count
+        if request.count <= room.get(request.set_id, COUNT_MAX):
+            wanted[request.set_id] += request.count
     left = {name: available(tx, code_set, wanted[name], now_ms) for name, code_set in sets.items()}
 
     owners: dict[str, list[Owner]] = {name: [] for name in sets}
@@ -76,6 +84,8 @@ def settle_issues(
             raise unknown_set(name)
         if stored := replays.find(request.ticket, Issued):
             return stored
+        if request.count > room.get(name, COUNT_MAX):
+            raise shortage(sets[name], request.count, room[name] - len(owners[name]), now_ms)
         if request.count > left[name]:
             raise shortage(sets[name], request.count, left[name], now_ms)
         left[name] -= request.count

@@ -58,14 +58,15 @@ def view_of(tx: Tx, code_set: CodeSet, pool_depth: int | None = None) -> CodeSet
     )
 
 
-def count_stored(tx: Tx, code_set: CodeSet) -> int:
-    """How many codes of this set's format are known to be taken, by any set."""
+def room_in(tx: Tx, code_set: CodeSet) -> int:
+    """The most that a generated set could still give: its ready codes, and what no set has taken."""
     sets = code_sets.c
     alike = [sets.source == "generated", sets.length == code_set.length]
     if code_set.check_digit:
         alike.append(sets.check_digit == 1)
     total = func.sum(sets.ready + sets.issued + sets.redeemed + sets.voided)
-    return int(tx.execute(select(total).where(*alike)).scalar() or 0)
+    taken = int(tx.execute(select(total).where(*alike)).scalar() or 0)
+    return max(0, len(code_set.format.numbers) - taken) + code_set.ready
 
 
 def _counts(tx: Tx, code_set: CodeSet, now_ms: int) -> dict[CodeState, int]:
