@@ -36,7 +36,9 @@ class Shop(Fairdraw):
     def __init__(self, url):
         super().__init__(url)
         self.url = url
-        self.secrets = {role: self.keys.create(role).secret for role in ("admin", "draw", "redeem", "read")}
+        self.secrets = {
+            role: self.keys.create(role).secret for role in ("admin", "draw", "issue", "redeem", "read")
+        }
 
     def new_campaign(self, **rules):
         return self.campaigns.apply_toml(campaign_toml(new_id(), **rules)).campaign.id
