@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 
 from fairdraw.cli import campaigns, codes, keys, running
 from fairdraw.cli import code_export as code_export  # adds its commands to `codes`
+from fairdraw.cli import code_import as code_import  # registers its command
 from fairdraw.cli.terminal import tell
 from fairdraw.errors import FairdrawError
 

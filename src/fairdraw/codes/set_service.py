@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date
+from pathlib import Path
+from threading import Event
 from typing import Any
 
 from sqlalchemy import select, update
@@ -9,6 +11,8 @@ from sqlalchemy import select, update
 from fairdraw.actions import LOCAL, Caller, perform
 from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
+from fairdraw.codes.importing.job import Import
+from fairdraw.codes.importing.options import Options, Progress, Report
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.rows import CodeState
 from fairdraw.codes.sets import declare, load_set, load_sets
@@ -72,6 +76,21 @@ class CodeSets:
         """Write codes to a path or a binary stream; by default all but ready ones. Returns how many."""
         rows = export_rows(self._storage, set_id, states, issued_since, on_progress)
         return write_sheet(output, HEADER, rows, format)
+
+    def import_file(
+        self,
+        set_id: str,
+        path: str | Path,
+        *,
+        issued: bool = False,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+        stop: Event | None = None,
+        **options: Any,
+    ) -> Report:
+        """Check a whole file, then store its new codes. `options` are those of `fairdraw codes import`."""
+        chosen = Options(issued=issued, dry_run=dry_run, **options)
+        return Import(self._storage, set_id, Path(path), chosen, progress, stop).run()
 
     def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:
         """Void every code of the set that is not yet redeemed, for good."""

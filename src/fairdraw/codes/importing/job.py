@@ -1,0 +1,144 @@
+"""An import from start to end: read, compare, then store."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from threading import Event
+
+from fairdraw.codes.importing.columns import UNDECODED
+from fairdraw.codes.importing.options import LISTED_MAX, Options, Phase, Progress, Report
+from fairdraw.codes.importing.records import Notice, Record, read_records
+from fairdraw.codes.importing.rejects import write_rejects
+from fairdraw.codes.importing.scratch import CHUNK_ROWS, Scratch
+from fairdraw.codes.importing.store import homes_of, open_set, store_chunk
+from fairdraw.codes.importing.text_files import encoding_remedy
+from fairdraw.codes.importing.values import EntryReader
+from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
+from fairdraw.storage import Storage
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Import:
+    def __init__(
+        self,
+        storage: Storage,
+        set_id: str,
+        path: Path,
+        options: Options,
+        progress: Progress | None,
+        stop: Event | None,
+    ) -> None:
+        self._storage, self._path, self._options = storage, path, options
+        self._progress, self._stop = progress, stop
+        self._set, self._now_ms = storage.read(lambda tx: (open_set(tx, set_id, lock=False), tx.now_ms()))
+        self._report = Report()
+
+    def run(self) -> Report:
+        with closing(Scratch()) as scratch:
+            try:
+                self._check(scratch)
+                if not self._options.dry_run:
+                    self._store(scratch)
+            except _Stopped:
+                self._report.interrupted = (
+                    self._options.dry_run or not 0 < self._report.new == self._report.stored
+                )
+        return self._report
+
+    def _check(self, scratch: Scratch) -> None:
+        report, options = self._report, self._options
+        try:
+            self._check_request()
+            self._read(scratch)
+            scratch.drop_repeats(report)
+            self._compare(scratch)
+            report.rejected = scratch.count_faults()
+            if report.rejected and options.rejects and not options.dry_run:
+                write_rejects(Path(options.rejects), self._records(lambda _: None), scratch.faults())
+        except InvalidRequest as error:
+            raise InvalidDocument(str(self._path), [Fault("", str(error))]) from None
+        except (OSError, sqlite3.OperationalError) as error:
+            remedy = "check the file's permissions, and the free space in TMPDIR"
+            raise InvalidRequest(f"cannot check {self._path}: {error}; {remedy}") from None
+        faults = [Fault(place, fault) for _, place, fault in islice(scratch.faults(), LISTED_MAX)]
+        report.faults = [": ".join(fault) for fault in faults]
+        if faults and not options.rejects:
+            summary = (
+                f"nothing was imported: faults in {report.rejected:,} of {report.rows:,} rows; "
+                "mend them, or set them aside with --rejects FILE"
+            )
+            raise InvalidDocument(str(self._path), [*faults, Fault("", summary)])
+
+    def _check_request(self) -> None:
+        options = self._options
+        if not self._path.is_file():
+            raise InvalidRequest("is not a file; check the path, and save piped input to a file first")
+        if options.rejects and Path(options.rejects).exists() and self._path.samefile(options.rejects):
+            raise InvalidRequest("is also the rejects file; give --rejects a new file")
+        if options.column and options.column.isdecimal() and not int(options.column):
+            raise InvalidRequest("has no column 0; --column counts from 1")
+        if options.pad_zeros and self._set.source == "partner":
+            raise InvalidRequest("a partner's codes have no length to pad to; leave out --pad-zeros")
+        if options.date_order not in (None, "dmy", "mdy"):
+            raise InvalidRequest("--date-order must be dmy or mdy")
+
+    def _records(self, notice: Notice) -> Iterator[Record]:
+        length = None if self._set.source == "partner" else self._set.length
+        return read_records(self._path, length, self._options, notice)
+
+    @cached_property
+    def _undecoded(self) -> str:
+        return f"holds bytes that are not UTF-8; {encoding_remedy(self._path)}"
+
+    def _read(self, scratch: Scratch) -> None:
+        read = EntryReader(self._set, self._options, self._now_ms).read
+        records = enumerate(self._records(self._report.notice))
+        while chunk := list(islice(records, CHUNK_ROWS // 10)):
+            rows = []
+            for n, (place, values, _, fault) in chunk:
+                try:
+                    if fault:
+                        raise ValueError(fault)
+                    rows.append((n, place, *read(values)))
+                except (ValueError, InvalidRequest) as error:
+                    garbled = UNDECODED.search("".join(values.values()))
+                    scratch.drop(n, place, self._undecoded if garbled else str(error))
+            scratch.add(rows)
+            self._report.rows += len(chunk)
+            self._advance("reading", len(chunk), None)
+        if not self._report.rows:
+            raise InvalidRequest("holds no codes; check that it is the right file")
+
+    def _compare(self, scratch: Scratch) -> None:
+        report = self._report
+        for chunk in scratch.by_code():
+            homes = self._storage.read(partial(homes_of, codes=[code for _, _, code in chunk]))
+            report.new += len(chunk) - len(homes)
+            for n, place, code in chunk:
+                if (home := homes.get(code)) == self._set.id:
+                    report.already_present += 1
+                    scratch.drop(n, place)
+                elif home:
+                    scratch.drop(n, place, f"this code is already in the set {home!r}; remove the row")
+            self._advance("comparing", len(chunk), report.rows)
+
+    def _store(self, scratch: Scratch) -> None:
+        report, total = self._report, self._report.new
+        for chunk in scratch.in_file_order():
+            stored = self._storage.write(partial(store_chunk, set_id=self._set.id, rows=chunk))
+            report.stored += stored
+            report.new -= len(chunk) - stored
+            report.already_present += len(chunk) - stored
+            self._advance("storing", stored, total)
+
+    def _advance(self, phase: Phase, rows: int, total: int | None) -> None:
+        if self._progress:
+            self._progress(phase, rows, total)
+        if self._stop and self._stop.is_set():
+            raise _Stopped

@@ -1,0 +1,45 @@
+"""What an import is told, and what it reports."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+DateOrder = Literal["dmy", "mdy"]
+Phase = Literal["reading", "comparing", "storing"]
+# Called with the phase, the rows just done, and the phase's total where it is known.
+Progress = Callable[[Phase, int, int | None], None]
+
+LISTED_MAX = 50
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    issued: bool = False
+    dry_run: bool = False
+    rejects: str | Path | None = None
+    column: str | None = None
+    no_header: bool = False
+    encoding: str | None = None
+    separator: str | None = None
+    date_order: DateOrder | None = None
+    pad_zeros: bool = False
+    mixed_lengths: bool = False
+
+
+class Report(Struct):
+    rows: int = 0
+    new: int = 0
+    stored: int = 0
+    already_present: int = 0
+    repeated: int = 0
+    rejected: int = 0
+    interrupted: bool = False
+    notices: list[str] = []
+    faults: list[str] = []
+
+    def notice(self, message: str) -> None:
+        if len(self.notices) < LISTED_MAX:
+            self.notices.append(message)
+        elif len(self.notices) == LISTED_MAX:
+            self.notices.append("further notices are left out")
