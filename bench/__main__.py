@@ -5,11 +5,17 @@ import signal
 import sys
 from collections.abc import Callable
 
-from bench import draws, long_player
+from bench import draws, generate, long_player, redemptions, ten_million
 from bench.options import BenchError, Options, progress
 from bench.report import machine
 
-SUITES: dict[str, Callable[[Options], str]] = {"draws": draws.run, "long-player": long_player.run}
+SUITES: dict[str, Callable[[Options], str]] = {
+    "draws": draws.run,
+    "long-player": long_player.run,
+    "generate": generate.run,
+    "ten-million": ten_million.run,
+    "redemptions": redemptions.run,
+}
 
 
 def positive(text: str) -> int:
@@ -33,6 +39,9 @@ def parse_arguments() -> tuple[list[str], Options]:
         metavar="SECONDS",
         help="default: 20 for the JVM, else 3",
     )
+    add("--codes", type=positive, default=1_000_000, help="codes per round or step (default: %(default)s)")
+    add("--millions", type=positive, default=10, help="steps of ten-million (default: %(default)s)")
+    add("--postgresql", action="store_true", help="run ten-million on PostgreSQL too")
     arguments = vars(parser.parse_args())
     suites = arguments.pop("suites") or list(SUITES)
     for suite in suites:

@@ -11,6 +11,9 @@ class Options:
     connections: int
     workers: int
     warm_up_s: int | None
+    codes: int
+    millions: int
+    postgresql: bool
 
 
 class BenchError(Exception):

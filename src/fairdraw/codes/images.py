@@ -48,8 +48,11 @@ def _code128_modules(text: str) -> str:
 
     if not text.isascii() or len(text) > CODE128_LENGTH_MAX:
         raise InvalidRequest(f"Code 128 holds up to {CODE128_LENGTH_MAX} ASCII characters; use the kind qr")
+    symbol = Code128(text)
+    # The library's way to save one symbol takes a leading 99 for a switch of alphabet, and drops it.
+    symbol._try_to_optimize = lambda encoded: encoded
     quiet = "0" * BAR_QUIET_MODULES
-    return f"{quiet}{Code128(text).build()[0]}{quiet}"
+    return f"{quiet}{symbol.build()[0]}{quiet}"
 
 
 def _bars_svg(modules: str) -> bytes:

@@ -1,0 +1,34 @@
+-- wrk script. With CODES_FILE, an export, each request redeems its next code; without, it issues one.
+-- Every request has an idempotency key of its own.
+local headers = { ["Content-Type"] = "application/json" }
+local random, codes, run, sent = math.random, {}, nil, 0
+
+function init()
+  local urandom = assert(io.open("/dev/urandom", "rb"))
+  local a, b, c, d = urandom:read(4):byte(1, 4)
+  urandom:close()
+  math.randomseed(((a * 256 + b) * 256 + c) * 256 + d)
+  run = string.format("%02x%02x%02x%02x", a, b, c, d)
+  headers["Authorization"] = "Bearer " .. os.getenv("API_KEY")
+  if os.getenv("CODES_FILE") then
+    for line in io.lines(os.getenv("CODES_FILE")) do codes[#codes + 1] = line:match("^%d+") end
+  end
+end
+
+function request()
+  sent = sent + 1
+  local id = string.format("%08x%s%d", random(0, 0x7fffffff), run, sent)
+  headers["Idempotency-Key"] = id
+  local body = #codes > 0 and string.format('{"code":"%s","reference":"o%s"}', codes[sent % #codes + 1], id)
+    or string.format('{"count":1,"user_id":"u%s"}', id)
+  return wrk.format("POST", nil, headers, body)
+end
+
+-- One line for the harness. A response() hook could count statuses, but would slow wrk down.
+function done(summary, latency)
+  local errors = summary.errors
+  io.write(string.format(
+    '{"answers":%d,"refusals":%d,"socket_errors":%d,"duration_us":%d,"p99_us":%d}\n',
+    summary.requests, errors.status, errors.connect + errors.read + errors.write + errors.timeout,
+    summary.duration, latency:percentile(99)))
+end

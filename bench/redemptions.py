@@ -1,0 +1,103 @@
+"""Redemptions against draws on one server, and single issues with and without the Redis pool."""
+
+from operator import attrgetter
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from bench.contestant import Contestant, create_key, start_fairdraw
+from bench.databases import empty_databases
+from bench.options import BenchError, Options, progress
+from bench.report import table, verdict
+from bench.rounds import alternate, median_ratio
+from bench.wrk import Wrk
+from fairdraw import Fairdraw
+from tests.support.programs import find_program
+from tests.support.redis import Redis
+
+RATIO_MIN = 0.5
+CODES_PER_SECOND = 25_000  # prepared for each round; the run fails if that is too few
+RATE = attrgetter("rate")
+
+
+def run(options: Options) -> str:
+    draws, codes = (
+        Wrk(Path(__file__).with_name(name), options.connections) for name in ("draw.lua", "codes.lua")
+    )
+    parts = [f"Medians of {options.rounds} x {options.seconds} s, {options.connections} connections."]
+    with empty_databases() as urls:
+        rows = [_redemptions(database, url, draws, codes, options) for database, url in urls.items()]
+    header = ["Database", "Draws/s", "Redemptions/s", "Stored / answered", "Ratio", f"At least {RATIO_MIN}"]
+    parts.append(table(header, rows))
+    if not any(map(find_program, Redis.PROGRAMS)):
+        progress(f"Leaving out single issues; get Redis with: {Redis.HOW_TO_GET}")
+        return "\n\n".join(parts)
+    with empty_databases() as urls, empty_databases() as others:
+        rows = [_issues(database, url, others[database], codes, options) for database, url in urls.items()]
+    parts.append(table(["Database", "Issues/s, no pool", "Issues/s, pool", "Pool / no pool"], rows))
+    return "\n\n".join(parts)
+
+
+def _redemptions(database: str, url: str, draws: Wrk, codes: Wrk, options: Options) -> list[str]:
+    lengths_s = [options.warm_up_s or 3, *[options.seconds] * options.rounds]
+    with Fairdraw(url) as app, TemporaryDirectory(prefix="fairdraw-") as folder:
+        for number, seconds in enumerate(lengths_s):
+            app.code_sets.create(f"round-{number}")
+            app.code_sets.generate(f"round-{number}", seconds * CODES_PER_SECOND)
+            app.code_sets.export(f"round-{number}", f"{folder}/{number}.csv")
+        with start_fairdraw(database, url, *_flags(database, options)) as shop:
+            till = Contestant(database, shop.server, create_key(url, "redeem"))
+            for number, seconds in enumerate(lengths_s):
+                drawn = draws.run(f"{shop.url}/v1/campaigns/bench/draws", seconds, {"API_KEY": shop.key})
+                env = {"API_KEY": till.key, "CODES_FILE": f"{folder}/{number}.csv"}
+                redeemed = codes.run(f"{till.url}/v1/redemptions", seconds, env)
+                progress(
+                    f"round {number}: {database}: {drawn.rate:,.0f} draws/s, {redeemed.rate:,.0f} redemptions/s"
+                )
+                if redeemed.answers >= seconds * CODES_PER_SECOND:
+                    raise BenchError("a round ran out of live codes; raise CODES_PER_SECOND")
+                if number == 0:
+                    till.warm_up = redeemed
+                elif drawn.successes and redeemed.successes:
+                    shop.rounds.append(drawn)
+                    till.rounds.append(redeemed)
+                else:
+                    raise BenchError(
+                        f"nothing was answered with 200. The log ends:\n{shop.server.log()[-2000:]}"
+                    )
+        stored = sum(app.code_sets.get(f"round-{n}").counts["redeemed"] for n in range(len(lengths_s)))
+    _check_stored(till, stored)
+    ratio = median_ratio(till, shop, RATE)
+    counts = f"{stored:,} / {till.successes:,}"
+    return [database, _rate(shop), _rate(till), counts, f"{ratio:.2f}", verdict(ratio >= RATIO_MIN)]
+
+
+def _issues(database: str, url: str, pooled_url: str, wrk: Wrk, options: Options) -> list[str]:
+    flags = _flags(database, options)
+    with (
+        Redis() as redis,
+        start_fairdraw(f"{database}, no pool", url, *flags, role="issue") as plain,
+        start_fairdraw(
+            f"{database}, pool", pooled_url, *flags, role="issue", env={"FAIRDRAW_REDIS_URL": redis.url}
+        ) as pooled,
+    ):
+        alternate([plain, pooled], wrk, "/v1/code-sets/bench-vouchers/issues", options)
+    for contestant, its_url in ((plain, url), (pooled, pooled_url)):
+        with Fairdraw(its_url) as app:
+            _check_stored(contestant, app.code_sets.get("bench-vouchers").counts["issued"])
+    return [database, _rate(plain), _rate(pooled), f"{median_ratio(pooled, plain, RATE):.2f}"]
+
+
+def _flags(database: str, options: Options) -> tuple[str, int]:
+    return "--workers", 1 if database == "SQLite" else options.workers
+
+
+def _rate(contestant: Contestant) -> str:
+    return f"{median(map(RATE, contestant.rounds)):,.0f}"
+
+
+def _check_stored(contestant: Contestant, stored: int) -> None:
+    if stored < contestant.successes:
+        raise BenchError(
+            f"{contestant.name} answered {contestant.successes:,} with 200, but stored {stored:,}"
+        )
