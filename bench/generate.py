@@ -39,8 +39,10 @@ def run(options: Options) -> str:
 def _timed(app: Fairdraw, way: Callable[[Fairdraw, int], float], count: int) -> float:
     """Each way starts from an empty table."""
     empty = "DELETE FROM" if app.storage.backend.name == "sqlite" else "TRUNCATE"
-    for name in ("codes", "code_sets"):
-        app.storage.write(lambda tx, name=name: tx.connection.exec_driver_sql(f"{empty} {name}").close())
+    tables = ("codes", "code_sets")
+    app.storage.write(
+        lambda tx: [tx.connection.exec_driver_sql(f"{empty} {name}").close() for name in tables]
+    )
     app.code_sets.create("bench")
     seconds = way(app, count)
     stored = app.storage.read(lambda tx: tx.connection.exec_driver_sql("SELECT count(*) FROM codes").scalar())

@@ -6,7 +6,7 @@ from functools import partial
 
 from fairdraw.codes.format import Format
 from fairdraw.codes.issue import shortage
-from fairdraw.codes.mint import NOBODY, mint
+from fairdraw.codes.mint import NOBODY, mint_from
 from fairdraw.codes.sets import load_set, save_counts
 from fairdraw.codes.supply import hand_out
 from fairdraw.codes.views import room_in
@@ -57,7 +57,7 @@ def _chunks(shape: Format, count: int) -> Iterator[list[str]]:
 def _store(set_id: str, candidates: list[str], tx: Tx) -> int:
     code_set, now_ms = load_set(tx, set_id, lock=True), tx.now_ms()
     wanted = len(candidates)
-    minted = 0 if code_set.is_over(now_ms) else len(mint(tx, code_set, [NOBODY] * wanted, now_ms, candidates))
+    minted = 0 if code_set.is_over(now_ms) else mint_from(tx, code_set, candidates, now_ms)
     if code_set.is_over(now_ms) or minted + code_set.ready < wanted:
         raise shortage(code_set, wanted, minted + code_set.ready, now_ms)
     hand_out(

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 
+import msgspec
 from sqlalchemy import func, select
 
 from fairdraw.codes.format import Format
@@ -29,6 +30,17 @@ _INSERT = BatchChange.insert(
     user_id="text",
     draw="int",
 )
+# For millions: what the codes have in common is sent once. The LIMIT has it unpacked once too.
+_INSERT_PLAIN = BatchChange(
+    f"""INSERT INTO codes (id, code, state, uses_left, issued_ms)
+        SELECT h.first_id + e.key, e.value, {State.ISSUED}, h.uses, h.issued_ms
+        FROM (SELECT * FROM ROWS LIMIT 1) AS h CROSS JOIN EACH(h.codes) WHERE true
+        ON CONFLICT (code) DO NOTHING""",
+    first_id="int",
+    uses="int",
+    issued_ms="int",
+    codes="text",
+)
 _STORED = BatchQuery(
     tuple[int],
     "SELECT ITEM(c.id) AS item FROM ROWS CROSS JOIN codes c WHERE c.id BETWEEN r.low AND r.high",
@@ -38,7 +50,7 @@ _STORED = BatchQuery(
 
 
 def mint(
-    tx: Tx, code_set: CodeSet, owners: Sequence[Owner], issued_ms: int | None, first_try: Sequence[str] = ()
+    tx: Tx, code_set: CodeSet, owners: Sequence[Owner], issued_ms: int | None
 ) -> dict[int, tuple[int, str]]:
     """A new code for each owner, issued or (with no time) ready. Fewer only if the format is full.
 
@@ -60,8 +72,6 @@ def mint(
         minted.update((at, code) for at, code in tried.items() if code[0] in stored)
         return [at for at in missing if at not in minted]
 
-    if first_try:
-        missing = store(first_try)
     for _ in range(RANDOM_ROUNDS):
         if missing and not code_set.exhausted:
             missing = store(shape.spell(shape.random_numbers(len(missing))))
@@ -74,6 +84,16 @@ def mint(
         code_set.exhausted = int(bool(missing))
     code_set.count(State(state), len(minted))
     return minted
+
+
+def mint_from(tx: Tx, code_set: CodeSet, candidates: list[str], issued_ms: int) -> int:
+    """Issue these random codes to nobody, and return how many were stored."""
+    first_id = code_set.new_ids(len(candidates)).start
+    stored = _INSERT_PLAIN(
+        tx, [(first_id, code_set.uses, issued_ms, msgspec.json.encode(candidates).decode())]
+    )
+    code_set.issued += stored
+    return stored + len(mint(tx, code_set, [NOBODY] * (len(candidates) - stored), issued_ms))
 
 
 def _free_codes(tx: Tx, shape: Format) -> Iterator[list[str]]:

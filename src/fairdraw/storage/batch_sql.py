@@ -1,10 +1,11 @@
 """Statements that handle a whole batch in one round trip, written once for both databases.
 
 The batch goes in as one JSON array of rows, and a query's answer comes back as another, so the
-driver does no work per row. The SQL may use four words of its own:
+driver does no work per row. The SQL may use five words of its own:
 
     ROWS       the batch, as a table `r` with the declared columns
     ITEM(...)  one row of the answer
+    EACH(x)    a JSON array of text, as a table `e` of `value` and its index `key`
     HEX(x)     a blob as lower-case hex
     LOCKED     FOR UPDATE, where the database locks rows
 """

@@ -46,6 +46,7 @@ _BEGIN_READ = f"""
     SET LOCAL jit = off
 """
 _NOW_MS = "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+_EACH = r"LATERAL (SELECT t AS value, n - 1 AS key FROM jsonb_array_elements_text(\1::jsonb) WITH ORDINALITY a(t, n)) e"
 _CASTS = {"int": "(value->>{})::bigint", "text": "value->>{}", "blob": "decode(value->>{}, 'hex')"}
 _LOST_RACES = (errors.UniqueViolation, errors.DeadlockDetected, errors.SerializationFailure)
 _DISCONNECTIONS = (
@@ -141,5 +142,6 @@ class Postgres:
             f"{_CASTS[kind].format(at)} AS {name}" for at, (name, kind) in enumerate(columns.items())
         )
         sql = sql.replace("ROWS", f"(SELECT {fields} FROM jsonb_array_elements(%s::jsonb)) AS r")
+        sql = re.sub(r"EACH\((.+?)\)", _EACH, sql)
         sql = re.sub(r"HEX\((.+?)\)", r"encode(\1, 'hex')", sql)
         return sql.replace("ITEM(", "json_build_array(").replace("LOCKED", "FOR UPDATE")

@@ -151,6 +151,7 @@ class SQLite:
         )
         each = "jsonb_each" if sqlite3.sqlite_version_info >= (3, 51) else "json_each"
         sql = sql.replace("ROWS", f"(SELECT {fields} FROM {each}(?1)) AS r")
+        sql = re.sub(r"EACH\((.+?)\)", r"json_each(\1) AS e", sql)
         sql = re.sub(r"HEX\((.+?)\)", r"lower(hex(\1))", sql)
         return sql.replace("ITEM(", "json_array(").replace("LOCKED", "")
 
