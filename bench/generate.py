@@ -39,10 +39,12 @@ def run(options: Options) -> str:
 def _timed(app: Fairdraw, way: Callable[[Fairdraw, int], float], count: int) -> float:
     """Each way starts from an empty table."""
     empty = "DELETE FROM" if app.storage.backend.name == "sqlite" else "TRUNCATE"
-    tables = ("codes", "code_sets")
-    app.storage.write(
-        lambda tx: [tx.connection.exec_driver_sql(f"{empty} {name}").close() for name in tables]
-    )
+
+    def clear(tx: Tx) -> None:
+        for name in ("codes", "code_sets"):
+            tx.connection.exec_driver_sql(f"{empty} {name}")
+
+    app.storage.write(clear)
     app.code_sets.create("bench")
     seconds = way(app, count)
     stored = app.storage.read(lambda tx: tx.connection.exec_driver_sql("SELECT count(*) FROM codes").scalar())
