@@ -10,10 +10,13 @@ from fairdraw.codes.pool import Pool
 from fairdraw.codes.service import Codes
 from fairdraw.codes.set_service import CodeSets
 from fairdraw.draws.games import Games
+from fairdraw.draws.guarded import GuardedDraws
 from fairdraw.draws.history import player_view
 from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.settle import settle_draws
 from fairdraw.fields import check_label
+from fairdraw.guards.blocks import Blocks, subject_of
+from fairdraw.guards.suspects import SuspectPage, list_suspects
 from fairdraw.keys import Keys
 from fairdraw.settings import Settings, load_settings
 from fairdraw.storage import Storage
@@ -41,6 +44,7 @@ class Fairdraw:
             self.storage.close()
             raise
         self.campaigns = Campaigns(self.storage)
+        self.blocks = Blocks(self.storage)
         self.keys = Keys(self.storage)
         size = self.settings.code_pool_size
         self.pool = Pool(self.redis, size) if self.redis and size else None
@@ -50,10 +54,17 @@ class Fairdraw:
         self.settle_draws = partial(settle_draws, self._games, self.pool)
 
     def draw(self, campaign_id: str, user_id: str, idempotency_key: str | None = None) -> Draw:
-        """Draw once. The result is on disk when this returns."""
-        return settle_alone(
-            self.storage, self.settle_draws, draw_request(campaign_id, user_id, idempotency_key)
-        )
+        """Draw once. The result is on disk when this returns. Of the guards, only a block on the account applies."""
+        request = draw_request(campaign_id, user_id, idempotency_key)
+        request.subjects = (subject_of("account", user_id),)
+        return settle_alone(self.storage, self.settle_draws, request)
+
+    def guarded_draws(self) -> GuardedDraws:
+        """The guards of one server process."""
+        return GuardedDraws(self.storage, self.redis, self.settings, self._games, self.settle_draws)
+
+    def suspects(self, before: int | None = None) -> SuspectPage:
+        return self.storage.read(lambda tx: list_suspects(tx, before))
 
     def player(
         self, campaign_id: str, user_id: str, *, before: int | None = None, only_wins: bool = False

@@ -50,6 +50,10 @@ class Forbidden(FairdrawError):
     status = 403
 
 
+class Blocked(Forbidden):
+    reason = "blocked"
+
+
 class NotFound(FairdrawError):
     reason = "not_found"
     status = 404
@@ -137,6 +141,10 @@ class Busy(FairdrawError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, retry_after=1)
+
+
+class Shed(Busy):
+    """Turned away under load, before it reached the database."""
 
 
 class OutcomeUnknown(Busy):

@@ -264,6 +264,21 @@ class Table:
             self.fault(end_key, f"{shown(end)} is not after {start_key}, {shown(start)}; move one of them")
         return start, end
 
+    def each(self, key: str, parse: Callable[[object], T], count_max: int) -> tuple[T, ...] | None:
+        """A list of values. One value alone is a list of one."""
+        value = self.read(key, lambda value: value if isinstance(value, list | tuple) else [value])
+        if value is None:
+            return None
+        if len(value) > count_max:
+            self.fault(key, f"has {len(value)} entries; keep at most {count_max}")
+        parsed = []
+        for index, item in enumerate(value[:count_max]):
+            try:
+                parsed.append(parse(item))
+            except ValueError as error:
+                self.fault(f"{key}[{index}]", str(error))
+        return tuple(parsed)
+
     def table(self, key: str) -> "Table":
         """A table inside this one; an empty one if it is left out."""
         value = self.read(key, lambda value: value)

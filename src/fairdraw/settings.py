@@ -18,6 +18,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     code_pool_size: Annotated[int, Meta(ge=0, le=100_000)] = 10_000
     guesses_per_key: Annotated[int, Meta(ge=1, le=1_000_000)] = 60
     guesses_per_user: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
+    guards: Literal["on", "off"] = "on"
+    guard_memory_mb: Annotated[int, Meta(ge=1, le=100_000)] = 64
+    guard_redis_mb: Annotated[int, Meta(ge=1, le=1_000_000)] = 256
+    trusted_proxies: str = ""
+    token_secret: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     def __repr__(self) -> str:

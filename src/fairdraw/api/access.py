@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable
 
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.errors import Forbidden, Unauthenticated
+from fairdraw.guards.tokens import PlayerToken, Tokens
 from fairdraw.keys import ACTIVE_KEYS_MAX, Key, Role, digest
 
 
 class Access:
-    def __init__(self, load_keys: Callable[[], Awaitable[dict[bytes, Key]]]) -> None:
+    def __init__(self, load_keys: Callable[[], Awaitable[dict[bytes, Key]]], tokens: Tokens) -> None:
+        self._tokens = tokens
         self.keys = Snapshot(load_keys)
         self._digests: dict[str | None, bytes] = {}  # of headers that held a good key
 
@@ -32,10 +34,23 @@ class Access:
         """An admin key passes for any role. A key made a moment ago works at once."""
         if key := self.known(authorization, roles):
             return key
+        if is_token(authorization):
+            raise Forbidden("a player token may only draw and read /me; this route needs an API key")
         wanted = digest(_secret(authorization))
         if key := (await self.keys.latest()).get(wanted):
             return _permitted(key, roles)
         raise Unauthenticated("this key is unknown or revoked; `fairdraw keys create` makes one")
+
+    def player(self, authorization: str | None, campaign_id: str) -> PlayerToken:
+        if not is_token(authorization):
+            _secret(authorization)
+            raise Unauthenticated("this route needs a player token, not an API key")
+        return self._tokens.verify(_secret(authorization), campaign_id)
+
+
+def is_token(authorization: str | None) -> bool:
+    """A JWT has three parts; a key has no dot."""
+    return authorization is not None and authorization.count(".") == 2
 
 
 def _secret(authorization: str | None) -> str:

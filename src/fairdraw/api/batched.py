@@ -2,34 +2,21 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from fairdraw.actions import Caller
+from fairdraw.api.players import DrawBody, Player, draw
 from fairdraw.api.wire import decode_body, idempotency_key
 from fairdraw.api.worker import Worker
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, code_request
 from fairdraw.codes.redeem import settle_redemptions
-from fairdraw.draws.messages import draw_request
 from fairdraw.keys import Key, Role
 
 BODY_BYTES_MAX = 16_384
-
-
-class Client(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
-    """What the shop's server knows of the player's connection."""
-
-    ip: Annotated[str, Meta(max_length=64)] | None = None
-    user_agent: Annotated[str, Meta(max_length=2048)] | None = None
-    device_id: Annotated[str, Meta(max_length=256)] | None = None
-
-
-class DrawBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
-    user_id: str
-    client: Client | None = None
 
 
 class IssueBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
@@ -55,15 +42,14 @@ class BatchedRoute(NamedTuple):
     path: re.Pattern[str]  # its one group is the target's id
     roles: tuple[Role, ...]
     decoder: "msgspec.json.Decoder[Any]"
-    queue: Callable[[Worker, Key, str, Any, str | None], Awaitable[Any]]
+    queue: Callable[[Worker, Any, str, Any, str | None], Awaitable[Any]]
+    takes_tokens: bool = False
 
-    def submit(self, worker: Worker, key: Key, target: str, headers: Any, body: bytes) -> Awaitable[Any]:
+    def submit(
+        self, worker: Worker, caller: Key | Player, target: str, headers: Any, body: bytes
+    ) -> Awaitable[Any]:
         """Gives the answer, or a refusal."""
-        return self.queue(worker, key, target, decode_body(self.decoder, body), idempotency_key(headers))
-
-
-def _draw(worker: Worker, _key: Key, campaign_id: str, body: DrawBody, once: str | None) -> Awaitable[Any]:
-    return worker.batcher.submit(worker.app.settle_draws, draw_request(campaign_id, body.user_id, once))
+        return self.queue(worker, caller, target, decode_body(self.decoder, body), idempotency_key(headers))
 
 
 def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Awaitable[Any]:
@@ -81,7 +67,11 @@ def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
 
 
 DRAW = BatchedRoute(
-    re.compile("/v1/campaigns/([^/]+)/draws"), ("draw",), msgspec.json.Decoder(DrawBody), _draw
+    re.compile("/v1/campaigns/([^/]+)/draws"),
+    ("draw",),
+    msgspec.json.Decoder(DrawBody),
+    draw,
+    takes_tokens=True,
 )
 ISSUE = BatchedRoute(
     re.compile("/v1/code-sets/([^/]+)/issues"), ("issue",), msgspec.json.Decoder(IssueBody), _issue

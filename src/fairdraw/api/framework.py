@@ -8,7 +8,18 @@ from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFou
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 
-from fairdraw.api.routes import campaigns, code_sets, codes, docs, draws, health, images, keys
+from fairdraw.api.routes import (
+    blocks,
+    campaigns,
+    code_sets,
+    codes,
+    docs,
+    draws,
+    health,
+    images,
+    keys,
+    players,
+)
 from fairdraw.api.routes.base import AnyRequest
 from fairdraw.api.wire import PROBLEM_TYPE, problem
 from fairdraw.api.worker import Worker
@@ -18,7 +29,8 @@ from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
 def build_framework(worker: Worker) -> Litestar:
     return Litestar(
         route_handlers=[
-            part.router for part in (draws, campaigns, codes, images, code_sets, keys, health, docs)
+            part.router
+            for part in (draws, players, blocks, campaigns, codes, images, code_sets, keys, health, docs)
         ],
         state=State({"worker": worker}),
         exception_handlers={Exception: _as_problem},

@@ -8,15 +8,19 @@ from typing import Any
 
 import msgspec
 
-from fairdraw.api.batched import BODY_BYTES_MAX, ROUTES
+from fairdraw.api import cors
+from fairdraw.api.access import is_token
+from fairdraw.api.batched import BODY_BYTES_MAX, ROUTES, BatchedRoute
 from fairdraw.api.bodies import BodyReader
 from fairdraw.api.bridge import call_asgi
 from fairdraw.api.framework import build_framework
+from fairdraw.api.players import Player, player_of
 from fairdraw.api.wire import problem
 from fairdraw.api.worker import Worker
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.file import FILE_BYTES_MAX
 from fairdraw.errors import FairdrawError
+from fairdraw.keys import Key
 from fairdraw.logs import get_logger
 from fairdraw.settings import Settings
 
@@ -51,15 +55,19 @@ class Gateway:
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         headers = scope.headers
         try:
-            path = scope.path
+            path, worker = scope.path, self._worker
+            if (origin := headers.get("origin")) and await cors.allows(worker, path, origin):
+                protocol = cors.CrossOrigin(protocol, origin)
+                if scope.method == "OPTIONS":
+                    protocol.response_bytes(204, cors.PREFLIGHT, b"")
+                    return
             for route in ROUTES if scope.method == "POST" else ():
                 if found := route.path.fullmatch(path):
-                    access, authorization = self._worker.access, headers.get("authorization")
-                    key = access.known(authorization, route.roles) or await access.authorize(
-                        authorization, route.roles
-                    )
+                    caller = worker.access.known(
+                        headers.get("authorization"), route.roles
+                    ) or await self._caller(route, found[1], scope)
                     body = await self._bodies.read(headers, protocol, BODY_BYTES_MAX)
-                    answer = await route.submit(self._worker, key, found[1], headers, body)
+                    answer = await route.submit(worker, caller, found[1], headers, body)
                     if isinstance(answer, FairdrawError):
                         protocol.response_bytes(*problem(answer))
                     else:
@@ -68,6 +76,14 @@ class Gateway:
             await call_asgi(self._framework, scope, protocol, self._bodies, FILE_BYTES_MAX)
         except Exception as error:
             protocol.response_bytes(*problem(error))
+
+    async def _caller(self, route: BatchedRoute, target: str, scope: Any) -> Key | Player:
+        headers, access = scope.headers, self._worker.access
+        authorization = headers.get("authorization")
+        if route.takes_tokens and is_token(authorization):
+            token = access.player(authorization, target)
+            return player_of(self._worker, token, scope.client, headers, headers.get_all("x-forwarded-for"))
+        return await access.authorize(authorization, route.roles)
 
     def _announce(self) -> None:
         log.info("serving", url=self._url, database=self._worker.app.storage.backend.label, pid=os.getpid())

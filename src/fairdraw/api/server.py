@@ -14,6 +14,7 @@ from granian.log import LogLevels
 
 from fairdraw import logs
 from fairdraw.api.gateway import Gateway
+from fairdraw.api.worker import edge_of
 from fairdraw.app import Fairdraw
 from fairdraw.errors import SetupError
 from fairdraw.settings import Settings
@@ -29,6 +30,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, banner: str = 
     log_config = logs.server_config(settings.log_level)
     logging.config.dictConfig(log_config)
     # Migrate, or fail with a clear message, once and before any worker starts.
+    edge_of(settings)
     with Fairdraw(settings=settings) as app:
         if workers > 1 and app.storage.backend.name == "sqlite":
             raise SetupError(

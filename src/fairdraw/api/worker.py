@@ -8,11 +8,17 @@ from typing import ParamSpec, TypeVar
 
 from fairdraw.api.access import Access
 from fairdraw.app import Fairdraw
+from fairdraw.cache.snapshot import Snapshot
+from fairdraw.campaigns.directory import Directory
 from fairdraw.codes import guesses
-from fairdraw.errors import Busy, FairdrawError
+from fairdraw.errors import Busy, FairdrawError, SetupError
+from fairdraw.guards import blocks, suspects
+from fairdraw.guards.addresses import Ranges, parse_range
+from fairdraw.guards.tokens import Tokens
 from fairdraw.logs import get_logger
+from fairdraw.settings import Settings
 from fairdraw.storage import replays
-from fairdraw.storage.batcher import Batcher
+from fairdraw.storage.batcher import Batcher, Staged
 
 log = get_logger(__name__)
 
@@ -23,8 +29,10 @@ CALLS_WAITING_MAX = 1_000
 CALL_WAIT_S = 30
 PRUNE_EVERY_S = 600
 REFILL_EVERY_S = 0.5
+FLUSH_EVERY_S = 0.5
+FOLLOW_EVERY_S = 0.3
 
-# The writer, the reader of keys and the chores must never wait for a connection.
+# The writer, the reloading of caches and the chores must never wait for a connection.
 _RESERVED_CONNECTIONS = 3
 
 
@@ -40,11 +48,19 @@ class Worker:
         self.batcher = Batcher(
             app.storage, loop, queue_max=settings.queue_max, queue_wait_ms=settings.queue_wait_ms
         )
-        self.access = Access(lambda: loop.run_in_executor(self._background, app.keys.active))
-        self._chores = [loop.create_task(self._repeat(PRUNE_EVERY_S, self._prune))]
+        tokens, self.proxies = edge_of(settings)
+        self.access = Access(lambda: loop.run_in_executor(self._background, app.keys.active), tokens)
+        directory = Directory(app.storage)
+        self.campaigns = Snapshot(lambda: loop.run_in_executor(self._background, directory.reload))
+        self._chores: list[asyncio.Task[None]] = []
+        self._every(PRUNE_EVERY_S, self._prune, self._chore_thread)
         if app.pool:
-            refill = partial(app.pool.refill, app.storage)
-            self._chores.append(loop.create_task(self._repeat(REFILL_EVERY_S, refill)))
+            self._every(REFILL_EVERY_S, partial(app.pool.refill, app.storage), self._chore_thread)
+        self.guards = guards = app.guarded_draws() if settings.guards == "on" else None
+        if guards:
+            self.guarded_draws = Staged(guards.run)
+            self._every(FOLLOW_EVERY_S, partial(guards.blocklist.follow, app.storage), self._background)
+            self._every(FLUSH_EVERY_S, partial(guards.verdicts.flush, app.storage), self._chore_thread)
 
     async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run blocking work off the event loop."""
@@ -67,18 +83,35 @@ class Worker:
             pool.shutdown(cancel_futures=True)
         self.app.close()
 
-    async def _repeat(self, every_s: float, chore: Callable[[], bool | None]) -> None:
+    def _every(self, every_s: float, chore: Callable[[], bool | None], thread: ThreadPoolExecutor) -> None:
         """A chore returns True if it has more to do."""
-        while True:
-            await asyncio.sleep(every_s)
-            try:
-                while await self._loop.run_in_executor(self._chore_thread, chore):
-                    await asyncio.sleep(0.05)
-            except FairdrawError as error:
-                log.warning("a background chore failed", cause=str(error))
-            except Exception:
-                log.exception("a background chore failed")
+
+        async def repeat() -> None:
+            failing = False
+            while True:
+                try:
+                    while await self._loop.run_in_executor(thread, chore):
+                        await asyncio.sleep(0.01)
+                    failing = False
+                except FairdrawError as error:
+                    if not failing:
+                        log.warning("a background chore failed", cause=str(error))
+                    failing = True
+                except Exception:
+                    log.exception("a background chore failed")
+                await asyncio.sleep(every_s)
+
+        self._chores.append(self._loop.create_task(repeat()))
 
     def _prune(self) -> bool:
-        more = [self.app.storage.write(prune) for prune in (replays.prune, guesses.prune)]
+        more = [self.app.storage.write(table.prune) for table in (replays, guesses, blocks, suspects)]
         return any(more)
+
+
+def edge_of(settings: Settings) -> tuple[Tokens, Ranges]:
+    """The checker of player tokens, and the trusted proxies."""
+    try:
+        proxies = Ranges(map(parse_range, settings.trusted_proxies.replace(",", " ").split()))
+    except ValueError as error:
+        raise SetupError(f"FAIRDRAW_TRUSTED_PROXIES: an entry {error}") from None
+    return Tokens(settings.token_secret), proxies

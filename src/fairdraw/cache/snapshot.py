@@ -31,6 +31,10 @@ class Snapshot(Generic[T]):
             self._start_loading()
         return self._value if age_s < STALE_AFTER_S else None
 
+    async def recent(self) -> T:
+        value = self.peek()
+        return await self.latest() if value is None else value
+
     async def latest(self) -> T:
         """The value as it is now, or later."""
         asked = time.monotonic()

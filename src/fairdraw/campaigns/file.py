@@ -20,6 +20,7 @@ from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.codes.spec_reader import read_code_set
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, TooLarge
 from fairdraw.fields import Table, shown
+from fairdraw.guards.rules import LIST_MAX, GuardRules, parse_origin, read_guards
 
 FILE_BYTES_MAX = 256 * 1024
 PRIZES_MAX = 100
@@ -30,6 +31,7 @@ _WHEN_BLOCKED: tuple[Literal["refuse", "no_prize"], ...] = ("refuse", "no_prize"
 _PLACES = {
     "to the top level (above the first [table])": Rules.__struct_fields__,
     "under [limits]": Limits.__struct_fields__,
+    "under [guards]": GuardRules.__struct_fields__,
     "under [[prizes]]": Prize.__struct_fields__,
     "under [[code_sets]]": CodeSetSpec.__struct_fields__,
 }
@@ -39,7 +41,7 @@ _DEEP_KEY = re.compile(
     r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){16}""",
     re.MULTILINE,
 )
-_TOO_DEEP = "is nested too deeply; a campaign has only keys, [limits], [[prizes]] and [[code_sets]]"
+_TOO_DEEP = "is nested too deeply; a campaign has only keys, [limits], [guards], [[prizes]] and [[code_sets]]"
 # Tried in order on the line that the TOML parser stopped at.
 _SYNTAX_REMEDIES = (
     (r"^\s*(```|~~~)", "remove the Markdown fence lines around the text"),
@@ -100,7 +102,9 @@ def parse_rules(data: Mapping[str, object], source: str = "") -> Rules:
         ends=ends,
         when_busy=table.choice("when_busy", _WHEN_BUSY) or "retry",
         when_blocked=table.choice("when_blocked", _WHEN_BLOCKED) or "refuse",
+        origins=table.each("origins", parse_origin, LIST_MAX) or (),
         limits=_read_limits(table.table("limits")),
+        guards=_read_guards(table.table("guards")),
         code_sets=_read_code_sets(table, timezone),
         prizes=_read_prizes(table),
     )
@@ -161,6 +165,12 @@ def _read_limits(table: Table) -> Limits:
     limits = Limits(**{key: table.whole(key) for key in Limits.__struct_fields__})
     table.refuse_unknown_keys(_PLACES)
     return limits
+
+
+def _read_guards(table: Table) -> GuardRules:
+    guards = read_guards(table)
+    table.refuse_unknown_keys(_PLACES)
+    return guards
 
 
 def _read_code_sets(campaign: Table, timezone: str) -> tuple[CodeSetSpec, ...]:

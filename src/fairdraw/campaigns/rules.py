@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fairdraw.codes.spec import CodeSetSpec
+from fairdraw.guards.rules import GuardRules
 
 
 class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -37,6 +38,8 @@ class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ends: datetime | None = None  # the first instant at which the campaign is over
     when_busy: Literal["retry", "no_prize"] = "retry"
     when_blocked: Literal["refuse", "no_prize"] = "refuse"
+    origins: tuple[str, ...] = ()
     limits: Limits = Limits()
+    guards: GuardRules = GuardRules()
     code_sets: tuple[CodeSetSpec, ...] = ()
     prizes: tuple[Prize, ...] = ()

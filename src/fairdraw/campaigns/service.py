@@ -5,7 +5,7 @@ import secrets
 from hashlib import sha256
 
 from msgspec import Struct
-from sqlalchemy import insert, select
+from sqlalchemy import func, insert, select
 
 from fairdraw.actions import LOCAL, Caller, perform
 from fairdraw.campaigns import log
@@ -23,10 +23,11 @@ from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.versions import add_version, edit_faults, load_rules
 from fairdraw.campaigns.views import CampaignView, view_of
 from fairdraw.codes.sets import declare, load_sets
-from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, NotOpen, StaleVersion
+from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, LimitReached, NotOpen, StaleVersion
 from fairdraw.storage import Storage, Tx, tables
 
 PAGE_SIZE = 100
+CAMPAIGNS_MAX = 5_000
 
 _STATUS_AFTER: dict[str, Status] = {"pause": "paused", "resume": "open", "close": "closed"}
 
@@ -113,6 +114,8 @@ class Campaigns:
 
 
 def _create(tx: Tx, campaign_id: str) -> Campaign:
+    if tx.execute(select(func.count()).select_from(tables.campaigns)).scalar_one() >= CAMPAIGNS_MAX:
+        raise LimitReached(f"this database holds {CAMPAIGNS_MAX} campaigns already; use a new database")
     seed = secrets.token_bytes(32)
     commitment = sha256(seed).digest()
     counters = ("version", "log_length", "log_ms", "draws", "draws_today", "last_draw_ms", "blocked_draws")

@@ -46,6 +46,11 @@ def tell(message: str) -> None:
     print(_inert(message), file=sys.stderr)
 
 
+def tell_next_page(before: int | None) -> None:
+    if before is not None:
+        tell(f"For the next page, add --before {before}.")
+
+
 def confirm(question: str, yes: bool) -> None:
     if yes:
         return

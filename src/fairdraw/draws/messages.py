@@ -10,13 +10,14 @@ from fairdraw.fields import check_label
 from fairdraw.storage.replays import check_key
 
 
-class DrawRequest(Struct, frozen=True, gc=False):
+class DrawRequest(Struct, gc=False):
     """Checked before it queues, so that it cannot fail its batch."""
 
     campaign_id: str
     user_id: str
     key: int | None  # a hash of the idempotency key; it need only differ among one player's draws
-    blocked: bool = False
+    blocked: bool = False  # judged to be a bot
+    subjects: tuple[str, ...] = ()  # to look up in the blocklist
 
 
 def draw_request(campaign_id: str, user_id: str, idempotency_key: str | None) -> DrawRequest:
@@ -43,6 +44,9 @@ class Draw(Struct, frozen=True, gc=False):
     n: int | None  # its number among the player's draws
     at: datetime | None
     receipt: str | None
+
+
+NOT_DRAWN = Draw(None, "not_drawn", None, None, None, False, None, None, None)
 
 
 class PlayerView(Struct, frozen=True):

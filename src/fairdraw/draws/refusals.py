@@ -3,7 +3,7 @@
 from fairdraw.campaigns.records import Status
 from fairdraw.campaigns.views import phase_of
 from fairdraw.draws.decide import Game, Refusal
-from fairdraw.errors import FairdrawError, LimitReached, NotOpen
+from fairdraw.errors import Blocked, FairdrawError, LimitReached, NotOpen
 from fairdraw.times import from_ms
 
 _LIMITS = {
@@ -12,6 +12,11 @@ _LIMITS = {
     Refusal.DRAWS_PER_USER_PER_DAY: "this player has no chances left today",
     Refusal.DRAWS_PER_DAY: "the campaign has made all of today's draws",
 }
+
+
+def blocked() -> Blocked:
+    """It gives no cause, which would teach a script what to change."""
+    return Blocked("this request was blocked; if that is a mistake, ask the shop")
 
 
 def explain(refusal: Refusal, game: Game, status: Status, now_ms: int) -> FairdrawError:

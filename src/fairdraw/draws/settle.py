@@ -1,7 +1,7 @@
 """A batch of draws in one transaction: lock, read, decide, write."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -22,7 +22,7 @@ from fairdraw.codes.supply import available, hand_out
 from fairdraw.draws.decide import Drawn, Entry, Player, Refusal, State, decide
 from fairdraw.draws.games import Games, LiveGame
 from fairdraw.draws.messages import Draw, DrawRequest
-from fairdraw.draws.refusals import explain
+from fairdraw.draws.refusals import blocked, explain
 from fairdraw.draws.rolls import alias_of
 from fairdraw.draws.rows import (
     CODE_COLUMN,
@@ -34,6 +34,7 @@ from fairdraw.draws.rows import (
     store_draws,
 )
 from fairdraw.errors import FairdrawError
+from fairdraw.guards.blocks import blocked_among
 from fairdraw.storage import Tx, together
 from fairdraw.storage.tables import row_id
 from fairdraw.times import from_ms
@@ -59,6 +60,13 @@ def settle_draws(
     return _Batch(tx, pool, requests).settle(games)
 
 
+def answer_without_drawing(
+    games: Games, tx: Tx, requests: Sequence[DrawRequest]
+) -> list[Draw | FairdrawError | None]:
+    """Stored answers and refusals, from a snapshot and with no lock. None for a request that may draw."""
+    return _Batch(tx, None, requests).preview(games)
+
+
 class _Batch:
     def __init__(self, tx: Tx, pool: Pool | None, requests: Sequence[DrawRequest]) -> None:
         self.tx = tx
@@ -70,24 +78,20 @@ class _Batch:
         self.entries: list[log.EntryRow] = []
         self.stock: list[tuple[int, str, Tally, Tally]] = []
         self.changed: list[Campaign] = []
+        self.on_blocklist: set[str] = set()
         self.codes_left: dict[str, int] = {}
         self.codes_owed: dict[str, list[tuple[int, list[Any]]]] = {}  # by set: a place and its row
 
     def settle(self, games: Games) -> list[Draw | FairdrawError]:
         tx = self.tx
-        shares = self._lock_campaigns(games)
+        shares = self._load_campaigns(games, lock=True)
         wanted: Counter[str] = Counter()
         for share in shares.values():
             wanted.update(dict.fromkeys(share.game.code_sets, len(share.places)))
-        aliases = [(number, alias) for number, share in shares.items() for alias in set(share.aliases)]
-        with together(tx):
-            sets = load_sets(tx, wanted, lock=True)
-            given = load_given(tx, [share.campaign for share in shares.values()])
-            players = load_players(tx, aliases)
+        sets, given = self._read(shares, wanted)
         clock_ms = tx.now_ms()
         counts_before = {each.id: msgspec.structs.astuple(each) for each in sets.values()}
         self.codes_left = {each.id: available(tx, each, wanted[each.id], clock_ms) for each in sets.values()}
-        self._find_stored_answers(shares, players)
 
         for number, share in shares.items():
             self._decide(share, given[number], share.campaign.time_at(clock_ms))
@@ -99,11 +103,44 @@ class _Batch:
             log.store_entries.each(tx, self.entries)
             take_stock(tx, self.stock)
             save_campaigns(tx, self.changed)
+        return self._all_answers()
+
+    def preview(self, games: Games) -> list[Any]:
+        shares = self._load_campaigns(games, lock=False)
+        _, given = self._read(shares, ())
+        clock_ms = self.tx.now_ms()
+        for number, share in shares.items():
+            campaign, now_ms = share.campaign, share.campaign.time_at(clock_ms)
+            places, entries = self._new_entries(share)
+            # Each on its own, since a draw that is only imagined must not cause a refusal.
+            state = State(campaign.status, campaign.draws, given[number], share.players, {})
+            for place, entry in zip(places, entries, strict=True):
+                [result] = decide(share.game, state, [entry], now_ms).results
+                if isinstance(result, Refusal):
+                    self.answers[place] = explain(result, share.game, campaign.status, now_ms)
+        return self._all_answers()
+
+    def _all_answers(self) -> list[Any]:
         for place, twin in self.repeats:
             self.answers[place] = self.answers[twin]
         return self.answers
 
-    def _lock_campaigns(self, games: Games) -> dict[int, _Share]:
+    def _read(
+        self, shares: dict[int, _Share], set_ids: Iterable[str]
+    ) -> tuple[dict[str, CodeSet], dict[int, dict[str, Tally]]]:
+        tx = self.tx
+        aliases = [(number, alias) for number, share in shares.items() for alias in set(share.aliases)]
+        with together(tx):
+            sets = load_sets(tx, set_ids, lock=True)
+            given = load_given(tx, [share.campaign for share in shares.values()])
+            players = load_players(tx, aliases)
+        self._find_stored_answers(shares, players)
+        self.on_blocklist = blocked_among(
+            tx, {subject for request in self.requests for subject in request.subjects}
+        )
+        return sets, given
+
+    def _load_campaigns(self, games: Games, *, lock: bool) -> dict[int, _Share]:
         places: dict[str, list[int]] = {}
         for place, request in enumerate(self.requests):
             places.setdefault(request.campaign_id, []).append(place)
@@ -111,7 +148,7 @@ class _Batch:
             campaign.number: _Share(
                 campaign, games.of(self.tx, campaign), places.pop(campaign.id), self.requests
             )
-            for campaign in load_campaigns(self.tx, places, lock=True)
+            for campaign in load_campaigns(self.tx, places, lock=lock)
         }
         for campaign_id, strays in places.items():
             for place in strays:
@@ -131,7 +168,7 @@ class _Batch:
             shares[number].stored[alias, key] = row
 
     def _new_entries(self, share: _Share) -> tuple[list[int], list[Entry]]:
-        """Answer the retries, and return the rest with their places."""
+        """Answer retries and the blocked, and return the rest with their places."""
         earlier = Answers(self.tx, share.campaign, share.game.rules)
         first_with: dict[tuple[str, int], int] = {}
         places, entries = [], []
@@ -145,8 +182,12 @@ class _Batch:
                 if (twin := first_with.setdefault(identity, place)) != place:
                     self.repeats.append((place, twin))
                     continue
+            is_blocked = request.blocked or not self.on_blocklist.isdisjoint(request.subjects)
+            if is_blocked and share.game.rules.when_blocked == "refuse":
+                self.answers[place] = blocked()
+                continue
             places.append(place)
-            entries.append(Entry(alias, request.blocked))
+            entries.append(Entry(alias, is_blocked))
         return places, entries
 
     def _decide(self, share: _Share, given: dict[str, Tally], now_ms: int) -> None:
@@ -191,17 +232,17 @@ class _Batch:
                     self._log_supply(campaign, name, now_ms, dry=True)
             request, player, prize = self.requests[place], result.player, result.prize
             prize_id = prize.id if prize else None
-            blocked = 1 if entry.blocked else 0
-            campaign.blocked_draws += blocked
+            mark = 1 if entry.blocked else 0
+            campaign.blocked_draws += mark
             seq = campaign.log_length = campaign.log_length + 1
-            body = log.draw_body(seq, now_ms, entry.alias, player.draws, prize_id, blocked)
+            body = log.draw_body(seq, now_ms, entry.alias, player.draws, prize_id, mark)
             campaign.log_head = log.link(campaign.log_head, body)
             receipt = campaign.log_head[: log.RECEIPT_DIGITS]
             won = player.prizes_won and msgspec.json.encode(player.prizes_won).decode()
             # A loss is found by alias alone, so only a win keeps the shop's id.
             row = [
                 first_id + seq, now_ms, request.key, campaign.number, player.draws, campaign.version,
-                player.draws_that_day, player.wins, won, result.draws_left, blocked, entry.alias, receipt,
+                player.draws_that_day, player.wins, won, result.draws_left, mark, entry.alias, receipt,
                 prize_id, None, request.user_id if prize else None,
             ]  # fmt: skip
             self.rows.append(row)

@@ -6,9 +6,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from fairdraw.errors import Busy, FairdrawError, OutcomeUnknown
+from fairdraw.errors import FairdrawError, OutcomeUnknown, Shed
 from fairdraw.logs import get_logger
 from fairdraw.storage.transactions import Storage, Tx
 
@@ -18,6 +18,16 @@ Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 # Settles a batch in one transaction, with one answer or refusal for each request, in order.
 Settle = Callable[[Tx, Sequence[Request]], Sequence[Answer | FairdrawError]]
+
+
+class Staged(Generic[Request, Answer]):
+    """Work that has steps outside its transactions, and so runs them itself."""
+
+    def __init__(self, run: Callable[[Sequence[Request]], Sequence[Answer | FairdrawError]]) -> None:
+        self.run = run
+
+
+Work = Settle[Request, Answer] | Staged[Request, Answer]
 
 BATCH_MAX = 1_000
 TRANSACTION_WAIT_S = 10.0
@@ -61,24 +71,24 @@ class Batcher:
         self._loop = loop
         self._queue_max = queue_max
         self._queue_wait_s = queue_wait_ms / 1000
-        self._queues: dict[Settle[Any, Any], deque[_Job]] = {}
+        self._queues: dict[Work[Any, Any], deque[_Job]] = {}
         self._writing: list[_Job] = []
         self._writing_since = 0.0
         self._active = False
         self._timer: asyncio.TimerHandle | None = None
         self._last_warning = 0.0
-        self._batches: SimpleQueue[tuple[Settle[Any, Any], list[Any]] | None] = SimpleQueue()
+        self._batches: SimpleQueue[tuple[Work[Any, Any], list[Any]] | None] = SimpleQueue()
         threading.Thread(target=self._write, name="fairdraw-writer", daemon=True).start()
 
     def submit(
-        self, settle: Settle[Request, Answer], request: Request, weight: int = 1
+        self, settle: Work[Request, Answer], request: Request, weight: int = 1
     ) -> "asyncio.Future[Answer | FairdrawError]":
         """The future is resolved only after the commit. A refusal is a result, not an exception."""
         queue = self._queues.get(settle)
         if queue is None:
             queue = self._queues[settle] = deque()
         if len(queue) >= self._queue_max:
-            raise Busy("too many requests are waiting; retry with the same idempotency key")
+            raise Shed("too many requests are waiting; retry with the same idempotency key")
         future = self._loop.create_future()
         queue.append((request, future, time.monotonic(), weight))
         if not self._active:
@@ -113,8 +123,10 @@ class Batcher:
             if not self._loop.is_closed():
                 self._loop.call_soon_threadsafe(self._finish, answers)
 
-    def _commit(self, settle: Settle[Any, Any], requests: list[Any]) -> Sequence[Any]:
+    def _commit(self, settle: Work[Any, Any], requests: list[Any]) -> Sequence[Any]:
         try:
+            if isinstance(settle, Staged):
+                return settle.run(requests)
             return self._storage.write(lambda tx: settle(tx, requests))
         except FairdrawError as error:
             if time.monotonic() - self._last_warning > 1:
@@ -134,7 +146,7 @@ class Batcher:
 
     def _enforce_waits(self) -> None:
         now = time.monotonic()
-        shed = Busy("the request waited too long for its turn; retry with the same idempotency key")
+        shed = Shed("the request waited too long for its turn; retry with the same idempotency key")
         for queue in self._queues.values():
             while queue and now - queue[0][2] > self._queue_wait_s:
                 future = queue.popleft()[1]

@@ -146,6 +146,39 @@ guesses = Table(
     Index("guesses_age", "until_ms"),
 )
 
+counters = Table(
+    "counters", metadata, Column("name", _Name, primary_key=True), _required("total", BigInteger)
+)
+
+# A subject is `account:`, `device:` or `ip:`, and then its name. Lifting a block ends it at once.
+blocks = Table(
+    "blocks",
+    metadata,
+    Column("subject", _Name, primary_key=True),
+    _required("revision", BigInteger),
+    _required("reason", Text),
+    _required("automatic", SmallInteger),
+    _required("created_ms", BigInteger),
+    Column("expires_ms", BigInteger),
+    Column("lifted_ms", BigInteger),
+    Index("blocks_revision", "revision", unique=True),
+    Index("blocks_ending", "expires_ms", **_where("expires_ms IS NOT NULL")),
+)
+
+suspects = Table(
+    "suspects",
+    metadata,
+    Column("subject", _Name, primary_key=True),
+    Column("campaign", _Name, primary_key=True),
+    _required("revision", BigInteger),
+    _required("verdicts", BigInteger),
+    _required("strikes", BigInteger),
+    _required("last_ms", BigInteger),
+    _required("enforced", SmallInteger),
+    _required("reasons", Text),
+    Index("suspects_revision", "revision", unique=True),
+)
+
 campaigns = Table(
     "campaigns",
     metadata,

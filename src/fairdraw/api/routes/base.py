@@ -11,8 +11,10 @@ from litestar.openapi import ResponseSpec
 from litestar.params import HeaderParameter, PathParameter, QueryParameter
 
 from fairdraw.actions import Caller
+from fairdraw.api.access import is_token
 from fairdraw.api.batched import BODY_BYTES_MAX, BatchedRoute
 from fairdraw.api.bridge import BODY_LIMIT
+from fairdraw.api.players import player_of
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.api.worker import Worker
 from fairdraw.keys import Key, Role
@@ -24,6 +26,7 @@ PathId = Annotated[str, PathParameter()]
 After = Annotated[
     str, QueryParameter(pattern=r"^[A-Za-z0-9_-]{0,64}$", description="`next` of the page before.")
 ]
+Before = Annotated[int | None, QueryParameter(description="`next_before` of the page before.")]
 IdempotencyKey = Annotated[
     str | None,
     HeaderParameter(name="Idempotency-Key", description="A retry with the same key gets the first result."),
@@ -32,7 +35,7 @@ IdempotencyKey = Annotated[
 _MEANINGS = {
     400: "`invalid_request`",
     401: "`unauthenticated`",
-    403: "`forbidden`",
+    403: "`forbidden` or `blocked`",
     404: "`not_found`",
     409: "Refused; `reason` says why",
     412: "`stale_version`",
@@ -43,39 +46,62 @@ _MEANINGS = {
 }
 
 
-def route(*roles: Role, summary: str, errors: tuple[int, ...] = (), body: Any = None) -> dict[str, Any]:
+def route(
+    *roles: Role, summary: str, errors: tuple[int, ...] = (), body: Any = None, tokens: bool = False
+) -> dict[str, Any]:
     """Options for a route that these roles, and admins, may call. `body` is the type that it reads."""
 
-    async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
-        access = worker_of(connection).access
-        connection.scope["auth"] = await access.authorize(connection.headers.get("authorization"), roles)
+    async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+        authorization = connection.headers.get("authorization")
+        if tokens and is_token(authorization):
+            await _admit_token(connection, handler)
+        else:
+            connection.scope["auth"] = await worker_of(connection).access.authorize(authorization, roles)
 
-    statuses = sorted({400, 401, 403, 503, *errors, *((413,) if body else ())})
     return {
         "guards": [guard],
         "status_code": 200,
-        "summary": f"{summary} ({', '.join((*roles, 'admin'))})",
+        "summary": f"{summary} ({', '.join((*roles, 'admin', *(['player token'] if tokens else [])))})",
         "security": [{"key": []}],
         "opt": {"body": body},
-        "responses": {
-            status: ResponseSpec(
-                Problem, generate_examples=False, description=_MEANINGS[status], media_type=PROBLEM_TYPE
-            )
-            for status in statuses
-        },
+        "responses": problems(400, 401, 403, 503, *errors, *((413,) if body else ())),
+    }
+
+
+def token_route(*, summary: str, errors: tuple[int, ...]) -> dict[str, Any]:
+    return route(summary=summary, errors=errors) | {
+        "guards": [_admit_token],
+        "summary": f"{summary} (player token)",
+    }
+
+
+async def _admit_token(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
+    worker, headers = worker_of(connection), connection.headers
+    token = worker.access.player(headers.get("authorization"), connection.path_params["id"])
+    peer = connection.client.host if connection.client else ""
+    connection.scope["auth"] = player_of(worker, token, peer, headers, headers.getall("x-forwarded-for", []))
+
+
+def problems(*statuses: int) -> dict[int, ResponseSpec]:
+    return {
+        status: ResponseSpec(
+            Problem, generate_examples=False, description=_MEANINGS[status], media_type=PROBLEM_TYPE
+        )
+        for status in sorted(statuses)
     }
 
 
 def batched(thin: BatchedRoute, *, summary: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
-    return route(*thin.roles, summary=summary, errors=(404, 409, *errors), body=thin.decoder.type)
+    kind = thin.decoder.type
+    return route(
+        *thin.roles, summary=summary, errors=(404, 409, *errors), body=kind, tokens=thin.takes_tokens
+    )
 
 
 async def submit(request: AnyRequest, thin: BatchedRoute, kind: type[T], target: str = "") -> T:
     """The gateway answers these paths itself; only other spellings, as with a final slash, come here."""
     body = await body_within(request, BODY_BYTES_MAX)
-    return await settled(
-        thin.submit(worker_of(request), key_of(request), target, request.headers, body), kind
-    )
+    return await settled(thin.submit(worker_of(request), request.auth, target, request.headers, body), kind)
 
 
 async def settled(pending: Awaitable[Any], kind: type[T]) -> T:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from fairdraw.api.batched import DRAW
 from fairdraw.api.routes.base import (
     AnyRequest,
+    Before,
     IdempotencyKey,
     PathId,
     batched,
@@ -17,10 +18,8 @@ from fairdraw.api.routes.base import (
 )
 from fairdraw.draws.messages import Draw, PlayerView
 
-Before = Annotated[int | None, QueryParameter(description="`next_before` of the page before.")]
 
-
-@post(**batched(DRAW, summary="Draw"))
+@post(**batched(DRAW, summary="Draw", errors=(429,)))
 async def draw(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Draw:
     return await submit(request, DRAW, Draw, id)
 

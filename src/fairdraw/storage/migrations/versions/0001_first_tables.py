@@ -23,6 +23,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "blocks",
+        sa.Column("subject", NAME, nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("automatic", sa.SmallInteger(), nullable=False),
+        sa.Column("created_ms", sa.BigInteger(), nullable=False),
+        sa.Column("expires_ms", sa.BigInteger(), nullable=True),
+        sa.Column("lifted_ms", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("subject"),
+    )
+    op.create_index(
+        "blocks_ending",
+        "blocks",
+        ["expires_ms"],
+        unique=False,
+        sqlite_where=sa.text("expires_ms IS NOT NULL"),
+        postgresql_where=sa.text("expires_ms IS NOT NULL"),
+    )
+    op.create_index("blocks_revision", "blocks", ["revision"], unique=True)
+    op.create_table(
         "campaigns",
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", NAME, nullable=False),
@@ -103,6 +123,12 @@ def upgrade() -> None:
         postgresql_where=sa.text("state = 0"),
     )
     op.create_table(
+        "counters",
+        sa.Column("name", NAME, nullable=False),
+        sa.Column("total", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "draws",
         sa.Column("id", ROW_ID, autoincrement=False, nullable=False),
         sa.Column("at_ms", sa.BigInteger(), nullable=False),
@@ -181,6 +207,19 @@ def upgrade() -> None:
         sa.Column("document", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("campaign", "version"),
     )
+    op.create_table(
+        "suspects",
+        sa.Column("subject", NAME, nullable=False),
+        sa.Column("campaign", NAME, nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("verdicts", sa.BigInteger(), nullable=False),
+        sa.Column("strikes", sa.BigInteger(), nullable=False),
+        sa.Column("last_ms", sa.BigInteger(), nullable=False),
+        sa.Column("enforced", sa.SmallInteger(), nullable=False),
+        sa.Column("reasons", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("subject", "campaign"),
+    )
+    op.create_index("suspects_revision", "suspects", ["revision"], unique=True)
     op.create_table(
         "uses",
         sa.Column("code", sa.BigInteger(), nullable=False),

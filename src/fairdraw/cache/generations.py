@@ -1,0 +1,25 @@
+"""Process memory for many small values, within a fixed number of bytes."""
+
+# What Python spends on an entry beside its value: the key, the bytes object and the dict's slot.
+ENTRY_OVERHEAD_BYTES = 130
+
+
+class Generations:
+    """Writes fill the young generation. When that is full the old one is dropped whole, so what is
+    in use stays and eviction costs nothing per entry. For one thread."""
+
+    def __init__(self, bytes_max: int) -> None:
+        self._generation_bytes = bytes_max // 2
+        self._room = self._generation_bytes
+        self._young: dict[int, bytes] = {}
+        self._old: dict[int, bytes] = {}
+
+    def get(self, key: int) -> bytes:
+        return self._young.get(key) or self._old.get(key, b"")
+
+    def put(self, key: int, value: bytes) -> None:
+        before = self._young.get(key)
+        self._room -= len(value) + (ENTRY_OVERHEAD_BYTES if before is None else -len(before))
+        self._young[key] = value
+        if self._room < 0:
+            self._old, self._young, self._room = self._young, {}, self._generation_bytes

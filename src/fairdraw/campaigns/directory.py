@@ -1,0 +1,99 @@
+"""Every campaign's rules in memory, for what must be known before a request reaches the database."""
+
+from datetime import datetime
+
+from msgspec import Struct
+from sqlalchemy import select
+
+from fairdraw.campaigns.records import Status
+from fairdraw.campaigns.rules import Rules
+from fairdraw.campaigns.versions import load_rules
+from fairdraw.campaigns.views import Phase, phase_of
+from fairdraw.guards.visits import Policy
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.tables import campaigns, prizes
+
+
+class PublicPrize(Struct, frozen=True):
+    id: str
+    name: str
+    odds: str | None
+    consolation: bool
+    sold_out: bool
+
+
+class PublicView(Struct, frozen=True):
+    """What anyone may know: no stock, no counts and no guard settings."""
+
+    id: str
+    name: str
+    state: Phase
+    timezone: str
+    starts: datetime | None
+    ends: datetime | None
+    draws_per_user: int | None
+    draws_per_user_per_day: int | None
+    wins_per_user: int | None
+    prizes: list[PublicPrize]
+    commitment: str
+
+
+class Listing(Struct, frozen=True):
+    rules: Rules
+    policy: Policy
+    rules_hash: bytes
+    status: Status
+    commitment: bytes
+    sold_out: set[str]
+
+    def public_view(self, now_ms: int) -> PublicView:
+        rules, limits = self.rules, self.rules.limits
+        return PublicView(
+            id=rules.id,
+            name=rules.name,
+            state=phase_of(rules, self.status, now_ms),
+            timezone=rules.timezone,
+            starts=rules.starts,
+            ends=rules.ends,
+            draws_per_user=limits.draws_per_user,
+            draws_per_user_per_day=limits.draws_per_user_per_day,
+            wins_per_user=limits.wins_per_user,
+            prizes=[
+                PublicPrize(p.id, p.name, p.odds, p.consolation, p.id in self.sold_out) for p in rules.prizes
+            ],
+            commitment=self.commitment.hex(),
+        )
+
+
+class Directory:
+    """It lists them all, so an unknown id needs no query of its own. Rules are read only when they change."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._listings: dict[str, Listing] = {}
+
+    def reload(self) -> dict[str, Listing]:
+        self._listings = self._storage.read(self._read)
+        return self._listings
+
+    def _read(self, tx: Tx) -> dict[str, Listing]:
+        sold_out: dict[int, set[str]] = {}
+        for number, prize in tx.execute(
+            select(prizes.c.campaign, prizes.c.id).where(prizes.c.remaining == 0)
+        ):
+            sold_out.setdefault(number, set()).add(prize)
+        columns = ("id", "number", "version", "rules_hash", "status", "commitment")
+        listings = {}
+        for name, number, version, rules_hash, status, commitment in tx.execute(
+            select(*campaigns.c[columns])
+        ):
+            known = self._listings.get(name)
+            if known and known.rules_hash == rules_hash:
+                rules, policy = known.rules, known.policy
+            else:
+                rules = load_rules(tx, number, version)
+                policy = Policy(name, rules.guards)
+            listings[name] = Listing(
+                rules, policy, rules_hash, status, commitment, sold_out.get(number, set())
+            )
+        return listings

@@ -1,0 +1,85 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+from cyclopts import App
+
+from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell_next_page
+from fairdraw.errors import InvalidRequest
+from fairdraw.fields import parse_instant
+from fairdraw.guards.blocks import Kind
+
+app = App(name="blocks", help="Block accounts, devices and address ranges.")
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+
+
+def parse_expiry(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    if span := re.fullmatch(r"([0-9]{1,5}) ?([mhd])", text.strip()):
+        return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
+    try:
+        return parse_instant(text, UTC, end=True)
+    except ValueError as error:
+        raise InvalidRequest(f"--expires: {error}, or a span such as 30m, 12h or 7d") from None
+
+
+@app.command
+def add(
+    kind: Kind, value: str, /, *, reason: str = "", expires: str | None = None, common: Common = DEFAULTS
+) -> None:
+    """Block something in every campaign. Running servers follow within a second.
+
+    Args:
+        kind: What to block.
+        value: A user_id, a device_id, or an address or CIDR range.
+        reason: A note for other operators.
+        expires: A span such as 12h, or a date or time (UTC without an offset). By default it lasts.
+    """
+    with common.open() as fairdraw:
+        block = fairdraw.blocks.add(kind, value, reason=reason, expires=parse_expiry(expires))
+    common.show(
+        block,
+        f"Blocked {block.kind} {block.value}{f' until {cell(block.expires)}' if block.expires else ''}.",
+    )
+
+
+@app.command
+def remove(kind: Kind, value: str, /, *, common: Common = DEFAULTS) -> None:
+    """Lift a block, and clear the evidence behind it."""
+    with common.open() as fairdraw:
+        block = fairdraw.blocks.remove(kind, value)
+    common.show(block, f"Lifted the block on {block.kind} {block.value}.")
+
+
+@app.command(name="list")
+def list_blocks(*, before: int | None = None, common: Common = DEFAULTS) -> None:
+    """List the blocks in force, newest first, a page at a time."""
+    with common.open() as fairdraw:
+        page = fairdraw.blocks.list(before)
+    rows = [
+        (b.kind, b.value, b.expires, "bot checks" if b.automatic else "operator", b.reason)
+        for b in page.blocks
+    ]
+    common.show(page, table(("KIND", "VALUE", "EXPIRES", "BY", "REASON"), rows))
+    tell_next_page(page.next_before)
+
+
+@app.command
+def suspects(*, before: int | None = None, common: Common = DEFAULTS) -> None:
+    """List bot verdicts with their reasons, latest first, a page at a time."""
+    with common.open() as fairdraw:
+        page = fairdraw.suspects(before)
+    rows = [
+        (
+            s.kind,
+            s.value,
+            s.campaign,
+            s.verdicts,
+            "enforced" if s.enforced else "observed",
+            "; ".join(s.reasons.values()),
+        )
+        for s in page.suspects
+    ]
+    common.show(page, table(("KIND", "VALUE", "CAMPAIGN", "VERDICTS", "MODE", "REASONS"), rows))
+    tell_next_page(page.next_before)

@@ -1,0 +1,81 @@
+"""Rules out nearly every request from the blocklist, in memory of a fixed size. SQL judges the rest."""
+
+import mmap
+
+from fairdraw.guards.addresses import prefix_of, range_text
+from fairdraw.guards.bots import EVIDENCE_MS
+from fairdraw.guards.visits import Visit
+from fairdraw.storage import BatchQuery, Storage
+
+# A Bloom filter with two probes: a million entries let 1 stranger in 4,500 through to SQL.
+FILTER_BITS = 2**27
+FORGIVEN_MAX = 10_000
+CHUNK = 5_000
+
+_MASK = FILTER_BITS - 1
+_CHANGES = BatchQuery(
+    tuple[int, str, int | None],
+    f"""SELECT ITEM(b.revision, b.subject, b.lifted_ms) AS item FROM blocks b
+        WHERE b.revision > (SELECT r.revision FROM ROWS) ORDER BY b.revision LIMIT {CHUNK}""",
+    revision="int",
+)
+
+
+class BlockFilter:
+    """One thread follows the table while another asks."""
+
+    def __init__(self) -> None:
+        self._bits = mmap.mmap(-1, FILTER_BITS // 8, mmap.MAP_PRIVATE)  # a page costs memory once it is used
+        self._lengths: dict[int, tuple[int, ...]] = {32: (), 128: ()}
+        self._revision = 0
+        self._behind = True
+        self.forgiven: dict[str, int] = {}  # when each block was lifted
+
+    def follow(self, storage: Storage) -> bool:
+        """Take in one chunk of changes, and say whether more may be left."""
+        changes, now_ms = storage.read(lambda tx: (_CHANGES(tx, [(self._revision,)]), tx.now_ms()))
+        self._behind = self._behind or len(changes) == CHUNK
+        for revision, subject, lifted_ms in sorted(changes):
+            if lifted_ms is None:
+                self._add(subject)
+            elif lifted_ms > now_ms - EVIDENCE_MS:
+                self.forgiven.pop(subject, None)
+                self.forgiven[subject] = lifted_ms
+                if len(self.forgiven) > FORGIVEN_MAX:
+                    del self.forgiven[next(iter(self.forgiven))]
+            self._revision = revision
+        self._behind = len(changes) == CHUNK
+        return self._behind
+
+    def candidates(self, visit: Visit) -> tuple[str, ...]:
+        """The subjects of this visit that may be blocked: all of them, until the table has been read."""
+        behind, found = self._behind, []
+        if not (behind or self._revision):
+            return ()
+        for kind, name in (("account", visit.user_id), ("device", visit.device_id)):
+            if name and (behind or self._has(hash((kind, name)))):
+                found.append(f"{kind}:{name}")
+        if visit.address:
+            width, value = visit.address
+            bits = self._bits
+            for length in range(width + 1) if behind else self._lengths[width]:
+                mark = hash((width, length, value >> (width - length)))
+                if behind or (bits[(mark & _MASK) >> 3] and self._has(mark)):
+                    found.append(f"ip:{range_text(visit.address, length)}")
+        return tuple(found)
+
+    def _has(self, mark: int) -> bool:
+        first, second = mark & _MASK, mark >> 30 & _MASK
+        return bool(self._bits[first >> 3] >> (first & 7) & 1 and self._bits[second >> 3] >> (second & 7) & 1)
+
+    def _add(self, subject: str) -> None:
+        kind, _, name = subject.partition(":")
+        if kind == "ip":
+            prefix = width, length, _ = prefix_of(name)
+            if length not in self._lengths[width]:
+                self._lengths[width] += (length,)
+            mark = hash(prefix)
+        else:
+            mark = hash((kind, name))
+        for bit in (mark & _MASK, mark >> 30 & _MASK):
+            self._bits[bit >> 3] |= 1 << (bit & 7)

@@ -1,0 +1,176 @@
+"""The blocklist: accounts, devices and address ranges, for all campaigns."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+from sqlalchemy import delete, or_, select, update
+
+from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.errors import InvalidRequest, NotFound
+from fairdraw.fields import check_label, shown
+from fairdraw.guards.addresses import parse_range
+from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
+from fairdraw.storage.replays import PRUNE_CHUNK
+from fairdraw.storage.tables import blocks, counters, suspects
+from fairdraw.times import from_ms, moment_or_none, to_ms
+
+Kind = Literal["account", "device", "ip"]
+
+PAGE_SIZE = 200
+ENDED_KEPT_MS = 86_400_000
+
+
+class Block(Struct, frozen=True):
+    kind: Kind
+    value: str
+    reason: str
+    automatic: bool
+    created: datetime
+    expires: datetime | None
+
+
+class BlockPage(Struct, frozen=True):
+    blocks: list[Block]  # newest first
+    next_before: int | None
+
+
+class NewBlock(Struct, frozen=True):
+    subject: str
+    reason: str
+    expires_ms: int | None
+    automatic: bool = False
+
+
+def subject_of(kind: str, value: str) -> str:
+    """The key under which something is blocked."""
+    if kind not in get_args(Kind):
+        raise InvalidRequest(f"{shown(kind)} cannot be blocked; use one of {', '.join(get_args(Kind))}")
+    if kind != "ip":
+        return f"{kind}:{check_label(kind, value)}"
+    try:
+        return f"ip:{parse_range(value)}"
+    except ValueError as error:
+        raise InvalidRequest(f"{shown(value)} {error}") from None
+
+
+_COUNT = BatchChange.insert(
+    "counters",
+    "ON CONFLICT (name) DO UPDATE SET total = counters.total + excluded.total",
+    name="text",
+    total="int",
+)
+_STORE = BatchChange.insert(
+    "blocks",
+    """ON CONFLICT (subject) DO UPDATE SET revision = excluded.revision, reason = excluded.reason,
+       automatic = excluded.automatic, created_ms = excluded.created_ms, expires_ms = excluded.expires_ms,
+       lifted_ms = NULL""",
+    subject="text",
+    revision="int",
+    reason="text",
+    automatic="int",
+    created_ms="int",
+    expires_ms="int",
+)
+_FIND = BatchQuery(
+    tuple[str, int | None],
+    "SELECT ITEM(b.subject, b.expires_ms) AS item FROM ROWS CROSS JOIN blocks b WHERE b.subject = r.subject",
+    subject="text",
+)
+
+
+def next_revisions(tx: Tx, count: int) -> range:
+    """The counter's lock makes revisions commit in order, so a server that follows them misses none."""
+    _COUNT(tx, [("blocks", count)])
+    last = tx.execute(select(counters.c.total).where(counters.c.name == "blocks")).scalar_one()
+    return range(last - count + 1, last + 1)
+
+
+def store_blocks(tx: Tx, new: Sequence[NewBlock]) -> None:
+    """A block of a subject that has one replaces it."""
+    latest = {block.subject: block for block in new}.values()
+    revisions, now_ms = next_revisions(tx, len(latest)), tx.now_ms()
+    rows = [
+        (block.subject, revision, block.reason, int(block.automatic), now_ms, block.expires_ms)
+        for block, revision in zip(latest, revisions, strict=True)
+    ]
+    _STORE.each(tx, rows)
+
+
+def blocked_among(tx: Tx, subjects: Iterable[str]) -> set[str]:
+    found = _FIND(tx, [(subject,) for subject in subjects])
+    return {subject for subject, expires_ms in found if expires_ms is None or tx.now_ms() < expires_ms}
+
+
+def prune(tx: Tx) -> bool:
+    """Forget one chunk of blocks that ended long ago, and say whether more may be left."""
+    ended = blocks.c.expires_ms < tx.now_ms() - ENDED_KEPT_MS
+    old = select(blocks.c.subject).where(ended).limit(PRUNE_CHUNK)
+    return tx.execute(delete(blocks).where(ended, blocks.c.subject.in_(old))).rowcount == PRUNE_CHUNK
+
+
+class Blocks:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def add(
+        self,
+        kind: Kind,
+        value: str,
+        *,
+        reason: str = "",
+        expires: datetime | None = None,
+        caller: Caller = LOCAL,
+    ) -> Block:
+        if expires and expires.tzinfo is None:
+            raise InvalidRequest("expires needs a time zone, as in 2027-03-07T10:00:00Z")
+        block = NewBlock(
+            subject_of(kind, value),
+            reason and check_label("reason", reason),
+            to_ms(expires) if expires else None,
+        )
+
+        def work(tx: Tx) -> Block:
+            if block.expires_ms is not None and block.expires_ms <= tx.now_ms():
+                raise InvalidRequest("expires is in the past; give a later time, or none for a lasting block")
+            store_blocks(tx, [block])
+            return _block(tx.execute(select(blocks).where(blocks.c.subject == block.subject)).one())
+
+        return perform(self._storage, caller, ("block.add", ""), work, Block, block)
+
+    def remove(self, kind: Kind, value: str, *, caller: Caller = LOCAL) -> Block:
+        """Lift a block, and clear the evidence against its subject."""
+        subject = subject_of(kind, value)
+
+        def work(tx: Tx) -> Block:
+            [revision], now_ms = next_revisions(tx, 1), tx.now_ms()
+            lift = update(blocks).values(revision=revision, expires_ms=now_ms, lifted_ms=now_ms)
+            rows = tx.execute(lift.where(blocks.c.subject == subject).returning(blocks)).all()
+            if not rows:
+                raise NotFound(f"that {kind} has no block of its own; `fairdraw blocks list` shows them")
+            tx.execute(delete(suspects).where(suspects.c.subject == subject))
+            return _block(rows[0])
+
+        return perform(self._storage, caller, ("block.remove", ""), work, Block, subject)
+
+    def list(self, before: int | None = None) -> BlockPage:
+        """One page of the blocks in force."""
+
+        def page(tx: Tx) -> BlockPage:
+            query = select(blocks).where(
+                or_(blocks.c.expires_ms.is_(None), blocks.c.expires_ms > tx.now_ms())
+            )
+            if before is not None:
+                query = query.where(blocks.c.revision < max(0, min(before, 2**62)))
+            rows = tx.execute(query.order_by(blocks.c.revision.desc()).limit(PAGE_SIZE)).all()
+            return BlockPage(list(map(_block, rows)), rows[-1].revision if len(rows) == PAGE_SIZE else None)
+
+        return self._storage.read(page)
+
+
+def _block(row: Any) -> Block:
+    kind, _, value = row.subject.partition(":")
+    return Block(
+        kind, value, row.reason, bool(row.automatic), from_ms(row.created_ms), moment_or_none(row.expires_ms)
+    )

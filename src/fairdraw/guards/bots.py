@@ -1,0 +1,99 @@
+"""Tells scripts from people, by a request and those that came before it. Pure."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from fairdraw.guards.rules import EVIDENCE_MAX, GuardRules
+from fairdraw.guards.visits import STEP, Trail, Visit
+
+EVIDENCE_MS = 3_600_000
+
+# A triple tap every second, or a shop's "draw ten" button, stays under this.
+BURST_REQUESTS = 15
+BURST_MS = 3_000
+
+RHYTHM_GAPS = 15
+RHYTHM_GAPS_ALIKE = 12
+RHYTHM_GAP_MS_MIN = 150
+RHYTHM_SLACK_MS = 20
+RHYTHM_SLACK_SHARE = 0.005
+
+# Only tools that no shop's app is built on. Public crawler lists also match okhttp, axios and phones' names.
+_TOOLS = re.compile(
+    r"^(curl|wget|python-requests|python-urllib|python-httpx|libwww-perl|postmanruntime|apachebench|k6|httpie)\b"
+    r"|\b(aiohttp|scrapy|headlesschrome|phantomjs|htmlunit|apache-jmeter)/",
+    re.IGNORECASE,
+)
+
+
+class Finding(NamedTuple):
+    kind: str  # account or device
+    name: str
+    signal: str
+    reason: str
+
+
+class _Step(NamedTuple):
+    at_ms: float
+    key: int
+    partner: int
+    place: int
+
+
+def judge(visit: Visit, forgiven: Mapping[str, int]) -> list[Finding]:
+    """`forgiven` holds when each lifted block was lifted; what came before that is no evidence."""
+    findings = []
+    if visit.user_agent and (tool := _tool_in(visit.user_agent)):
+        findings.append(
+            Finding("account", visit.user_id, "user_agent", f"its User-Agent is that of the tool {tool}")
+        )
+    for trail in visit.trails:
+        if len(trail.steps) > STEP.size and trail.kind != "address":
+            since_ms = max(visit.at_ms - EVIDENCE_MS, forgiven.get(f"{trail.kind}:{trail.name}", 0))
+            signals = _signals(visit.policy.rules, trail.kind, _distinct_steps(trail, since_ms))
+            findings += [Finding(trail.kind, str(trail.name), *signal) for signal in signals]
+    return findings
+
+
+@lru_cache(maxsize=2_048)
+def _tool_in(user_agent: str) -> str | None:
+    found = _TOOLS.search(user_agent)
+    return (found[1] or found[2]) if found else None
+
+
+def _distinct_steps(trail: Trail, since_ms: int) -> list[_Step]:
+    """A retry is the same request again, not a new one."""
+    seen = set()
+    steps = []
+    for step in map(_Step._make, STEP.iter_unpack(trail.steps[-EVIDENCE_MAX * STEP.size :])):
+        identity = (step.key, step.partner)
+        if step.at_ms > since_ms and not (step.key and identity in seen):
+            seen.add(identity)
+            steps.append(step)
+    return steps
+
+
+def _signals(rules: GuardRules, kind: str, steps: list[_Step]) -> list[tuple[str, str]]:
+    signals = []
+    partners = len({step.partner for step in steps} - {0})
+    if kind == "device" and 0 < rules.accounts_per_device < partners:
+        signals.append(("many_accounts", f"{partners} accounts used this device within an hour"))
+    if kind == "account":
+        if 0 < rules.devices_per_account < partners:
+            signals.append(("many_devices", f"it was used on {partners} devices within an hour"))
+        if 0 < rules.addresses_per_account < (places := len({step.place for step in steps} - {0})):
+            signals.append(("many_addresses", f"it was used from {places} addresses within an hour"))
+    times = sorted(step.at_ms for step in steps)
+    if len(times) >= BURST_REQUESTS and (span_ms := times[-1] - times[-BURST_REQUESTS]) < BURST_MS:
+        signals.append(("speed", f"it made {BURST_REQUESTS} requests in {span_ms / 1000:.1f} seconds"))
+    if len(times) > RHYTHM_GAPS:
+        gaps = [later - earlier for earlier, later in pairwise(times[-RHYTHM_GAPS - 1 :])]
+        beat = median(gaps)
+        slack = RHYTHM_SLACK_MS + beat * RHYTHM_SLACK_SHARE
+        if beat >= RHYTHM_GAP_MS_MIN and sum(abs(gap - beat) <= slack for gap in gaps) >= RHYTHM_GAPS_ALIKE:
+            signals.append(("rhythm", f"its requests came like clockwork, every {beat / 1000:.2f} seconds"))
+    return signals

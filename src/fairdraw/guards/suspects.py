@@ -1,0 +1,154 @@
+"""Bot verdicts, kept for operators. Enough of them add a timed block."""
+
+import threading
+from datetime import datetime
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import delete, select
+
+from fairdraw.errors import InvalidRequest
+from fairdraw.guards.blocks import NewBlock, blocked_among, next_revisions, store_blocks
+from fairdraw.guards.bots import EVIDENCE_MS, Finding
+from fairdraw.guards.visits import Visit
+from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
+from fairdraw.storage.replays import PRUNE_CHUNK
+from fairdraw.storage.tables import blocks, suspects
+from fairdraw.times import from_ms
+
+VERDICTS_TO_BLOCK = 10
+PENDING_MAX = 500
+KEPT_MAX = 100_000
+KEPT_MS = 30 * 86_400_000
+PAGE_SIZE = 200
+
+
+class Suspect(Struct, frozen=True):
+    kind: str
+    value: str
+    campaign: str
+    verdicts: int
+    reasons: dict[str, str]  # the latest for each signal
+    enforced: bool
+    last_seen: datetime
+
+
+class SuspectPage(Struct, frozen=True):
+    suspects: list[Suspect]  # latest first
+    next_before: int | None
+
+
+class _Pending(Struct):
+    first_ms: int
+    enforced: bool
+    block_minutes: int
+    verdicts: int = 0
+    reasons: dict[str, str] = {}
+
+
+_FIND = BatchQuery(
+    tuple[str, str, int, int, int, str],
+    """SELECT ITEM(s.subject, s.campaign, s.verdicts, s.strikes, s.last_ms, s.reasons) AS item
+       FROM ROWS CROSS JOIN suspects s WHERE s.subject = r.subject AND s.campaign = r.campaign""",
+    subject="text",
+    campaign="text",
+)
+_STORE = BatchChange.insert(
+    "suspects",
+    """ON CONFLICT (subject, campaign) DO UPDATE SET revision = excluded.revision, verdicts = excluded.verdicts,
+       strikes = excluded.strikes, last_ms = excluded.last_ms, enforced = excluded.enforced,
+       reasons = excluded.reasons""",
+    subject="text",
+    campaign="text",
+    revision="int",
+    verdicts="int",
+    strikes="int",
+    last_ms="int",
+    enforced="int",
+    reasons="text",
+)
+
+
+class Verdicts:
+    """Gathered in memory and stored in the background, so a flood of bots costs few writes."""
+
+    def __init__(self) -> None:
+        self._pending: dict[tuple[str, str], _Pending] = {}
+        self._lock = threading.Lock()
+
+    def note(self, visit: Visit, findings: list[Finding]) -> None:
+        rules = visit.policy.rules
+        with self._lock:
+            for kind, name in {finding[:2] for finding in findings}:
+                key = (f"{kind}:{name}", visit.policy.campaign_id)
+                if key in self._pending or len(self._pending) < PENDING_MAX:
+                    fresh = _Pending(visit.at_ms, rules.bots == "enforce", rules.block_minutes)
+                    pending = self._pending.setdefault(key, fresh)
+                    pending.verdicts += 1
+                    pending.reasons.update(
+                        (each.signal, each.reason) for each in findings if each.kind == kind
+                    )
+
+    def flush(self, storage: Storage) -> None:
+        with self._lock:
+            pending, self._pending = self._pending, {}
+        if pending:
+            storage.write(partial(_store, pending))
+
+
+def _store(pending: dict[tuple[str, str], _Pending], tx: Tx) -> None:
+    revisions = next_revisions(tx, len(pending))  # its lock also orders servers that add to one count
+    stored = {row[:2]: row[2:] for row in _FIND(tx, list(pending))}
+    subjects = {subject for subject, _ in pending}
+    blocked = blocked_among(tx, subjects)
+    lifts = select(blocks.c.subject, blocks.c.lifted_ms).where(blocks.c.subject.in_(subjects))
+    lifted = {row.subject: row.lifted_ms for row in tx.execute(lifts)}
+    now_ms = tx.now_ms()
+    rows, new_blocks = [], []
+    for (key, new), revision in zip(pending.items(), revisions, strict=True):
+        subject = key[0]
+        if new.first_ms <= (lifted.get(subject) or 0):
+            continue
+        verdicts, strikes, last_ms, known = stored.get(key, (0, 0, 0, "{}"))
+        reasons = msgspec.json.decode(known) | new.reasons
+        counts = new.enforced and subject not in blocked
+        strikes = new.verdicts + (strikes if now_ms - last_ms < EVIDENCE_MS else 0) if counts else 0
+        if strikes >= VERDICTS_TO_BLOCK and new.block_minutes:
+            why = "; ".join(new.reasons.values())
+            new_blocks.append(NewBlock(subject, why, now_ms + new.block_minutes * 60_000, automatic=True))
+            strikes = 0
+        text = msgspec.json.encode(reasons).decode()
+        rows.append((*key, revision, verdicts + new.verdicts, strikes, now_ms, int(new.enforced), text))
+    _STORE.each(tx, rows)
+    if new_blocks:
+        store_blocks(tx, new_blocks)
+
+
+def list_suspects(tx: Tx, before: int | None) -> SuspectPage:
+    if before is not None and not 0 <= before < 2**62:
+        raise InvalidRequest("before must be the next_before of an earlier page")
+    query = select(suspects).where(suspects.c.revision < (2**62 if before is None else before))
+    rows = tx.execute(query.order_by(suspects.c.revision.desc()).limit(PAGE_SIZE)).all()
+    page = [
+        Suspect(
+            kind=row.subject.partition(":")[0],
+            value=row.subject.partition(":")[2],
+            campaign=row.campaign,
+            verdicts=row.verdicts,
+            reasons=msgspec.json.decode(row.reasons),
+            enforced=bool(row.enforced),
+            last_seen=from_ms(row.last_ms),
+        )
+        for row in rows
+    ]
+    return SuspectPage(page, rows[-1].revision if len(rows) == PAGE_SIZE else None)
+
+
+def prune(tx: Tx) -> bool:
+    """Forget one chunk of the oldest, and say whether more may be left."""
+    newest_first = select(suspects.c.revision).order_by(suspects.c.revision.desc())
+    surplus = tx.execute(newest_first.offset(KEPT_MAX).limit(1)).scalar() or 0
+    old = (suspects.c.revision <= surplus) | (suspects.c.last_ms < tx.now_ms() - KEPT_MS)
+    chunk = select(suspects.c.revision).where(old).order_by(suspects.c.revision).limit(PRUNE_CHUNK)
+    return tx.execute(delete(suspects).where(suspects.c.revision.in_(chunk))).rowcount == PRUNE_CHUNK
