@@ -12,15 +12,15 @@ from fairdraw.guards.visits import STEP, Trail, Visit
 
 EVIDENCE_MS = 3_600_000
 
-# A triple tap every second, or a shop's "draw ten" button, stays under this.
-BURST_REQUESTS = 15
-BURST_MS = 3_000
+# So many requests within so many milliseconds. Two quick presses of a "draw ten" button stay under both.
+BURSTS = ((15, 1_000), (25, 5_000))
 
-RHYTHM_GAPS = 15
-RHYTHM_GAPS_ALIKE = 12
-RHYTHM_GAP_MS_MIN = 150
-RHYTHM_SLACK_MS = 20
-RHYTHM_SLACK_SHARE = 0.005
+RHYTHM_REQUESTS = 19
+RHYTHM_STRAYS = 2
+RHYTHM_BEAT_MS_MIN = 50
+# Both allow 30 ms of jitter either way. Much wider, and they take in people who tap through an animation.
+RHYTHM_GAP_SPREAD_MS = 60
+RHYTHM_GRID_SPREAD_MS = 63
 
 # Only tools that no shop's app is built on. Public crawler lists also match okhttp, axios and phones' names.
 _TOOLS = re.compile(
@@ -88,12 +88,31 @@ def _signals(rules: GuardRules, kind: str, steps: list[_Step]) -> list[tuple[str
         if 0 < rules.addresses_per_account < (places := len({step.place for step in steps} - {0})):
             signals.append(("many_addresses", f"it was used from {places} addresses within an hour"))
     times = sorted(step.at_ms for step in steps)
-    if len(times) >= BURST_REQUESTS and (span_ms := times[-1] - times[-BURST_REQUESTS]) < BURST_MS:
-        signals.append(("speed", f"it made {BURST_REQUESTS} requests in {span_ms / 1000:.1f} seconds"))
-    if len(times) > RHYTHM_GAPS:
-        gaps = [later - earlier for earlier, later in pairwise(times[-RHYTHM_GAPS - 1 :])]
-        beat = median(gaps)
-        slack = RHYTHM_SLACK_MS + beat * RHYTHM_SLACK_SHARE
-        if beat >= RHYTHM_GAP_MS_MIN and sum(abs(gap - beat) <= slack for gap in gaps) >= RHYTHM_GAPS_ALIKE:
-            signals.append(("rhythm", f"its requests came like clockwork, every {beat / 1000:.2f} seconds"))
+    for count, within_ms in BURSTS:
+        if len(times) >= count and (span_ms := times[-1] - times[-count]) < within_ms:
+            signals.append(("speed", f"it made {count} requests in {span_ms / 1000:.1f} seconds"))
+            break
+    if len(times) >= RHYTHM_REQUESTS and (beat_ms := _beat_ms(times[-RHYTHM_REQUESTS:])):
+        signals.append(("rhythm", f"its requests came like clockwork, every {beat_ms / 1000:.2f} seconds"))
     return signals
+
+
+def _beat_ms(times: list[float]) -> float | None:
+    """A loop that sleeps keeps its gaps alike. A timer's gaps vary twice as much, but it never drifts."""
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    usual_ms = median(gaps)
+    # A pause is a person: a button that sends ten draws in a row is regular between presses.
+    if usual_ms < RHYTHM_BEAT_MS_MIN or max(gaps) > 3 * usual_ms:
+        return None
+    if _spread(gaps) <= RHYTHM_GAP_SPREAD_MS:
+        return usual_ms
+    half = len(times) // 2
+    beat_ms = median(later - earlier for earlier, later in zip(times, times[half:], strict=False)) / half
+    offsets = [at_ms - place * beat_ms for place, at_ms in enumerate(times)]
+    return beat_ms if _spread(offsets) <= RHYTHM_GRID_SPREAD_MS else None
+
+
+def _spread(values: list[float]) -> float:
+    """The narrowest range that holds all but the strays."""
+    ordered = sorted(values)
+    return min(high - low for low, high in zip(ordered, ordered[-RHYTHM_STRAYS - 1 :], strict=False))

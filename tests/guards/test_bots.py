@@ -1,0 +1,140 @@
+from itertools import accumulate
+from random import Random
+
+import pytest
+
+from bench.traffic.kinds import APPS, BROWSERS, TOOLS
+from fairdraw.guards.bots import EVIDENCE_MS, judge
+from fairdraw.guards.rules import GuardRules
+from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+
+NOW_MS = 1_800_000_000_000
+
+
+def visits(times_ms, rules=None, **columns):
+    """Each column is a function of the request's number."""
+    policy, trails, made = Policy("spring", GuardRules(**rules or {})), LocalTrails(1_000_000), []
+    for n, after_ms in enumerate(times_ms):
+        fields = {"user_id": "ann", "key": n + 1, "address": (32, 1), "device_id": "pad", "user_agent": None}
+        fields |= {name: column(n) for name, column in columns.items()}
+        made.append(visit_of(policy, NOW_MS + round(after_ms), **fields))
+        trails.admit("spring", made[-1].at_ms, made[-1].trails)
+    return made
+
+
+def first_verdict(made, forgiven=None):
+    for number, visit in enumerate(made, 1):
+        if findings := judge(visit, forgiven or {}):
+            return number, {finding.signal for finding in findings}
+    return None
+
+
+def unhurried(count):
+    rng = Random(count)
+    return list(accumulate(rng.uniform(2_000, 9_000) for _ in range(count)))
+
+
+def every(beat_ms, count):
+    return [n * beat_ms for n in range(count)]
+
+
+COUNTS = [
+    ("many_accounts", "accounts_per_device", {"user_id": lambda n: f"player{n}"}),
+    ("many_devices", "devices_per_account", {"device_id": lambda n: f"phone{n}"}),
+    ("many_addresses", "addresses_per_account", {"address": lambda n: (32, n + 1)}),
+]
+
+
+@pytest.mark.parametrize(("signal", "setting", "columns"), COUNTS)
+def test_one_past_a_count_is_a_verdict_unless_it_is_off(signal, setting, columns):
+    default = getattr(GuardRules(), setting)
+    assert first_verdict(visits(unhurried(20), **columns)) == (default + 1, {signal})
+    assert first_verdict(visits(unhurried(20), {setting: 2}, **columns)) == (3, {signal})
+    assert first_verdict(visits(unhurried(20), {setting: 0}, **columns)) is None
+
+
+def test_a_verdict_names_its_subject_and_reason():
+    made = visits(unhurried(9), user_id=str)
+    assert judge(made[-1], {}) == [
+        ("device", "pad", "many_accounts", "9 accounts used this device within an hour")
+    ]
+
+
+@pytest.mark.parametrize(("last_ms", "caught"), [(EVIDENCE_MS - 1, True), (EVIDENCE_MS, False)])
+def test_evidence_lasts_an_hour(last_ms, caught):
+    assert bool(first_verdict(visits([*every(1_000, 8), last_ms], user_id=str))) == caught
+
+
+def test_lifting_a_block_clears_earlier_evidence():
+    made = visits(unhurried(20), user_id=str)
+    assert first_verdict(made, {"device:pad": made[7].at_ms}) == (17, {"many_accounts"})
+
+
+@pytest.mark.parametrize("device_id", [None, "unknown", "00000000-0000-0000-0000-000000000000"])
+def test_strangers_without_a_device_id_share_no_device(device_id):
+    assert first_verdict(visits(unhurried(30), user_id=str, device_id=lambda n: device_id)) is None
+
+
+def test_one_ipv6_network_is_one_address():
+    assert first_verdict(visits(unhurried(30), address=lambda n: (128, 0x20010DB8 << 96 | n))) is None
+
+
+@pytest.mark.parametrize(
+    ("times_ms", "expected"),
+    [
+        ([0] * 14 + [999], (15, {"speed"})),
+        ([0] * 14 + [1_000], None),
+        ([0] * 12 + [2_000] * 12 + [4_999], (25, {"speed"})),
+        ([0] * 12 + [2_000] * 12 + [5_000], None),
+        ([0] * 50, (15, {"speed"})),
+    ],
+    ids=["15 in a second", "just slower", "25 in five seconds", "just slower again", "50 at once"],
+)
+def test_speed_lets_the_first_fourteen_through(times_ms, expected):
+    assert first_verdict(visits(times_ms)) == expected
+
+
+@pytest.mark.parametrize("jitter_ms", [0, 10, 30])
+@pytest.mark.parametrize("beat_ms", [20, 60, 100, 250, 1_000, 7_300, 60_000])
+@pytest.mark.parametrize("drifts", [False, True], ids=["timer", "sleeping loop"])
+def test_clockwork_is_stopped_within_twenty_requests(drifts, beat_ms, jitter_ms):
+    for seed in range(10):
+        rng = Random(seed)
+        errors = [rng.uniform(-jitter_ms, jitter_ms) for _ in range(20)]
+        errors = accumulate(errors) if drifts else errors
+        assert first_verdict(visits(sorted(n * beat_ms + error for n, error in enumerate(errors))))
+
+
+@pytest.mark.parametrize(("spread_ms", "expected"), [(60, (19, {"rhythm"})), (61, None)])
+def test_rhythm_needs_gaps_within_sixty_milliseconds(spread_ms, expected):
+    assert first_verdict(visits(accumulate([0] + [2_000] * 9 + [2_000 + spread_ms] * 9))) == expected
+
+
+def test_one_late_request_does_not_hide_a_rhythm():
+    times_ms = every(2_000, 19)
+    times_ms[7] += 400
+    assert first_verdict(visits(times_ms)) == (19, {"rhythm"})
+
+
+def test_regular_bursts_with_pauses_are_no_rhythm():
+    assert first_verdict(visits(press * 7_000 + at for press in range(5) for at in every(200, 10))) is None
+
+
+@pytest.mark.parametrize("beat_ms", [0, 1_000])
+def test_retries_count_once_but_requests_without_a_key_do_not(beat_ms):
+    assert first_verdict(visits(every(beat_ms, 40), key=lambda n: 7)) is None
+    assert first_verdict(visits(every(beat_ms, 40), key=lambda n: None))
+
+
+@pytest.mark.parametrize("user_agent", TOOLS + BROWSERS + APPS)
+def test_only_a_tools_user_agent_is_a_verdict(user_agent):
+    expected = (1, {"user_agent"}) if user_agent in TOOLS else None
+    assert first_verdict(visits([0], user_agent=lambda n: user_agent)) == expected
+
+
+def test_a_verdict_uses_no_later_request():
+    judged_last = [judge(visit, {}) for visit in visits([0] * 30, user_id=str)]
+    judged_at_once = [judge(visits([0] * count, user_id=str)[-1], {}) for count in range(1, 31)]
+    assert judged_last == judged_at_once
+    assert not judged_last[0]
+    assert judged_last[-1]
