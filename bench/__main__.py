@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from bench import draws, generate, long_player, redemptions, ten_million
+from bench import draws, generate, long_player, redemptions, ten_million, traffic
 from bench.options import BenchError, Options, progress
 from bench.report import machine
 
@@ -15,6 +15,7 @@ SUITES: dict[str, Callable[[Options], str]] = {
     "generate": generate.run,
     "ten-million": ten_million.run,
     "redemptions": redemptions.run,
+    "traffic": traffic.run,
 }
 
 
