@@ -9,7 +9,7 @@ from fairdraw.campaigns.directory import Listing
 from fairdraw.campaigns.records import unknown_campaign
 from fairdraw.draws.guarded import Attempt
 from fairdraw.draws.messages import NOT_DRAWN, Draw, draw_request
-from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, Shed
+from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, RateLimited, Shed
 from fairdraw.guards.addresses import Address, client_address, parse_address
 from fairdraw.guards.tokens import PlayerToken
 from fairdraw.guards.visits import visit_of
@@ -91,6 +91,8 @@ async def draw(
             guards.trails.admit(campaign_id, now_ms, visit.trails)
             attempt = Attempt(visit, request, rules.when_blocked == "refuse")
             answer = await worker.batcher.submit(worker.guarded_draws, attempt)
+            if isinstance(answer, RateLimited):
+                guards.trails.take_back(campaign_id, now_ms, visit.trails, answer)
     except Shed as shed:
         answer = shed
     return NOT_DRAWN if isinstance(answer, Shed) and rules.when_busy == "no_prize" else answer

@@ -15,7 +15,8 @@ class Generations:
         self._old: dict[int, bytes] = {}
 
     def get(self, key: int) -> bytes:
-        return self._young.get(key) or self._old.get(key, b"")
+        value = self._young.get(key)
+        return self._old.get(key, b"") if value is None else value
 
     def put(self, key: int, value: bytes) -> None:
         before = self._young.get(key)

@@ -34,10 +34,11 @@ for number, visit in ipairs(visits) do
   local answer
   for place, trail in ipairs(visit[3]) do
     local steps, span = values[trail[1]], trail[2] * #trail[3]
-    if not answer and span > 0 and span <= #steps then
+    if span > 0 and span <= #steps then
       local age = visit[1] - struct.unpack('>d', steps, #steps - span + 1)
       if math.abs(age) < window then
-        answer, changed[trail[1]] = { place, window - age }, true
+        changed[trail[1]] = true
+        if not answer or window - age > answer[2] then answer = { place, window - age } end
       end
     end
   end

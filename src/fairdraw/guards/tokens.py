@@ -54,8 +54,8 @@ class Tokens:
                 raise Forbidden(
                     "this token is for another campaign; its aud must be this campaign's id"
                 ) from None
-            except (jwt.PyJWTError, InvalidRequest, OverflowError) as error:
+            except (jwt.PyJWTError, InvalidRequest, OverflowError, TypeError) as error:
                 raise Unauthenticated(
-                    f"this token is not valid ({str(error)[:100]}); see the docs on tokens"
+                    f"this token is not valid ({str(error)[:100]!a}); see the docs on tokens"
                 ) from None
         raise Unauthenticated("this token's signature is wrong; sign it with HS256 and FAIRDRAW_TOKEN_SECRET")

@@ -102,6 +102,7 @@ class LocalTrails:
     def admit(self, scope: str, at_ms: int, trails: list[Trail]) -> None:
         memory = self._memory
         keys = []
+        refuser, wait_ms = "", 0.0
         for trail in trails:
             key = hash((scope, trail.kind, trail.name))
             keys.append(key)
@@ -114,12 +115,28 @@ class LocalTrails:
                 age_ms = at_ms - TIME.unpack_from(earlier, len(earlier) - span)[0]
                 if -WINDOW_MS < age_ms < WINDOW_MS:
                     memory.put(key, earlier)  # keep it from being forgotten while it knocks
-                    raise too_many(trail.kind, WINDOW_MS - age_ms)
+                    if WINDOW_MS - age_ms > wait_ms:
+                        refuser, wait_ms = trail.kind, WINDOW_MS - age_ms
+                    continue
             if (
                 trail.kind == "address"
                 and at_ms - TIME.unpack_from(earlier, len(earlier) - TIME.size)[0] >= WINDOW_MS
             ):
                 earlier = b""
             trail.steps = (earlier + trail.step)[-trail.bytes_kept :]
+        if refuser:
+            raise too_many(refuser, wait_ms)
         for key, trail in zip(keys, trails, strict=True):
             memory.put(key, trail.steps)
+
+    def take_back(self, scope: str, at_ms: int, trails: list[Trail], refusal: RateLimited) -> None:
+        """Undo `admit` for a request that the count of all servers then refused."""
+        for trail in trails:
+            key = hash((scope, trail.kind, trail.name))
+            if trail.kind == "address" == refusal.facts["limit"]:
+                # Full until the wait is over, so that the rest of a flood never reaches the queue.
+                steps = TIME.pack(at_ms + refusal.facts["retry_after"] * 1000 - WINDOW_MS) * trail.limit
+            else:
+                before, _, after = self._memory.get(key).rpartition(trail.step)
+                steps = before + after
+            self._memory.put(key, steps)
