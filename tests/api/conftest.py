@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.api.shop import Shop
+from tests.api.shop import TOKEN_SECRET, Shop
 from tests.support.server import Server
 
 
-def served(url, *flags):
-    with Shop(url) as shop, Server(url, *flags, env={"FAIRDRAW_LOG_LEVEL": "debug"}) as server:
+def served(url, *flags, **env):
+    env |= {"FAIRDRAW_LOG_LEVEL": "debug", "FAIRDRAW_TOKEN_SECRET": TOKEN_SECRET}
+    with Shop(url) as shop, Server(url, *flags, env=env) as server:
         shop.server = server
         shop.admin = server.client(shop.secrets["admin"])
         shop.anonymous = server.client()
@@ -16,7 +17,8 @@ def served(url, *flags):
 
 @pytest.fixture(scope="session")
 def shop(tmp_path_factory):
-    yield from served(f"sqlite:///{tmp_path_factory.mktemp('shop') / 'fairdraw.db'}")
+    url = f"sqlite:///{tmp_path_factory.mktemp('shop') / 'fairdraw.db'}"
+    yield from served(url, FAIRDRAW_TRUSTED_PROXIES="127.0.0.1, 10.0.0.0/8")
 
 
 @pytest.fixture(scope="session")

@@ -3,18 +3,25 @@
 import json
 import secrets
 import socket
+import time
 from contextlib import closing
 from http.client import HTTPResponse
 
 import httpx
+import jwt
 
 from fairdraw import Fairdraw
 
+TOKEN_SECRET = secrets.token_hex(32)
 
-def campaign_toml(campaign, *, odds="100%", stock=1_000_000, limits=""):
+
+def campaign_toml(campaign, *, odds="100%", stock=1_000_000, limits="", guards="", top=""):
     return f"""
 id = "{campaign}"
 name = "Sale"
+{top}
+[guards]
+{guards}
 [limits]
 {limits}
 [[code_sets]]
@@ -45,6 +52,14 @@ class Shop(Fairdraw):
 
     def auth(self, role):
         return {"Authorization": f"Bearer {self.secrets[role]}"}
+
+
+def as_player(campaign, player="alice", **claims):
+    """The headers of a browser that holds a token."""
+    token = jwt.encode(
+        {"sub": player, "aud": campaign, "exp": int(time.time()) + 600, **claims}, TOKEN_SECRET
+    )
+    return {"Authorization": f"Bearer {token}", "User-Agent": "Mozilla/5.0"}
 
 
 def draws(campaign):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.shop import campaign_toml, draw, draws, new_id, refusal
+from tests.api.shop import as_player, campaign_toml, draw, draws, new_id, refusal
 from tests.support.daemon import wait_until
 
 # Every route under /v1, and the roles that may call it beside admin.
@@ -35,6 +35,11 @@ ROLES = {
     "POST /v1/codes/history": set(),
     "POST /v1/codes/void": set(),
     "POST /v1/codes/replace": set(),
+    "POST /v1/blocks": set(),
+    "POST /v1/blocks/remove": set(),
+    "GET /v1/blocks": {"read"},
+    "GET /v1/suspects": {"read"},
+    "POST /v1/blocks/import": set(),
     "GET /v1/keys": set(),
     "POST /v1/keys": set(),
     "POST /v1/keys/{id}/revoke": set(),
@@ -47,6 +52,8 @@ def test_route_admits_only_its_roles(shop, route):
     statuses = {role: shop.anonymous.request(method, path, headers=shop.auth(role)) for role in shop.secrets}
 
     assert refusal(shop.anonymous.request(method, path)) == (401, "unauthenticated")
+    token = shop.anonymous.request(method, path, headers=as_player("missing"))
+    assert token.status_code == (404 if route == "POST /v1/campaigns/{id}/draws" else 403)
     assert {role for role, answer in statuses.items() if answer.status_code != 403} == {
         "admin",
         *ROLES[route],
@@ -174,7 +181,8 @@ def test_openapi_and_the_manual_list_every_route(shop):
     listed = {f"{method.upper()} {path}" for path, item in document["paths"].items() for method in item}
     manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
 
-    assert listed == {*ROLES, "GET /healthz", "GET /readyz"}
+    keyless = {"GET /healthz", "GET /readyz", "GET /v1/campaigns/{id}/public", "GET /v1/campaigns/{id}/me"}
+    assert listed == {*ROLES, *keyless}
     assert not [route for route in listed if f"`{route}`" not in manual]
     assert "requestBody" in document["paths"]["/v1/campaigns/{id}/draws"]["post"]
     references = re.findall(r'"\$ref":"#/([^"]+)"', response.text)

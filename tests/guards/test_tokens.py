@@ -1,0 +1,61 @@
+import re
+import time
+from pathlib import Path
+
+import jwt
+import pytest
+
+from fairdraw.errors import FairdrawError, SetupError
+from fairdraw.guards.tokens import PlayerToken, Tokens
+
+OLD, NEW = "o" * 64, "n" * 64
+
+
+def signed(secret=NEW, algorithm="HS256", life_s=600, **changes):
+    claims = {"sub": "alice", "aud": "spring", "exp": int(time.time()) + life_s} | changes
+    return jwt.encode({name: value for name, value in claims.items() if value is not None}, secret, algorithm)
+
+
+@pytest.mark.parametrize(
+    ("changes", "status", "words"),
+    [
+        ({"life_s": -60}, 401, "expired"),
+        ({"life_s": 7_200}, 401, "too long"),
+        ({"secret": OLD}, 401, "signature"),
+        ({"aud": "autumn"}, 403, "another campaign"),
+        ({"secret": None, "algorithm": "none"}, 401, "not valid"),
+        ({"algorithm": "HS512"}, 401, "not valid"),
+        *(({claim: None}, 401, claim) for claim in ("exp", "sub", "aud")),
+        *(({"exp": value}, 401, "not valid") for value in ([1], "soon", float("inf"), float("nan"))),
+        *(({"sub": value}, 401, "not valid") for value in (7, "", "a\nb")),
+        ({"device_id": 7}, 401, "not valid"),
+    ],
+)
+def test_wrong_token_is_refused_with_its_cause(changes, status, words):
+    with pytest.raises(FairdrawError, match=words) as caught:
+        Tokens(NEW).verify(signed(**changes), "spring")
+
+    assert caught.value.status == status
+
+
+def test_both_secrets_work_during_a_change():
+    for secret in (OLD, NEW):
+        token = signed(secret, device_id="d")
+        assert Tokens(f"{NEW}, {OLD}").verify(token, "spring") == PlayerToken("alice", "d")
+
+
+def test_tokens_need_a_long_secret():
+    with pytest.raises(SetupError, match="FAIRDRAW_TOKEN_SECRET"):
+        Tokens(f"{NEW},short")
+    with pytest.raises(FairdrawError, match="off"):
+        Tokens(None).verify(signed(), "spring")
+
+
+def test_the_manuals_python_signs_a_good_token(monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "tokens.md").read_text()
+    monkeypatch.setenv("FAIRDRAW_TOKEN_SECRET", NEW)
+    names = {}
+
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
+
+    assert Tokens(NEW).verify(names["player_token"]("张伟", "spring"), "spring").user_id == "张伟"
