@@ -9,8 +9,9 @@ from pathlib import Path
 from fairdraw.cli.code_sets import SetId, app, guessing_note
 from fairdraw.cli.progress import progress_bar, stop_requested
 from fairdraw.cli.terminal import DEFAULTS, Common, tell
-from fairdraw.codes.importing.options import DateOrder, Phase, Report
+from fairdraw.codes.importing.options import Phase, Report
 from fairdraw.errors import FairdrawError
+from fairdraw.tabular.dates import DateOrder
 
 
 class _Bars(ExitStack):

@@ -1,22 +1,16 @@
 """Finds the header, and which column holds what."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from fairdraw.codes.importing.options import Options
 from fairdraw.codes.typed import digits_of
 from fairdraw.errors import InvalidRequest
 from fairdraw.fields import shown
+from fairdraw.tabular.cells import Row, heading_key
 
-# A row that holds something: its line, and its cells.
-Row = tuple[int, list[str]]
-
-HEAD_ROWS = 50
 FIELDS = ("code", "state", "uses_left", "user_id", "reference", "expires", "issued_at")
-UNDECODED = re.compile(r"[\ud800-\udfff]")
 
 _SYNONYMS = {
     "code": "codes couponcode couponcodes vouchercode vouchercodes giftcode giftcodes giftcardcode promocode "
@@ -42,20 +36,17 @@ class Layout(NamedTuple):
     first_line: int
 
 
-@lru_cache(maxsize=1024)
-def _key(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
-
-
-_FIELD_BY_KEY = {_key(name): field for field, names in _SYNONYMS.items() for name in [field, *names.split()]}
+_FIELD_BY_KEY = {
+    heading_key(name): field for field, names in _SYNONYMS.items() for name in [field, *names.split()]
+}
 
 
 def code_columns(cells: Sequence[str], options: Options) -> tuple[int, list[int]]:
     """How plainly this row names the codes' column (0: not at all), and the columns so named."""
-    keys = [_key(cell[:200]) for cell in cells]
+    keys = [heading_key(cell[:200]) for cell in cells]
     ranks = [["code"], [k for k in keys if _FIELD_BY_KEY.get(k) == "code"], _LOOSE_NAMES.split()]
     if options.column and not options.column.isdecimal():
-        ranks = [[_key(options.column) or options.column]]
+        ranks = [[heading_key(options.column) or options.column]]
     for rank, names in enumerate(ranks):
         if found := [at for at, key in enumerate(keys) if key in names]:
             return len(ranks) - rank, found
@@ -85,7 +76,7 @@ def places_in(names: Sequence[str], options: Options) -> dict[str, int]:
         )
     places = {"code": found[0]}
     for at, name in enumerate(names):
-        field = _FIELD_BY_KEY.get(_key(name[:200]), "code")
+        field = _FIELD_BY_KEY.get(heading_key(name[:200]), "code")
         if field != "code" and at != found[0] and places.setdefault(field, at) != at:
             raise InvalidRequest(
                 f"{shown(names[places[field]])} and {shown(name)} both mean {field}; rename one"
@@ -101,6 +92,15 @@ def looks_like_code(cell: str, length: int | None) -> bool:
     if length is None:
         return " " not in cell and any(map(str.isdigit, cell))
     return len(digits_of(cell) or "") == length
+
+
+def split_merit(rows: Sequence[Row], length: int | None, options: Options) -> tuple[int, ...]:
+    """How likely it is that these rows were split at the right separator."""
+    if header := find_header(rows, options):
+        return 1, sum(row[0] >= header[0] and len(row[1]) > 1 for row in rows) * (len(header[1]) > 1), 0
+    codes = sum(any(looks_like_code(cell, length) for cell in cells) for _, cells in rows) if length else 0
+    split = sum(len(cells) > 1 for _, cells in rows)
+    return 0, codes, split if 2 * split > len(rows) else 0
 
 
 def find_layout(head: Sequence[Row], length: int | None, options: Options) -> Layout:

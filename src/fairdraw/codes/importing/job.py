@@ -8,16 +8,16 @@ from itertools import islice
 from pathlib import Path
 from threading import Event
 
-from fairdraw.codes.importing.columns import UNDECODED
 from fairdraw.codes.importing.options import LISTED_MAX, Options, Phase, Progress, Report
 from fairdraw.codes.importing.records import Notice, Record, read_records
 from fairdraw.codes.importing.rejects import write_rejects
 from fairdraw.codes.importing.scratch import CHUNK_ROWS, Scratch
 from fairdraw.codes.importing.store import homes_of, open_set, store_chunk
-from fairdraw.codes.importing.text_files import encoding_remedy
 from fairdraw.codes.importing.values import EntryReader
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
 from fairdraw.storage import Storage
+from fairdraw.tabular.cells import UNDECODED
+from fairdraw.tabular.text_files import encoding_remedy
 
 
 class _Stopped(Exception):

@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-DateOrder = Literal["dmy", "mdy"]
+from fairdraw.tabular.dates import DateOrder
+
 Phase = Literal["reading", "comparing", "storing"]
 # Called with the phase, the rows just done, and the phase's total where it is known.
 Progress = Callable[[Phase, int, int | None], None]

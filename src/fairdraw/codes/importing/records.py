@@ -8,17 +8,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from fairdraw.codes.importing.columns import FIELDS, HEAD_ROWS, UNDECODED, Row, find_layout, places_in
+from fairdraw.codes.importing.columns import FIELDS, find_layout, places_in, split_merit
 from fairdraw.codes.importing.options import Options
-from fairdraw.codes.importing.text_files import encoding_remedy, read_lines, split_rows
-from fairdraw.codes.importing.workbooks import read_sheets
 from fairdraw.errors import InvalidRequest
 from fairdraw.fields import shown
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
-
-_TEXT_FORMULA = re.compile(r'\s*="([^"]*)"\s*|\s+"([^"]*)"\s*')
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+from fairdraw.tabular.cells import HEAD_ROWS, UNDECODED, Row, bare
+from fairdraw.tabular.text_files import encoding_remedy, read_lines, split_rows
+from fairdraw.tabular.workbooks import is_workbook, read_sheets
 
 Notice = Callable[[str], None]
 
@@ -32,11 +28,7 @@ class Record(NamedTuple):
 
 def read_records(path: Path, length: int | None, options: Options, notice: Notice) -> Iterator[Record]:
     """`length` is None for a partner's codes."""
-    with path.open("rb") as file:
-        start = file.read(4)
-    if start == _OLD_OFFICE:
-        raise InvalidRequest("is an xls file, or has a password; save it as xlsx without one, or as CSV")
-    if start == b"PK\x03\x04":
+    if is_workbook(path):
         for name, rows in read_sheets(path):
             yield from _table(path, f"sheet {shown(name)}, ", rows, length, options, notice)
         return
@@ -45,7 +37,8 @@ def read_records(path: Path, length: int | None, options: Options, notice: Notic
     if re.match(r'\s*\{\s*"', first):
         yield from _json_lines(lines, options)
     else:
-        yield from _table(path, "", split_rows(lines, length, options), length, options, notice)
+        rows = split_rows(lines, options.separator, lambda head: split_merit(head, length, options))
+        yield from _table(path, "", rows, length, options, notice)
 
 
 def _table(
@@ -75,22 +68,11 @@ def _table(
             continue
         values = {field: cells[at] for field, at in places.items() if at < len(cells) and cells[at]}
         if trim or not sheet:
-            values = {f: _bare(f, text, trim, not sheet) for f, text in values.items()}
+            values = {f: bare(text, trim, not sheet, f == "code") for f, text in values.items()}
         fault = None
         if not sheet and len(cells) > width and "".join(cells[width:]).strip():
             fault = f"has {len(cells)} cells, not {width}; quote cells that hold the separator"
         yield Record(f"{sheet}line {line}", values, cells, fault)
-
-
-def _bare(field: str, text: str, trim: bool, is_csv: bool) -> str:
-    """A cell without what keeps a spreadsheet from reading it as a number or a formula."""
-    if is_csv and '"' in text and trim and (quoted := _TEXT_FORMULA.fullmatch(text)):
-        return quoted[1] or quoted[2] or ""
-    if trim:
-        text = text.strip()
-    if is_csv and text.startswith("'") and (field == "code" or text[1:].startswith(FORMULA_STARTS)):
-        return text[1:]
-    return text
 
 
 def _json_lines(lines: Iterator[str], options: Options) -> Iterator[Record]:

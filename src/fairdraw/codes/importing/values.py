@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 from fairdraw.codes.format import luhn_digit
-from fairdraw.codes.importing.dates import instant_ms
 from fairdraw.codes.importing.options import Options
-from fairdraw.codes.importing.workbooks import EXACT_DIGITS_MAX
 from fairdraw.codes.sets import CodeSet, State
 from fairdraw.codes.typed import TYPED_LENGTH_MAX, digits_of
 from fairdraw.fields import narrow, optional_label, shown
+from fairdraw.tabular.cells import SPREADSHEET_ERROR
+from fairdraw.tabular.dates import instant_ms
+from fairdraw.tabular.workbooks import EXACT_DIGITS_MAX
 
 _STATE_WORDS = {
     State.READY: "ready",
@@ -21,7 +22,6 @@ _STATES = {word: state for state, words in _STATE_WORDS.items() for word in word
 _SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?[Ee]\+?(\d{1,3})")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{2,3})*,\d{3}")
 _ZERO_FRACTION = re.compile(r"(\d+|\d{1,3}(?:[,. '’]\d{3})+)[.,]00?")
-_SPREADSHEET_ERROR = re.compile(r"#{3,}|#N/A|#[A-Z/0]+[!?]")
 _AS_TEXT = "get the file again from its source, and keep the column as text"
 
 
@@ -129,7 +129,7 @@ def _digits(text: str) -> str:
 def _partner_code(text: str) -> str:
     if "+" in text and _SCIENTIFIC.fullmatch(text):
         raise _rounded(text)
-    if _SPREADSHEET_ERROR.fullmatch(text):
+    if SPREADSHEET_ERROR.fullmatch(text):
         raise ValueError(f"{shown(text)} is a spreadsheet's error; {_AS_TEXT}")
     if len(text) > TYPED_LENGTH_MAX or not text.isprintable():
         raise ValueError(

@@ -14,13 +14,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 from zipfile import BadZipFile, ZipFile
 
-from fairdraw.codes.importing.columns import Row
 from fairdraw.errors import InvalidRequest
+from fairdraw.tabular.cells import Row
 
 EXACT_DIGITS_MAX = 15
 ELEMENT_BYTES_MAX = 8 << 20
 COLUMNS_MAX = 16_384
 
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _BLOCK_BYTES = 1 << 16
 _DAMAGE = (BadZipFile, ParseError, zlib.error, LookupError, ValueError, OverflowError, EOFError, RuntimeError)
 _UNREADABLE = "is not a readable xlsx workbook; save it again as xlsx without a password, or as CSV"
@@ -28,6 +29,14 @@ _DATE_FORMATS = dict.fromkeys(map(str, (*range(14, 18), *range(27, 32), 36, *ran
     "22": "d h"
 }
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+
+
+def is_workbook(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == _OLD_OFFICE:
+        raise InvalidRequest("is an xls file, or has a password; save it as xlsx without one, or as CSV")
+    return start == b"PK\x03\x04"
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:

@@ -3,18 +3,20 @@
 import codecs
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from fairdraw.codes.importing.columns import HEAD_ROWS, Row, find_header, looks_like_code
-from fairdraw.codes.importing.options import Options
 from fairdraw.errors import InvalidRequest
 from fairdraw.fields import shown
+from fairdraw.tabular.cells import HEAD_ROWS, Row
 
 LINE_CHARS_MAX = 100_000
 SAMPLE_BYTES = 65_536
+
+# How well the first rows make sense when split at some separator. The greatest wins.
+Merit = Callable[[Sequence[Row]], tuple[int, ...]]
 
 _NO_SEPARATOR = "\x1f"
 _SEPARATORS = (_NO_SEPARATOR, "\t", ";", ",", "|")
@@ -58,7 +60,7 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
         with path.open(encoding=encoding, errors="surrogateescape", newline="") as file:
             for number, line in enumerate(iter(lambda: file.readline(LINE_CHARS_MAX), ""), 1):
                 if len(line) == LINE_CHARS_MAX:
-                    raise InvalidRequest(f"line {number} is too long; put each code on a line of its own")
+                    raise InvalidRequest(f"line {number} is too long; put each entry on a line of its own")
                 yield line.lstrip("\ufeff").rstrip("\x1a")
     except LookupError:
         raise InvalidRequest(f"--encoding {shown(encoding)} is unknown; try cp1252 or utf-8") from None
@@ -66,12 +68,11 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
         raise InvalidRequest(f"is cut short, or is not {encoding} text; {encoding_remedy(path)}") from None
 
 
-def split_rows(lines: Iterator[str], length: int | None, options: Options) -> Iterator[Row]:
+def split_rows(lines: Iterator[str], separator: str | None, merit: Merit) -> Iterator[Row]:
     head = list(islice(lines, 4 * HEAD_ROWS))
-    separator = options.separator
     if head and (stated := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0], re.IGNORECASE)):
         separator, head[0] = separator or stated[1], "\n"
-    separator = separator or max(_SEPARATORS, key=lambda each: _merit(head, each, length, options))
+    separator = separator or max(_SEPARATORS, key=lambda each: merit(_leading(_rows(head, each))))
     separator = {"tab": "\t", "\\t": "\t", "none": _NO_SEPARATOR}.get(separator, separator)
     if len(separator) != 1 or separator in '"\r\n ':
         raise InvalidRequest(f"{shown(separator)} is no separator; give --separator , ; | tab or none")
@@ -94,12 +95,13 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         ) from None
 
 
-def _merit(lines: Sequence[str], separator: str, length: int | None, options: Options) -> tuple[int, ...]:
-    rows: list[Row] = []
+def head_rows(lines: Iterator[str], merit: Merit) -> list[Row]:
+    """The first rows of a file that may not be CSV at all."""
+    return _leading(split_rows(islice(lines, 4 * HEAD_ROWS), None, merit))
+
+
+def _leading(rows: Iterator[Row]) -> list[Row]:
+    head: list[Row] = []
     with suppress(InvalidRequest):  # the sample may end inside a cell
-        rows.extend(islice(_rows(lines, separator), HEAD_ROWS))
-    if header := find_header(rows, options):
-        return 1, sum(row[0] >= header[0] and len(row[1]) > 1 for row in rows) * (len(header[1]) > 1), 0
-    codes = sum(any(looks_like_code(cell, length) for cell in cells) for _, cells in rows) if length else 0
-    split = sum(len(cells) > 1 for _, cells in rows)
-    return 0, codes, split if 2 * split > len(rows) else 0
+        head.extend(islice(rows, HEAD_ROWS))
+    return head

@@ -3,10 +3,12 @@
 import re
 from datetime import tzinfo
 from functools import lru_cache
+from typing import Literal
 
-from fairdraw.codes.importing.options import DateOrder
 from fairdraw.fields import narrow, parse_instant, shown
 from fairdraw.times import to_ms
+
+DateOrder = Literal["dmy", "mdy"]
 
 _MONTHS = "january february march april may june july august september october november december"
 _CLOCK = re.compile(r"(.+?)(?:,? +|T)(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([AP]M)? ?(Z|UTC|[+-][\d:]+)?")
