@@ -1,12 +1,15 @@
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from cyclopts import App
 
-from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell_next_page
+from fairdraw.cli.progress import progress_bar
+from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell, tell_next_page
 from fairdraw.errors import InvalidRequest
 from fairdraw.fields import parse_instant
 from fairdraw.guards.blocks import Kind
+from fairdraw.tabular.dates import DateOrder
 
 app = App(name="blocks", help="Block accounts, devices and address ranges.")
 
@@ -41,6 +44,51 @@ def add(
     common.show(
         block,
         f"Blocked {block.kind} {block.value}{f' until {cell(block.expires)}' if block.expires else ''}.",
+    )
+
+
+@app.command(name="import")
+def import_blocks(
+    file: Path,
+    /,
+    *,
+    kind: Kind | None = None,
+    reason: str = "",
+    expires: str | None = None,
+    dry_run: bool = False,
+    encoding: str | None = None,
+    date_order: DateOrder | None = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Block all that a file lists. The whole file is checked first.
+
+    Args:
+        file: One value a line, or a CSV or xlsx table with kind, value, reason and expires.
+        kind: For a plain list, and for rows that have none.
+        reason: For rows that have none.
+        expires: For rows that have none: a span such as 12h, or a date or time.
+        dry_run: Check and report, but write nothing.
+        encoding: Such as cp1252 or gb18030; Unicode needs none.
+        date_order: Whether the day or the month comes first in 03/07/2027.
+    """
+    with common.open() as fairdraw, progress_bar("Importing", None) as advance:
+        report = fairdraw.blocks.import_file(
+            file,
+            kind=kind,
+            reason=reason,
+            expires=parse_expiry(expires),
+            dry_run=dry_run,
+            encoding=encoding,
+            date_order=date_order,
+            progress=advance,
+        )
+    for notice in report.notices:
+        tell(f"{file}: {notice}")
+    others = {"Repeated rows": report.repeated, "Already expired": report.expired}
+    common.show(
+        report,
+        f"{'Dry run: would store' if dry_run else 'Stored'} {report.blocks:,} blocks."
+        + "".join(f" {label}: {count:,}." for label, count in others.items() if count),
     )
 
 

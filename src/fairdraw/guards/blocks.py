@@ -1,8 +1,9 @@
 """The blocklist: accounts, devices and address ranges, for all campaigns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, Literal, get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct
 from sqlalchemy import delete, or_, select, update
@@ -11,10 +12,15 @@ from fairdraw.actions import LOCAL, Caller, perform
 from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.fields import check_label, shown
 from fairdraw.guards.addresses import parse_range
+from fairdraw.guards.block_files import Reading
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
 from fairdraw.storage.replays import PRUNE_CHUNK
 from fairdraw.storage.tables import blocks, counters, suspects
+from fairdraw.tabular.dates import DateOrder
 from fairdraw.times import from_ms, moment_or_none, to_ms
+
+if TYPE_CHECKING:
+    from fairdraw.guards.block_import import ImportReport
 
 Kind = Literal["account", "device", "ip"]
 
@@ -138,6 +144,28 @@ class Blocks:
             return _block(tx.execute(select(blocks).where(blocks.c.subject == block.subject)).one())
 
         return perform(self._storage, caller, ("block.add", ""), work, Block, block)
+
+    def import_file(
+        self,
+        path: str | Path,
+        *,
+        kind: Kind | None = None,
+        reason: str = "",
+        expires: datetime | None = None,
+        dry_run: bool = False,
+        encoding: str | None = None,
+        date_order: DateOrder | None = None,
+        progress: Callable[[int], None] | None = None,
+        caller: Caller = LOCAL,
+    ) -> "ImportReport":
+        """Block all that a file lists. `kind`, `reason` and `expires` are for rows that have none."""
+        from fairdraw.guards.block_import import BlockImport  # it builds on this module
+
+        if expires and expires.tzinfo is None:
+            raise InvalidRequest("expires needs a time zone, as in 2027-03-07T10:00:00Z")
+        reading = Reading(kind=kind, encoding=encoding, date_order=date_order)
+        job = BlockImport(self._storage, Path(path), reading, reason, to_ms(expires) if expires else None)
+        return job.run(caller, dry_run, progress)
 
     def remove(self, kind: Kind, value: str, *, caller: Caller = LOCAL) -> Block:
         """Lift a block, and clear the evidence against its subject."""

@@ -1,11 +1,28 @@
 from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
 
 from litestar import Router, get, post
+from litestar.params import QueryParameter
 from msgspec import Struct
 
-from fairdraw.api.routes.base import AnyRequest, Before, IdempotencyKey, body_of, caller_of, route, worker_of
+from fairdraw.api.routes.base import (
+    AnyRequest,
+    Before,
+    IdempotencyKey,
+    body_of,
+    body_within,
+    caller_of,
+    route,
+    worker_of,
+)
+from fairdraw.guards.block_import import ImportReport
 from fairdraw.guards.blocks import Block, BlockPage, Kind
 from fairdraw.guards.suspects import SuspectPage
+from fairdraw.tabular.dates import DateOrder
+
+IMPORT_BYTES_MAX = 2_000_000
 
 
 class SubjectBody(Struct, forbid_unknown_fields=True):
@@ -36,6 +53,38 @@ async def remove_block(request: AnyRequest, once: IdempotencyKey = None) -> Bloc
     return await worker.call(worker.app.blocks.remove, body.kind, body.value, caller=caller_of(request))
 
 
+@post("/blocks/import", **route(summary="Block all that the file in the body lists", errors=(413, 422)))
+async def import_blocks(
+    request: AnyRequest,
+    kind: Annotated[Kind | None, QueryParameter(description="For rows that have none.")] = None,
+    reason: Annotated[str, QueryParameter(description="For rows that have none.")] = "",
+    expires: Annotated[datetime | None, QueryParameter(description="For rows that have none.")] = None,
+    dry_run: Annotated[bool, QueryParameter(description="Check, but write nothing.")] = False,
+    encoding: Annotated[str | None, QueryParameter(pattern=r"^[A-Za-z0-9_-]{1,40}$")] = None,
+    date_order: Annotated[DateOrder | None, QueryParameter()] = None,
+    once: IdempotencyKey = None,
+) -> ImportReport:
+    worker, caller = worker_of(request), caller_of(request)
+    body = await body_within(request, IMPORT_BYTES_MAX)
+
+    def run() -> ImportReport:
+        with TemporaryDirectory(prefix="fairdraw-") as folder:
+            path = Path(folder, "body")
+            path.write_bytes(body)
+            return worker.app.blocks.import_file(
+                path,
+                kind=kind,
+                reason=reason,
+                expires=expires,
+                dry_run=dry_run,
+                encoding=encoding,
+                date_order=date_order,
+                caller=caller,
+            )
+
+    return await worker.call(run)
+
+
 @get("/blocks", **route("read", summary="List the blocks in force"))
 async def list_blocks(request: AnyRequest, before: Before = None) -> BlockPage:
     worker = worker_of(request)
@@ -48,4 +97,8 @@ async def list_suspects(request: AnyRequest, before: Before = None) -> SuspectPa
     return await worker.call(worker.app.suspects, before)
 
 
-router = Router("/v1", tags=["Guards"], route_handlers=[add_block, remove_block, list_blocks, list_suspects])
+router = Router(
+    "/v1",
+    tags=["Guards"],
+    route_handlers=[add_block, import_blocks, remove_block, list_blocks, list_suspects],
+)
