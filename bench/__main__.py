@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from bench import draws, generate, long_player, redemptions, ten_million, traffic
+from bench import draws, flood, generate, guard_memory, guards, long_player, redemptions, ten_million, traffic
 from bench.options import BenchError, Options, progress
 from bench.report import machine
 
@@ -15,6 +15,9 @@ SUITES: dict[str, Callable[[Options], str]] = {
     "generate": generate.run,
     "ten-million": ten_million.run,
     "redemptions": redemptions.run,
+    "guards": guards.run,
+    "flood": flood.run,
+    "guard-memory": guard_memory.run,
     "traffic": traffic.run,
 }
 
@@ -43,6 +46,9 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--codes", type=positive, default=1_000_000, help="codes per round or step (default: %(default)s)")
     add("--millions", type=positive, default=10, help="steps of ten-million (default: %(default)s)")
     add("--postgresql", action="store_true", help="run ten-million on PostgreSQL too")
+    add("--blocks", type=positive, default=1_000_000, help="blocklist of guards (default: %(default)s)")
+    add("--flood-connections", type=positive, default=5_000, help="of flood (default: %(default)s)")
+    add("--visitors", type=positive, default=10_000_000, help="of guard-memory (default: %(default)s)")
     arguments = vars(parser.parse_args())
     suites = arguments.pop("suites") or list(SUITES)
     for suite in suites:

@@ -14,6 +14,9 @@ class Options:
     codes: int
     millions: int
     postgresql: bool
+    blocks: int
+    flood_connections: int
+    visitors: int
 
 
 class BenchError(Exception):

@@ -1,0 +1,47 @@
+"""The guards' memory when no address, account or device ever comes twice."""
+
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from bench.flood import resident_mb
+from bench.options import Options
+from bench.report import table, verdict
+from fairdraw.draws.guarded import MEGABYTE
+from fairdraw.guards.rules import GuardRules
+from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.settings import load_settings
+
+SAMPLES = 200
+SHOWN = 5
+
+
+def run(options: Options) -> str:
+    bound_mb = load_settings().guard_memory_mb
+    # A new process, since memory that an earlier suite freed would hide growth.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        samples, seconds = pool.submit(_measure, options.visitors, bound_mb).result()
+    peak_mb = max(growth for _, growth in samples)
+    shown = samples[:: -max(1, len(samples) // SHOWN)][::-1]
+    return (
+        table(["Visitors", "Resident growth, MB"], [[f"{n:,}", f"{growth:.1f}"] for n, growth in shown])
+        + f"\n\nPeak growth {peak_mb:.1f} MB, against FAIRDRAW_GUARD_MEMORY_MB={bound_mb}: "
+        f"{verdict(peak_mb <= bound_mb)}. {seconds / options.visitors * 1e6:.1f} µs a visitor."
+    )
+
+
+def _measure(visitors: int, bound_mb: int) -> tuple[list[tuple[int, float]], float]:
+    policy, step = Policy("bench", GuardRules()), max(1, visitors // SAMPLES)
+    before_mb, start = resident_mb(os.getpid()), time.perf_counter()
+    trails = LocalTrails(bound_mb * MEGABYTE * 7 // 8)  # their share in a server
+    samples = []
+    for first in range(0, visitors, step):
+        end = min(first + step, visitors)
+        for number in range(first, end):
+            # All within one minute, so that nothing is forgotten for its age.
+            at_ms = 1_800_000_000_000 + number * 59_000 // visitors
+            visit = visit_of(policy, at_ms, f"u{number}", number, (32, 2**24 + number), f"d{number}", None)
+            trails.admit("bench", at_ms, visit.trails)
+        samples.append((end, resident_mb(os.getpid()) - before_mb))
+    return samples, time.perf_counter() - start
