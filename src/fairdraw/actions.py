@@ -1,14 +1,20 @@
-"""Who asks for a change, and the replay of one that was asked for twice."""
+"""Who asks for a change, the record of it, and the replay of one that was asked for twice."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from sqlalchemy import insert, select
 
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.replays import Replays, Ticket
+from fairdraw.storage.tables import actions
+from fairdraw.times import from_ms
 
 T = TypeVar("T")
+
+PAGE_SIZE = 200
 
 
 class Caller(Struct, frozen=True):
@@ -28,6 +34,33 @@ class Caller(Struct, frozen=True):
 LOCAL = Caller()
 
 
+class Action(Struct, frozen=True):
+    at: datetime
+    key_id: str
+    operation: str
+    target: str
+
+
+class ActionPage(Struct, frozen=True):
+    actions: list[Action]  # newest first
+    next_before: int | None
+
+
+def record(tx: Tx, caller: Caller, operation: str, target: str) -> None:
+    tx.execute(
+        insert(actions).values(at_ms=tx.now_ms(), key_id=caller.key_id, operation=operation, target=target)
+    )
+
+
+def list_actions(tx: Tx, before: int | None) -> ActionPage:
+    below = 2**62 if before is None else max(0, min(before, 2**62))
+    rows = tx.execute(
+        select(actions).where(actions.c.id < below).order_by(actions.c.id.desc()).limit(PAGE_SIZE)
+    ).all()
+    page = [Action(from_ms(row.at_ms), row.key_id, row.operation, row.target) for row in rows]
+    return ActionPage(page, rows[-1].id if len(rows) == PAGE_SIZE else None)
+
+
 def perform(
     storage: Storage,
     caller: Caller,
@@ -35,8 +68,12 @@ def perform(
     work: Callable[[Tx], T],
     answer_type: type[T],
     request: Any = None,
+    about: Callable[[T], str] | None = None,
 ) -> T:
-    """Do `action`, an operation and its target, once for each idempotency key."""
+    """Do `action`, an operation and its target, once for each idempotency key, and record who did it.
+
+    `about` names the target for the record where only the answer knows it.
+    """
     ticket = caller.ticket(*action, request)
 
     def once(tx: Tx) -> T:
@@ -44,6 +81,7 @@ def perform(
         if (stored := replays.find(ticket, answer_type)) is not None:
             return stored
         answer = work(tx)
+        record(tx, caller, action[0], about(answer) if about else action[1])
         replays.add(ticket, answer)
         replays.save(tx.now_ms())
         return answer

@@ -1,19 +1,28 @@
 """Wires the parts together. This is the library's entry point."""
 
+import os
+from datetime import datetime
 from functools import partial
 from typing import Self
 
+from fairdraw.actions import LOCAL, ActionPage, Caller, list_actions, perform
 from fairdraw.audit.check import CheckReport, check
+from fairdraw.audit.export import Exported, export_audit
 from fairdraw.cache.redis import SharedCache
 from fairdraw.campaigns.service import Campaigns
+from fairdraw.campaigns.vault import Vault
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.service import Codes
 from fairdraw.codes.set_service import CodeSets
 from fairdraw.draws.games import Games
+from fairdraw.draws.grant_rows import Grant
+from fairdraw.draws.grants import exchange_request, grant_request, revoke_grant, settle_grants
 from fairdraw.draws.guarded import GuardedDraws
 from fairdraw.draws.history import player_view
 from fairdraw.draws.messages import Draw, PlayerView, draw_request
+from fairdraw.draws.people import Erased, PlayerFile, erase, player_file
 from fairdraw.draws.settle import settle_draws
+from fairdraw.draws.wins import Wins
 from fairdraw.fields import check_label
 from fairdraw.guards.blocks import Blocks, subject_of
 from fairdraw.guards.suspects import SuspectPage, list_suspects
@@ -43,14 +52,17 @@ class Fairdraw:
         except BaseException:
             self.storage.close()
             raise
-        self.campaigns = Campaigns(self.storage)
+        self.vault = Vault(self.settings.secret)
+        self.campaigns = Campaigns(self.storage, self.vault)
+        self.wins = Wins(self.storage)
         self.blocks = Blocks(self.storage)
         self.keys = Keys(self.storage)
         size = self.settings.code_pool_size
         self.pool = Pool(self.redis, size) if self.redis and size else None
         self.code_sets = CodeSets(self.storage, self.pool)
         self.codes = Codes(self.storage, self.pool, self.settings)
-        self._games = Games()
+        self._games = Games(self.vault)
+        self.settle_grants = partial(settle_grants, self._games)
         self.settle_draws = partial(settle_draws, self._games, self.pool)
 
     def draw(self, campaign_id: str, user_id: str, idempotency_key: str | None = None) -> Draw:
@@ -75,9 +87,54 @@ class Fairdraw:
             lambda tx: player_view(tx, self._games, campaign_id, user_id, before=before, only_wins=only_wins)
         )
 
+    def grant(
+        self,
+        campaign_id: str,
+        user_id: str,
+        reference: str,
+        count: int = 1,
+        *,
+        expires: datetime | None = None,
+    ) -> Grant:
+        """Give a player chances. The same reference again gives nothing more."""
+        request = grant_request(LOCAL, campaign_id, user_id, reference, count, expires)
+        return settle_alone(self.storage, self.settle_grants, request)
+
+    def revoke_grant(self, campaign_id: str, reference: str, *, caller: Caller = LOCAL) -> Grant:
+        """Take back a grant's unspent chances."""
+        work = partial(revoke_grant, self._games, campaign_id, reference)
+        return perform(
+            self.storage, caller, ("grant.revoke", campaign_id), work, Grant, reference, lambda g: g.id
+        )
+
+    def exchange(
+        self, campaign_id: str, user_id: str, code: str, idempotency_key: str | None = None
+    ) -> Grant:
+        """Redeem a code for the chances that the campaign gives for its set."""
+        request = exchange_request(
+            self.settings, Caller(LOCAL.key_id, idempotency_key), campaign_id, user_id, code
+        )
+        return settle_alone(self.storage, self.settle_grants, request)
+
+    def player_file(self, user_id: str) -> PlayerFile:
+        """Everything about one player, in all campaigns."""
+        return self.storage.read(partial(player_file, self._games, user_id))
+
+    def erase(self, user_id: str, *, caller: Caller = LOCAL) -> Erased:
+        """Remove a player's personal data. Audits still verify, and no limit is reset."""
+        return erase(self.storage, user_id, caller)
+
+    def actions(self, before: int | None = None) -> ActionPage:
+        """Which key did what."""
+        return self.storage.read(lambda tx: list_actions(tx, before))
+
+    def export_audit(self, campaign_id: str, output: str | os.PathLike[str]) -> Exported:
+        """Write a closed campaign's audit file; gzipped if its name ends in .gz."""
+        return export_audit(self.storage, self.vault, campaign_id, output)
+
     def check(self) -> CheckReport:
         """Recount the promises from stored rows."""
-        return check(self.storage)
+        return check(self.storage, self.vault)
 
     def close(self) -> None:
         if self.redis:

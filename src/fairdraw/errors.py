@@ -40,6 +40,11 @@ class InvalidDocument(InvalidRequest):
         self.faults = tuple(faults)
 
 
+class AuditFailed(InvalidRequest):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"the audit fails: line {line} {problem}", line=line)
+
+
 class Unauthenticated(FairdrawError):
     reason = "unauthenticated"
     status = 401

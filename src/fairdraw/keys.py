@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 from sqlalchemy import func, insert, select, update
 
+from fairdraw.actions import LOCAL, Caller, record
 from fairdraw.errors import InvalidRequest, LimitReached, NotFound
 from fairdraw.fields import ID_PATTERN
 from fairdraw.storage import Storage, Tx
@@ -47,7 +48,9 @@ class Keys:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    def create(self, role: Role, name: str = "", code_sets: Sequence[str] | None = None) -> NewKey:
+    def create(
+        self, role: Role, name: str = "", code_sets: Sequence[str] | None = None, *, caller: Caller = LOCAL
+    ) -> NewKey:
         if role not in get_args(Role):
             raise InvalidRequest(f"there is no role {role!r}; use one of {', '.join(get_args(Role))}")
         if len(name) > NAME_LENGTH_MAX or not name.isprintable():
@@ -66,6 +69,7 @@ class Keys:
             secret = f"fd_{key_id}_{secrets.token_hex(32)}"
             row = {"id": key_id, "digest": digest(secret), "role": role, "name": name, "created_ms": now_ms}
             tx.execute(insert(api_keys).values(**row, code_sets=sets and " ".join(sets)))
+            record(tx, caller, "key.create", key_id)
             return NewKey(key_id, role, name, from_ms(now_ms), None, sets, secret=secret)
 
         return self._storage.write(store)
@@ -79,7 +83,7 @@ class Keys:
         query = select(api_keys).order_by(api_keys.c.created_ms, api_keys.c.id)
         return self._storage.read(lambda tx: [_key(row) for row in tx.execute(query)])
 
-    def revoke(self, key_id: str) -> Key:
+    def revoke(self, key_id: str, *, caller: Caller = LOCAL) -> Key:
         """Revoke a key by its id, or by the key itself."""
         key_id = key_id.strip().removeprefix("fd_").partition("_")[0]
 
@@ -89,6 +93,7 @@ class Keys:
             rows = tx.execute(found).all() if key_id.isalnum() else []
             if not rows:
                 raise NotFound("no key has that id; `fairdraw keys list` shows them")
+            record(tx, caller, "key.revoke", key_id)
             return _key(rows[0])
 
         return self._storage.write(mark)

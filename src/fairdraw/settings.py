@@ -12,6 +12,7 @@ from fairdraw.errors import SetupError
 class Settings(Struct, frozen=True, kw_only=True):
     database_url: str = "sqlite:///fairdraw-data/fairdraw.db"
     redis_url: str | None = None
+    secret: str | None = None
     pool_size: Annotated[int, Meta(ge=4, le=200)] = 10
     queue_max: Annotated[int, Meta(ge=1, le=1_000_000)] = 10_000
     queue_wait_ms: Annotated[int, Meta(ge=1, le=60_000)] = 1_000

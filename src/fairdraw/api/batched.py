@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from fairdraw.actions import Caller
-from fairdraw.api.players import DrawBody, Player, draw
+from fairdraw.api.players import DrawBody, Player, admit_reader, draw
 from fairdraw.api.wire import decode_body, idempotency_key
 from fairdraw.api.worker import Worker
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, code_request
 from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.draws.grants import exchange_request, grant_request
+from fairdraw.errors import Forbidden
 from fairdraw.keys import Key, Role
 
 BODY_BYTES_MAX = 16_384
@@ -38,6 +41,18 @@ class HoldBody(RedeemBody, frozen=True):
     seconds: int = HOLD_SECONDS_DEFAULT
 
 
+class GrantBody(Struct, frozen=True, forbid_unknown_fields=True):
+    user_id: str
+    reference: str
+    count: int = 1
+    expires: datetime | None = None
+
+
+class ExchangeBody(Struct, frozen=True, forbid_unknown_fields=True):
+    code: str
+    user_id: str | None = None  # required with a key; a token names its own
+
+
 class BatchedRoute(NamedTuple):
     path: re.Pattern[str]  # its one group is the target's id
     roles: tuple[Role, ...]
@@ -55,6 +70,27 @@ class BatchedRoute(NamedTuple):
 def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Awaitable[Any]:
     request = issue_request(set_id, body.count, body.user_id, Caller(key.id, once, key.code_sets))
     return worker.batcher.submit(worker.app.codes.settle_issues, request, request.weight)
+
+
+def _grant(worker: Worker, key: Key, campaign_id: str, body: GrantBody, once: str | None) -> Awaitable[Any]:
+    request = grant_request(
+        Caller(key.id, once), campaign_id, body.user_id, body.reference, body.count, body.expires
+    )
+    return worker.batcher.submit(worker.app.settle_grants, request)
+
+
+async def _exchange(
+    worker: Worker, who: Key | Player, campaign_id: str, body: ExchangeBody, once: str | None
+) -> Any:
+    if isinstance(who, Player):
+        if body.user_id not in (None, who.token.user_id):
+            raise Forbidden("a player token exchanges only for its own player; leave user_id out")
+        await admit_reader(worker, who, campaign_id)
+    key_id, user_id = (
+        ("token", who.token.user_id) if isinstance(who, Player) else (who.id, body.user_id or "")
+    )
+    request = exchange_request(worker.app.settings, Caller(key_id, once), campaign_id, user_id, body.code)
+    return await worker.batcher.submit(worker.app.settle_grants, request)
 
 
 def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
@@ -79,5 +115,15 @@ ISSUE = BatchedRoute(
 REDEEM = _at_till("/v1/redemptions", "redeem", RedeemBody)
 CHECK = _at_till("/v1/codes/check", "check", CheckBody)
 HOLD = _at_till("/v1/holds", "hold", HoldBody)
+GRANT = BatchedRoute(
+    re.compile("/v1/campaigns/([^/]+)/grants"), ("draw",), msgspec.json.Decoder(GrantBody), _grant
+)
+EXCHANGE = BatchedRoute(
+    re.compile("/v1/campaigns/([^/]+)/exchanges"),
+    ("draw",),
+    msgspec.json.Decoder(ExchangeBody),
+    _exchange,
+    takes_tokens=True,
+)
 
-ROUTES = (DRAW, REDEEM, CHECK, HOLD, ISSUE)
+ROUTES = (DRAW, REDEEM, CHECK, HOLD, ISSUE, GRANT, EXCHANGE)

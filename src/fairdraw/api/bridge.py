@@ -1,11 +1,13 @@
 """Serves an RSGI request with an ASGI application."""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 from fairdraw.api.bodies import BodyReader
 
 BODY_LIMIT = "fairdraw.body_limit"
+FILE_HEADER = "fairdraw-file"  # on an answer: send this file as its body
 
 
 async def call_asgi(application: Any, scope: Any, protocol: Any, bodies: BodyReader, bytes_max: int) -> None:
@@ -47,7 +49,13 @@ async def call_asgi(application: Any, scope: Any, protocol: Any, bodies: BodyRea
 
     await application(asgi_scope, receive, send)
     headers = [(name.decode(), value.decode("latin-1")) for name, value in start["headers"]]
-    protocol.response_bytes(start["status"], headers, b"".join(parts))
+    if path := dict(headers).get(FILE_HEADER):
+        kept = [header for header in headers if header[0] not in (FILE_HEADER, "content-length")]
+        protocol.response_file(
+            start["status"], [*kept, ("content-length", str(Path(path).stat().st_size))], path
+        )
+    else:
+        protocol.response_bytes(start["status"], headers, b"".join(parts))
 
 
 def _asgi_headers(headers: Any) -> list[tuple[bytes, bytes]]:

@@ -6,7 +6,7 @@ from typing import Any
 from fairdraw.api.wire import Headers
 from fairdraw.api.worker import Worker
 
-_PLAYER_PATH = re.compile("/v1/campaigns/([^/]+)/(?:draws|me|public)/?")
+_PLAYER_PATH = re.compile("/v1/campaigns/([^/]+)/(?:draws|exchanges|me|public)/?")
 
 PREFLIGHT: Headers = [
     ("access-control-allow-methods", "GET, POST"),

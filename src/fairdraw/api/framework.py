@@ -15,23 +15,39 @@ from fairdraw.api.routes import (
     codes,
     docs,
     draws,
+    grants,
     health,
     images,
     keys,
     players,
+    support,
+    wins,
 )
 from fairdraw.api.routes.base import AnyRequest
 from fairdraw.api.wire import PROBLEM_TYPE, problem
 from fairdraw.api.worker import Worker
 from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
 
+_PARTS = (
+    draws,
+    players,
+    grants,
+    campaigns,
+    wins,
+    support,
+    codes,
+    images,
+    code_sets,
+    blocks,
+    keys,
+    health,
+    docs,
+)
+
 
 def build_framework(worker: Worker) -> Litestar:
     return Litestar(
-        route_handlers=[
-            part.router
-            for part in (draws, players, blocks, campaigns, codes, images, code_sets, keys, health, docs)
-        ],
+        route_handlers=[part.router for part in _PARTS],
         state=State({"worker": worker}),
         exception_handlers={Exception: _as_problem},
         cache_control=CacheControlHeader(no_store=True),

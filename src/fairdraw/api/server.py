@@ -32,6 +32,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, banner: str = 
     # Migrate, or fail with a clear message, once and before any worker starts.
     edge_of(settings)
     with Fairdraw(settings=settings) as app:
+        app.storage.read(app.vault.check)
         if workers > 1 and app.storage.backend.name == "sqlite":
             raise SetupError(
                 "SQLite has one writer, and more workers only slow it; leave out --workers, or use PostgreSQL"

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import select, text
+from sqlalchemy import func, select, text
 from sqlalchemy.exc import NoResultFound
 
 from fairdraw.audit.check_codes import code_problems, count_codes
@@ -15,8 +15,9 @@ from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
 from fairdraw.campaigns.records import Campaign, load_campaign
 from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.tally import Tally
-from fairdraw.campaigns.versions import load_rules
-from fairdraw.draws.decide import Player
+from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.versions import load_plans, load_rules
+from fairdraw.draws.chances import Player, usable
 from fairdraw.draws.rows import load_players_at
 from fairdraw.storage import BatchQuery, Storage, Tx, tables
 from fairdraw.storage.tables import POSITION_MASK, owned_by
@@ -39,13 +40,13 @@ class CheckReport(Struct, frozen=True):
     problems: list[str]
 
 
-def check(storage: Storage) -> CheckReport:
-    """Safe beside a running server. Its memory does not grow with the number of players."""
+def check(storage: Storage, vault: Vault) -> CheckReport:
+    """Safe beside a running server. Its memory grows only by a byte a draw, and with unspent grants."""
     ids = storage.read(lambda tx: tx.execute(select(tables.campaigns.c.id)).scalars().all())
     problems = storage.read(_file_problems)
     draws = 0
     for campaign_id in sorted(ids):
-        audit = storage.read(partial(_CampaignCheck, storage, campaign_id))
+        audit = storage.read(partial(_CampaignCheck, storage, vault, campaign_id))
         problems += [
             f"campaign {campaign_id}: {problem}" for problem in islice(audit.problems(), PROBLEMS_MAX)
         ]
@@ -63,7 +64,7 @@ def _file_problems(tx: Tx) -> list[str]:
 
 
 class _CampaignCheck:
-    def __init__(self, storage: Storage, campaign_id: str, tx: Tx) -> None:
+    def __init__(self, storage: Storage, vault: Vault, campaign_id: str, tx: Tx) -> None:
         """Take one snapshot of the campaign's counters, to compare with its log up to there."""
         self._storage = storage
         self.stored = stored = load_campaign(tx, campaign_id, lock=False)
@@ -78,7 +79,14 @@ class _CampaignCheck:
         )
         row = tx.execute(select(tables.campaigns).where(tables.campaigns.c.number == stored.number)).one()
         self._commitment = row.commitment.hex()
-        self._replay = Replay(campaign_id, row.seed)
+        self._replay = Replay(campaign_id, vault.seed_of(tx, stored.number))
+        self._plans = load_plans(tx, stored.number, stored.version)
+        grants = tables.grants.c
+        unexpired = func.coalesce(grants.expires_ms, stored.log_ms + 1) > stored.log_ms
+        unspent = select(func.sum(grants["count"] - grants.spent)).where(
+            unexpired, grants.revoked_ms.is_(None)
+        )
+        self._chances = tx.execute(unspent.where(owned_by(tables.grants, stored.number))).scalar() or 0
 
     def problems(self) -> Iterator[str]:
         if self._past_the_head:
@@ -142,7 +150,7 @@ class _CampaignCheck:
             won = msgspec.json.encode(player.prizes_won).decode() if player.prizes_won else None
             due = (self.stored.number, self._replay.campaign.version, player.draws_that_day, player.wins, won)
             stored = (row.campaign, row.version, row.draws_today, row.wins, row.prizes_won)
-            if stored != due or row.draws_left != result.draws_left:
+            if stored != due or (row.draws_left, row.earned or 0) != (result.draws_left, player.earned):
                 yield f"draw {entry.seq} carries wrong totals for its player"
             owed_a_code = bool(result.prize and result.prize.code_set)
             if not (row.id in with_codes if owed_a_code else row.code is None):
@@ -154,10 +162,21 @@ class _CampaignCheck:
             stored, recounted = getattr(self.stored, field), getattr(replay.campaign, field)
             if field != "number" and stored != recounted:
                 yield f"its {field} is stored as {stored}, but its log gives {recounted}"
+        chances = sum(
+            grant.left for held in replay.grants.values() for grant in usable(held, self.stored.log_ms)
+        )
+        if chances != self._chances:
+            yield f"its grants hold {self._chances} chances, but its log gives {chances}"
+        if replay.game and replay.game.plans != self._plans:
+            yield "its moments or pacing do not begin where its log says"
         rows = {row.id: row for row in self._prizes}
         for prize in replay.game.rules.prizes if replay.game else ():
             given = replay.given.get(prize.id, Tally())
             due = (None if prize.stock is None else prize.stock - given.total, given)
             row = rows.get(prize.id)
-            if row is None or (row.remaining, Tally(row.given, row.given_today, row.last_given_ms)) != due:
+            if (
+                row is None
+                or (row.remaining, Tally(row.given, row.given_today, row.last_given_ms, row.given_this_hour))
+                != due
+            ):
                 yield f"the stock row of {prize.id} disagrees with its {given.total} wins"

@@ -35,17 +35,26 @@ class DrawRow(Struct, frozen=True, array_like=True, gc=False):
     prizes_won: str | None
     draws_left: int | None
     code: str | None
+    earned: int | None
+    grant: int | None
 
     @property
     def body(self) -> str:
         return log.draw_body(
-            self.id & POSITION_MASK, self.at_ms, self.player, self.n, self.prize, self.blocked
+            self.id & POSITION_MASK, self.at_ms, self.player, self.n, self.prize, self.blocked, self.grant
         )
 
     @property
     def entry(self) -> Logged:
         return Logged(
-            self.id & POSITION_MASK, self.at_ms, "draw", self.player, self.n, self.prize, bool(self.blocked)
+            self.id & POSITION_MASK,
+            self.at_ms,
+            "draw",
+            self.player,
+            self.n,
+            self.prize,
+            bool(self.blocked),
+            self.grant,
         )
 
 
@@ -59,7 +68,7 @@ _ENTRIES = BatchQuery(
 _DRAWS = BatchQuery(
     DrawRow,
     """SELECT ITEM(d.id, HEX(d.receipt), d.at_ms, HEX(d.player), d.n, d.prize, d.blocked, d.campaign, d.version,
-                   d.draws_today, d.wins, d.prizes_won, d.draws_left, d.code) AS item
+                   d.draws_today, d.wins, d.prizes_won, d.draws_left, d.code, d.earned, d.grant_seq) AS item
        FROM ROWS CROSS JOIN draws d WHERE d.id BETWEEN r.low AND r.high""",
     low="int",
     high="int",

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fairdraw.campaigns.rules import Rules
+from fairdraw.campaigns.rules import SECRET, Rules
 
 
 def difference(old: Rules, new: Rules) -> list[str]:
@@ -18,6 +18,9 @@ def _changes(path: str, old: Any, new: Any) -> Iterator[str]:
     if isinstance(old, msgspec.Struct) and type(old) is type(new):
         for name in old.__struct_fields__:
             yield from _changes(f"{path}.{name}" if path else name, getattr(old, name), getattr(new, name))
+    elif path.endswith(".moments") and tuple in (type(old), type(new)):
+        if _written(old) != _written(new):
+            yield f"{path}: changed"  # the instants are secret
     elif _has_ids(old) and _has_ids(new):
         yield from _changes_by_id(path, {item.id: item for item in old}, {item.id: item for item in new})
     # Compared as text, since one instant at two offsets is equal but is logged differently.
@@ -38,6 +41,8 @@ def _changes_by_id(path: str, old: dict[str, Any], new: dict[str, Any]) -> Itera
             yield from _changes(f"{path}.{item_id}", old[item_id], item)
         else:
             stated = {key: value for key, value in msgspec.to_builtins(item).items() if key != "id"}
+            if isinstance(getattr(item, "moments", None), tuple):
+                stated["moments"] = SECRET
             details = ", ".join(f"{key} = {_written(value)}" for key, value in stated.items())
             yield f"{path}.{item_id}: added" + (f" ({details})" if details else "")
     if [item_id for item_id in old if item_id in new] != [item_id for item_id in new if item_id in old]:

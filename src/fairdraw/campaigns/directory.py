@@ -31,11 +31,13 @@ class PublicView(Struct, frozen=True):
     timezone: str
     starts: datetime | None
     ends: datetime | None
+    hours: str | None
     draws_per_user: int | None
     draws_per_user_per_day: int | None
     wins_per_user: int | None
     prizes: list[PublicPrize]
     commitment: str
+    log_head: str
 
 
 class Listing(Struct, frozen=True):
@@ -44,6 +46,7 @@ class Listing(Struct, frozen=True):
     rules_hash: bytes
     status: Status
     commitment: bytes
+    log_head: bytes
     sold_out: set[str]
 
     def public_view(self, now_ms: int) -> PublicView:
@@ -55,6 +58,7 @@ class Listing(Struct, frozen=True):
             timezone=rules.timezone,
             starts=rules.starts,
             ends=rules.ends,
+            hours=rules.hours,
             draws_per_user=limits.draws_per_user,
             draws_per_user_per_day=limits.draws_per_user_per_day,
             wins_per_user=limits.wins_per_user,
@@ -62,6 +66,7 @@ class Listing(Struct, frozen=True):
                 PublicPrize(p.id, p.name, p.odds, p.consolation, p.id in self.sold_out) for p in rules.prizes
             ],
             commitment=self.commitment.hex(),
+            log_head=self.log_head.hex(),
         )
 
 
@@ -82,9 +87,9 @@ class Directory:
             select(prizes.c.campaign, prizes.c.id).where(prizes.c.remaining == 0)
         ):
             sold_out.setdefault(number, set()).add(prize)
-        columns = ("id", "number", "version", "rules_hash", "status", "commitment")
+        columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head")
         listings = {}
-        for name, number, version, rules_hash, status, commitment in tx.execute(
+        for name, number, version, rules_hash, status, commitment, head in tx.execute(
             select(*campaigns.c[columns])
         ):
             known = self._listings.get(name)
@@ -94,6 +99,6 @@ class Directory:
                 rules = load_rules(tx, number, version)
                 policy = Policy(name, rules.guards)
             listings[name] = Listing(
-                rules, policy, rules_hash, status, commitment, sold_out.get(number, set())
+                rules, policy, rules_hash, status, commitment, head, sold_out.get(number, set())
             )
         return listings

@@ -9,13 +9,16 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import structs
 
+from fairdraw.campaigns.edits import listed_faults
+from fairdraw.campaigns.hours import parse_hours
 from fairdraw.campaigns.odds import parse_odds
-from fairdraw.campaigns.rules import Limits, Prize, Rules
+from fairdraw.campaigns.prize_reader import read_prize
+from fairdraw.campaigns.rules import Exchange, Limits, Prize, Rules
 from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.codes.spec_reader import read_code_set
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, TooLarge
@@ -100,14 +103,19 @@ def parse_rules(data: Mapping[str, object], source: str = "") -> Rules:
         timezone=timezone,
         starts=starts,
         ends=ends,
+        hours=table.read("hours", parse_hours),
         when_busy=table.choice("when_busy", _WHEN_BUSY) or "retry",
         when_blocked=table.choice("when_blocked", _WHEN_BLOCKED) or "refuse",
         origins=table.each("origins", parse_origin, LIST_MAX) or (),
         limits=_read_limits(table.table("limits")),
         guards=_read_guards(table.table("guards")),
         code_sets=_read_code_sets(table, timezone),
-        prizes=_read_prizes(table),
+        exchanges=_read_exchanges(table),
+        prizes=_read_prizes(table, timezone),
     )
+    for at, prize in enumerate(rules.prizes):
+        for field, message in listed_faults(rules, prize) if isinstance(prize.moments, tuple) else ():
+            table.fault(f"prizes[{at}].{field}", message)
     table.refuse_unknown_keys(_PLACES)
     table.raise_faults(source)
     # msgspec omits a default only if it is that very object, and equal rules must give equal JSON.
@@ -182,9 +190,11 @@ def _read_code_sets(campaign: Table, timezone: str) -> tuple[CodeSetSpec, ...]:
     return specs
 
 
-def _read_prizes(campaign: Table) -> tuple[Prize, ...]:
+def _read_prizes(campaign: Table, timezone: str) -> tuple[Prize, ...]:
     tables = campaign.tables("prizes", PRIZES_MAX, required=True)
-    prizes = tuple(map(_read_prize, tables))
+    prizes = tuple(read_prize(table, ZoneInfo(timezone), has_end=campaign.has("ends")) for table in tables)
+    for table in tables:
+        table.refuse_unknown_keys(_PLACES)
     _refuse_repeated_ids(tables, prizes)
     consolations = [table for table, prize in zip(tables, prizes, strict=True) if prize.consolation]
     for table in consolations[1:]:
@@ -195,30 +205,14 @@ def _read_prizes(campaign: Table) -> tuple[Prize, ...]:
     return prizes
 
 
-def _read_prize(table: Table) -> Prize:
-    prize_id = table.required_id("id")
-    prize = Prize(
-        id=prize_id,
-        name=table.text("name") or prize_id,
-        odds=table.read("odds", _odds_as_written),
-        consolation=table.boolean("consolation") or False,
-        stock=table.whole("stock"),
-        stock_per_day=table.whole("stock_per_day"),
-        per_user=table.whole("per_user"),
-        code_set=table.id("code_set"),
-    )
-    table.refuse_unknown_keys(_PLACES)
-    if prize.consolation and table.has("odds"):
-        table.fault("odds", "a consolation prize is given in place of a loss; remove odds or consolation")
-    elif not prize.consolation and not table.has("odds"):
-        table.fault("odds", 'is missing; add odds such as "10%", or consolation = true')
-    return prize
-
-
-def _odds_as_written(value: object) -> str:
-    text = cast(str, value)  # parse_odds refuses any other type
-    parse_odds(text)
-    return text
+def _read_exchanges(campaign: Table) -> tuple[Exchange, ...]:
+    exchanges: dict[str, Exchange] = {}
+    for table in campaign.tables("exchanges", CODE_SETS_MAX):
+        exchange = Exchange(table.required_id("code_set"), table.whole("chances", 1, 1_000_000) or 1)
+        if exchanges.setdefault(exchange.code_set, exchange) is not exchange and exchange.code_set:
+            table.fault("code_set", "has an exchange already; keep one of them")
+        table.refuse_unknown_keys(_PLACES)
+    return tuple(exchanges.values())
 
 
 def _refuse_repeated_ids(tables: Sequence[Table], items: Sequence[Prize | CodeSetSpec]) -> None:

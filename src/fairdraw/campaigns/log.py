@@ -11,6 +11,7 @@ from fairdraw.storage.tables import row_id
 
 FORMAT = 1
 RECEIPT_DIGITS = 32
+FIRST_HEAD = Campaign(0, "").log_head
 
 # An entry's row: its id, its body and its receipt.
 EntryRow = tuple[int, str, str]
@@ -22,11 +23,14 @@ def link(head: str, body: str) -> str:
     return sha256((head + body).encode()).hexdigest()
 
 
-def draw_body(seq: int, at_ms: int, player: str, n: int, prize: str | None, blocked: int) -> str:
+def draw_body(
+    seq: int, at_ms: int, player: str, n: int, prize: str | None, blocked: int, grant: int | None
+) -> str:
     """No field here can hold a character that JSON would escape."""
     won = "" if prize is None else f',"prize":"{prize}"'
     mark = ',"blocked":true' if blocked else ""
-    return f'{{"seq":{seq},"at":{at_ms},"type":"draw","player":"{player}","n":{n}{won}{mark}}}'
+    spent = "" if grant is None else f',"grant":{grant}'
+    return f'{{"seq":{seq},"at":{at_ms},"type":"draw","player":"{player}","n":{n}{won}{mark}{spent}}}'
 
 
 def extend(campaign: Campaign, at_ms: int, kind: str, /, **fields: Any) -> EntryRow:

@@ -25,6 +25,7 @@ class Campaign(Struct, array_like=True):
     draws: Tally = Tally()  # those that count toward campaign-wide limits
     blocked_draws: int = 0
     dry_sets: str = ""  # the code sets that the log holds to be empty, with spaces between
+    grants: int = 0
 
     def time_at(self, clock_ms: int) -> int:
         """A campaign's time never runs backwards, so a corrected clock cannot reopen a day."""
@@ -33,7 +34,7 @@ class Campaign(Struct, array_like=True):
 
 _SELECT = """SELECT ITEM(c.number, c.id, c.status, c.version, HEX(c.rules_hash), c.log_length, HEX(c.log_head),
                          c.log_ms, ITEM(c.draws, c.draws_today, c.last_draw_ms), c.blocked_draws,
-                         c.dry_sets) AS item
+                         c.dry_sets, c.grants) AS item
              FROM campaigns c WHERE c.id IN (SELECT r.id FROM ROWS) ORDER BY c.id"""
 _READ = BatchQuery(Campaign, _SELECT, id="text")
 _LOCK = BatchQuery(Campaign, _SELECT + " LOCKED", id="text")
@@ -41,7 +42,7 @@ _SAVE = BatchChange(
     """UPDATE campaigns SET status = r.status, version = r.version, rules_hash = r.rules_hash,
               log_length = r.log_length, log_head = r.log_head, log_ms = r.log_ms, draws = r.draws,
               draws_today = r.draws_today, last_draw_ms = r.last_draw_ms, blocked_draws = r.blocked_draws,
-              dry_sets = r.dry_sets
+              dry_sets = r.dry_sets, grants = r.grants
        FROM ROWS WHERE campaigns.number = r.number""",
     number="int",
     status="text",
@@ -55,16 +56,17 @@ _SAVE = BatchChange(
     last_draw_ms="int",
     blocked_draws="int",
     dry_sets="text",
+    grants="int",
 )
 _GIVEN = BatchQuery(
     tuple[int, str, Tally],
-    """SELECT ITEM(p.campaign, p.id, ITEM(p.given, p.given_today, p.last_given_ms)) AS item
+    """SELECT ITEM(p.campaign, p.id, ITEM(p.given, p.given_today, p.last_given_ms, p.given_this_hour)) AS item
        FROM ROWS CROSS JOIN prizes p WHERE p.campaign = r.campaign""",
     campaign="int",
 )
 _TAKE_STOCK = BatchChange(
     """UPDATE prizes SET remaining = remaining - r.taken, given = given + r.taken,
-              given_today = r.given_today, last_given_ms = r.last_given_ms
+              given_today = r.given_today, last_given_ms = r.last_given_ms, given_this_hour = r.given_this_hour
        FROM ROWS WHERE prizes.campaign = r.campaign AND prizes.id = r.id
                    AND (remaining IS NULL OR remaining >= r.taken)""",
     campaign="int",
@@ -72,6 +74,7 @@ _TAKE_STOCK = BatchChange(
     taken="int",
     given_today="int",
     last_given_ms="int",
+    given_this_hour="int",
 )
 
 
@@ -94,7 +97,7 @@ def save_campaigns(tx: Tx, changed: Iterable[Campaign]) -> None:
     rows = [
         (
             *(c.number, c.status, c.version, c.rules_hash, c.log_length, c.log_head, c.log_ms),
-            *(c.draws.total, c.draws.on_last_day, c.draws.last_ms, c.blocked_draws, c.dry_sets),
+            *(c.draws.total, c.draws.on_last_day, c.draws.last_ms, c.blocked_draws, c.dry_sets, c.grants),
         )
         for c in changed
     ]
@@ -113,7 +116,7 @@ def take_stock(tx: Tx, changes: Iterable[tuple[int, str, Tally, Tally]]) -> None
     _TAKE_STOCK.each(
         tx,
         [
-            (number, prize, new.total - old.total, new.on_last_day, new.last_ms)
+            (number, prize, new.total - old.total, new.on_last_day, new.last_ms, new.in_last_hour)
             for number, prize, old, new in changes
         ],
     )

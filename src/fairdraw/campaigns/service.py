@@ -10,6 +10,7 @@ from sqlalchemy import func, insert, select
 from fairdraw.actions import LOCAL, Caller, perform
 from fairdraw.campaigns import log
 from fairdraw.campaigns.difference import difference
+from fairdraw.campaigns.edits import edit_faults, restore_moments, schedule_faults
 from fairdraw.campaigns.file import parse_toml, read_file
 from fairdraw.campaigns.records import (
     Campaign,
@@ -20,7 +21,9 @@ from fairdraw.campaigns.records import (
     save_campaigns,
 )
 from fairdraw.campaigns.rules import Rules
-from fairdraw.campaigns.versions import add_version, edit_faults, load_rules
+from fairdraw.campaigns.schedules import plans_for
+from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.versions import add_version, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, view_of
 from fairdraw.codes.sets import declare, load_sets
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, LimitReached, NotOpen, StaleVersion
@@ -39,7 +42,8 @@ class Applied(Struct, frozen=True):
 
 
 class Campaigns:
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, vault: Vault) -> None:
+        self._vault = vault
         self._storage = storage
 
     def apply_file(self, path: str | os.PathLike[str], *, if_version: int | None = None) -> Applied:
@@ -55,20 +59,14 @@ class Campaigns:
 
         def work(tx: Tx) -> Applied:
             found = load_campaigns(tx, [rules.id], lock=True)
-            campaign = found[0] if found else _create(tx, rules.id)
+            campaign = found[0] if found else _create(tx, self._vault, rules.id)
             old = load_rules(tx, campaign.number, campaign.version) if found else None
-            changes = difference(old, rules) if old else []
+            new = restore_moments(old, rules)
+            changes = difference(old, new) if old else []
             if if_version not in (None, campaign.version) and (if_version or changes):
                 raise _stale(campaign)
             if changes or not old:
-                if campaign.status == "closed":
-                    raise _closed(campaign)
-                given = load_given(tx, [campaign])[campaign.number]
-                faults = edit_faults(campaign, old, rules, given) if old else []
-                if faults := faults + _declare_code_sets(tx, old, rules):
-                    raise InvalidDocument(source, faults)
-                add_version(tx, campaign, rules, given)
-                save_campaigns(tx, [campaign])
+                _change_rules(tx, campaign, old, new, source)
             return Applied(view_of(tx, campaign), not found, changes)
 
         return perform(self._storage, caller, ("campaign.apply", rules.id), work, Applied, rules)
@@ -113,7 +111,20 @@ class Campaigns:
         return perform(self._storage, caller, (f"campaign.{verb}", campaign_id), work, CampaignView)
 
 
-def _create(tx: Tx, campaign_id: str) -> Campaign:
+def _change_rules(tx: Tx, campaign: Campaign, old: Rules | None, new: Rules, source: str) -> None:
+    if campaign.status == "closed":
+        raise _closed(campaign)
+    given = load_given(tx, [campaign])[campaign.number]
+    now_ms = campaign.time_at(tx.now_ms())
+    plans = plans_for(old, load_plans(tx, campaign.number, campaign.version), new, given, now_ms)
+    faults = list(edit_faults(campaign, old, new, given, now_ms)) if old else []
+    if faults := [*faults, *schedule_faults(new, plans), *_declare_code_sets(tx, old, new)]:
+        raise InvalidDocument(source, faults)
+    add_version(tx, campaign, new, plans, given, now_ms)
+    save_campaigns(tx, [campaign])
+
+
+def _create(tx: Tx, vault: Vault, campaign_id: str) -> Campaign:
     if tx.execute(select(func.count()).select_from(tables.campaigns)).scalar_one() >= CAMPAIGNS_MAX:
         raise LimitReached(f"this database holds {CAMPAIGNS_MAX} campaigns already; use a new database")
     seed = secrets.token_bytes(32)
@@ -126,7 +137,8 @@ def _create(tx: Tx, campaign_id: str) -> Campaign:
         log_head=b"",
         dry_sets="",
         commitment=commitment,
-        seed=seed,
+        seed=vault.seal(tx, seed),
+        grants=0,
         alias_key=secrets.token_bytes(32),
         **dict.fromkeys(counters, 0),
     )
@@ -137,21 +149,19 @@ def _create(tx: Tx, campaign_id: str) -> Campaign:
 
 def _declare_code_sets(tx: Tx, old: Rules | None, rules: Rules) -> list[Fault]:
     declared = {spec.id for spec in rules.code_sets}
-    existing = load_sets(
-        tx, declared | {prize.code_set for prize in rules.prizes if prize.code_set}, lock=True
-    )
+    named = {f"prizes[{at}]": prize.code_set for at, prize in enumerate(rules.prizes) if prize.code_set}
+    named |= {f"exchanges[{at}]": exchange.code_set for at, exchange in enumerate(rules.exchanges)}
+    existing = load_sets(tx, declared.union(named.values()), lock=True)
     faults = []
     for at, spec in enumerate(rules.code_sets):
         # An unchanged declaration must not undo dates that were since changed on the set itself.
         if old is None or spec not in old.code_sets:
             found = declare(tx, spec, existing.get(spec.id))
             faults += [Fault(f"code_sets[{at}].{fault.field}", fault.message) for fault in found]
-    for at, prize in enumerate(rules.prizes):
-        if prize.code_set and prize.code_set not in declared and prize.code_set not in existing:
-            message = (
-                f'there is no code set "{prize.code_set}"; add [[code_sets]] with id = "{prize.code_set}"'
-            )
-            faults.append(Fault(f"prizes[{at}].code_set", message))
+    for place, set_id in named.items():
+        if set_id not in declared and set_id not in existing:
+            message = f'there is no code set "{set_id}"; add [[code_sets]] with id = "{set_id}"'
+            faults.append(Fault(f"{place}.code_set", message))
     return faults
 
 

@@ -7,13 +7,15 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from sqlalchemy import select
 
+from fairdraw.campaigns.edits import hide_moments
+from fairdraw.campaigns.hours import open_span
 from fairdraw.campaigns.records import Campaign, Status, load_given
 from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.storage import Tx, tables
 from fairdraw.times import day_of, day_start_ms, to_ms
 
-Phase = Literal["not_started", "open", "paused", "ended", "closed"]
+Phase = Literal["not_started", "open", "outside_hours", "paused", "ended", "closed"]
 
 
 class PrizeView(Struct, frozen=True):
@@ -49,6 +51,11 @@ def phase_of(rules: Rules, status: Status, now_ms: int) -> Phase:
         return "ended"
     if status == "open" and rules.starts and now_ms < to_ms(rules.starts):
         return "not_started"
+    if status == "open" and rules.hours:
+        zone = ZoneInfo(rules.timezone)
+        opens_ms, closes_ms = open_span(rules.hours, day_of(now_ms, zone), zone)
+        if not opens_ms <= now_ms < closes_ms:
+            return "outside_hours"
     return status
 
 
@@ -80,7 +87,7 @@ def view_of(tx: Tx, campaign: Campaign) -> CampaignView:
             )
             for prize in rules.prizes
         ],
-        rules=rules,
+        rules=hide_moments(rules),
         commitment=tx.execute(commitment).scalar_one().hex(),
         log_length=campaign.log_length,
         log_head=campaign.log_head,

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli import blocks, campaigns, codes, keys, running
+from fairdraw.cli import audit, blocks, campaigns, codes, keys, players, running, wins
 from fairdraw.cli import code_export as code_export  # adds its commands to `codes`
 from fairdraw.cli import code_import as code_import  # registers its command
 from fairdraw.cli.terminal import tell
@@ -27,6 +27,10 @@ for command in (
     campaigns.app,
     codes.app,
     blocks.app,
+    wins.app,
+    players.app,
+    players.actions,
+    audit.app,
     keys.app,
 ):
     app.command(command)

@@ -56,8 +56,15 @@ def show(id: str, /, *, common: Common = DEFAULTS) -> None:
         "Log head": f"{view.log_head} ({view.log_length} entries)",
     }
     prizes = [
-        (prize.id, prize.odds or "consolation", prize.stock, prize.given, prize.remaining, prize.name)
-        for prize in view.prizes
+        (
+            prize.id,
+            rule.odds or ("moments" if rule.moments else "consolation"),
+            prize.stock,
+            prize.given,
+            prize.remaining,
+            prize.name,
+        )
+        for prize, rule in zip(view.prizes, view.rules.prizes, strict=True)
     ]
     stock = table(("PRIZE", "ODDS", "STOCK", "GIVEN", "REMAINING", "NAME"), prizes)
     common.show(view, f"{table(('Campaign', f'{view.id}: {view.name}'), facts.items())}\n\n{stock}")

@@ -31,6 +31,11 @@ def _local(idempotency_key: str | None) -> Caller:
     return replace(LOCAL, idempotency_key=idempotency_key)
 
 
+def _about(status: CodeStatus) -> str:
+    """Enough to tell which code it was, and too little to use it."""
+    return f"{status.code_set} …{status.code[-min(4, len(status.code) // 3) or len(status.code) :]}"
+
+
 class Codes:
     def __init__(self, storage: Storage, pool: Pool | None, settings: Settings) -> None:
         self._storage = storage
@@ -97,7 +102,7 @@ class Codes:
             support.void(tx, account, reason)
             return support.status(tx, account)
 
-        return perform(self._storage, caller, ("code.void", ""), work, CodeStatus, asked)
+        return perform(self._storage, caller, ("code.void", ""), work, CodeStatus, asked, _about)
 
     def replace(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
         """Void a lost code, and return the one that takes its place."""
@@ -108,7 +113,7 @@ class Codes:
                 tx, support.replace(tx, self._pool, support.open_account(tx, asked[0]), reason)
             )
 
-        return perform(self._storage, caller, ("code.replace", ""), work, CodeStatus, asked)
+        return perform(self._storage, caller, ("code.replace", ""), work, CodeStatus, asked, _about)
 
     def _use(self, request: CodeRequest | UseRequest) -> Redemption:
         return cast(Redemption, settle_alone(self._storage, settle_redemptions, request))

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.actions import LOCAL, Caller, perform, record
 from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
 from fairdraw.codes.importing.job import Import
@@ -61,7 +61,9 @@ class CodeSets:
 
     def generate_in_chunks(self, set_id: str, count: int) -> Iterator[int]:
         """Each step commits a chunk and yields its size. Stop iterating to stop."""
-        return generate(self._storage, set_id, count)
+        chunks = generate(self._storage, set_id, count)
+        self._storage.write(lambda tx: record(tx, LOCAL, "code_set.generate", set_id))
+        return chunks
 
     def export(
         self,
@@ -90,7 +92,10 @@ class CodeSets:
     ) -> Report:
         """Check a whole file, then store its new codes. `options` are those of `fairdraw codes import`."""
         chosen = Options(issued=issued, dry_run=dry_run, **options)
-        return Import(self._storage, set_id, Path(path), chosen, progress, stop).run()
+        report = Import(self._storage, set_id, Path(path), chosen, progress, stop).run()
+        if not dry_run:
+            self._storage.write(lambda tx: record(tx, LOCAL, "code_set.import", set_id))
+        return report
 
     def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:
         """Void every code of the set that is not yet redeemed, for good."""

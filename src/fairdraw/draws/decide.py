@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from fairdraw.campaigns.odds import parse_odds
 from fairdraw.campaigns.records import Status
-from fairdraw.campaigns.rules import Limits, Prize, Rules
+from fairdraw.campaigns.rules import Prize, Rules
+from fairdraw.campaigns.schedules import Moments, Pace, Plan
 from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.views import phase_of
+from fairdraw.draws.chances import NEW_PLAYER, Earned, Player, free_left, usable
 from fairdraw.draws.rolls import Dice, Wheel
 from fairdraw.times import day_of, day_start_ms
 
@@ -28,8 +30,9 @@ class Refusal(Enum):
 class Game:
     """One version of the rules with the campaign's seed, made ready for deciding."""
 
-    def __init__(self, rules: Rules, seed: bytes) -> None:
+    def __init__(self, rules: Rules, seed: bytes, plans: Mapping[str, Plan]) -> None:
         self.rules = rules
+        self.plans = plans
         self.zone = ZoneInfo(rules.timezone)
         self.dice = Dice(seed)
         rolled = [prize for prize in rules.prizes if prize.odds is not None]
@@ -37,25 +40,13 @@ class Game:
         self.segments: list[Prize | None] = [*rolled, None]
         self.consolation = next((prize for prize in rules.prizes if prize.consolation), None)
         self.code_sets = {prize.code_set for prize in rules.prizes if prize.code_set}
+        self.moments = [
+            Moments(rules, prize, plans[prize.id], seed) for prize in rules.prizes if prize.moments
+        ]
+        self.paces = {prize.id: Pace(rules, prize, plans[prize.id]) for prize in rules.prizes if prize.pace}
 
     def day_start_ms(self, now_ms: int, days_on: int = 0) -> int:
         return day_start_ms(day_of(now_ms, self.zone) + days_on, self.zone)
-
-
-class Player(Struct, frozen=True, gc=False):
-    """A player's totals as of their latest draw."""
-
-    draws: int = 0
-    draws_that_day: int = 0
-    last_ms: int = 0
-    wins: int = 0
-    prizes_won: Mapping[str, int] | None = None
-
-    def draws_since(self, day_start_ms: int) -> int:
-        return self.draws_that_day if self.last_ms >= day_start_ms else 0
-
-
-NEW_PLAYER = Player()
 
 
 class State(Struct, frozen=True):
@@ -64,6 +55,7 @@ class State(Struct, frozen=True):
     given: Mapping[str, Tally]
     players: Mapping[str, Player]  # by alias; one who is missing is new
     codes_left: Mapping[str, int]  # by code set; one that is missing is unlimited
+    grants: Mapping[str, Sequence[Earned]] = {}  # by alias
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -76,6 +68,7 @@ class Drawn(Struct, frozen=True, gc=False):
     prize: Prize | None
     draws_left: int | None
     short_of: tuple[str, ...]  # the code sets whose emptiness cost this draw a prize
+    grant: int | None  # the grant that it spent
 
 
 class Decisions(Struct, frozen=True):
@@ -84,22 +77,17 @@ class Decisions(Struct, frozen=True):
     given: dict[str, Tally]
     players: dict[str, Player]  # only those who drew
     codes_left: dict[str, int]
-
-
-def chances_left(limits: Limits, draws: int, draws_today: int) -> int | None:
-    in_all, a_day = limits.draws_per_user, limits.draws_per_user_per_day
-    if a_day is None:
-        return None if in_all is None else max(0, in_all - draws)
-    return max(0, a_day - draws_today if in_all is None else min(in_all - draws, a_day - draws_today))
+    grants: dict[str, list[Earned]]  # only of those who spent one
 
 
 def decide(game: Game, state: State, entries: Sequence[Entry], now_ms: int) -> Decisions:
     """Settle a batch in order. Pure, and the same however the entries are split into batches."""
     shelf = _Shelf(game, state, now_ms)
     players: dict[str, Player] = {}
+    grants: dict[str, list[Earned]] = {}
     if phase_of(game.rules, state.status, now_ms) != "open":
         return Decisions(
-            [Refusal.NOT_OPEN] * len(entries), state.draws, shelf.given, players, shelf.codes_left
+            [Refusal.NOT_OPEN] * len(entries), state.draws, shelf.given, players, shelf.codes_left, grants
         )
 
     limits, today_ms = game.rules.limits, shelf.today_ms
@@ -112,51 +100,83 @@ def decide(game: Game, state: State, entries: Sequence[Entry], now_ms: int) -> D
     for entry in entries:
         alias = entry.alias
         player = players.get(alias) or state.players.get(alias, NEW_PLAYER)
-        draws_today = player.draws_since(today_ms)
-        if limits.draws_per_user is not None and player.draws >= limits.draws_per_user:
+        free_today = player.draws_since(today_ms)
+        left = free = free_left(limits, player.draws - player.earned, free_today)
+        held: Sequence[Earned] = ()
+        if free is not None and alias in state.grants:
+            held = usable(grants.get(alias, state.grants[alias]), now_ms)
+            left = free + sum(grant.left for grant in held)
+        if (
+            left == 0
+            and limits.draws_per_user is not None
+            and player.draws - player.earned >= limits.draws_per_user
+        ):
             results.append(Refusal.DRAWS_PER_USER)
         elif counted >= room:
             results.append(Refusal.DRAWS)
-        elif limits.draws_per_user_per_day is not None and draws_today >= limits.draws_per_user_per_day:
+        elif left == 0:
             results.append(Refusal.DRAWS_PER_USER_PER_DAY)
         elif counted >= room_today:
             results.append(Refusal.DRAWS_PER_DAY)
         else:
-            n = player.draws + 1
-            prize = None
-            shelf.short_of = ()
-            if not entry.blocked:
-                counted += 1
-                rolled = game.segments[game.wheel.spin(game.dice.block, alias, n)]
-                prize = rolled and shelf.take(rolled, player)
-            prize = prize or (game.consolation and shelf.take(game.consolation, player))
-            wins, won = player.wins, player.prizes_won
+            counted += not entry.blocked
+            prize = shelf.prize_for(entry, player)
+            wins, won, earned, spent = player.wins, player.prizes_won, player.earned, None
             if prize:
                 wins += not prize.consolation
                 won = {**(won or {}), prize.id: (won or {}).get(prize.id, 0) + 1}
-            player = players[alias] = Player(n, draws_today + 1, now_ms, wins, won)
-            results.append(Drawn(player, prize, chances_left(limits, n, draws_today + 1), shelf.short_of))
-    return Decisions(
-        results, state.draws.plus(counted, now_ms, today_ms), shelf.given, players, shelf.codes_left
-    )
+            if free == 0:
+                first, earned, spent = held[0], earned + 1, held[0].seq
+                grants[alias] = usable(
+                    [Earned(first.seq, first.left - 1, first.expires_ms), *held[1:]], now_ms
+                )
+            else:
+                free_today += 1
+            player = players[alias] = Player(player.draws + 1, free_today, now_ms, wins, won, earned)
+            results.append(Drawn(player, prize, left and left - 1, shelf.short_of, spent))
+    draws = state.draws.plus(counted, now_ms, today_ms)
+    return Decisions(results, draws, shelf.given, players, shelf.codes_left, grants)
 
 
 class _Shelf:
     """One batch's working copy of the stock."""
 
     def __init__(self, game: Game, state: State, now_ms: int) -> None:
+        self._game = game
         self._wins_max = game.rules.limits.wins_per_user
         self._now_ms = now_ms
         self.today_ms = game.day_start_ms(now_ms)
         self.given = dict(state.given)
         self.codes_left = dict(state.codes_left)
         self.short_of: tuple[str, ...] = ()
+        self._due = self._due_moments() if game.moments else []
 
-    def take(self, prize: Prize, player: Player) -> Prize | None:
+    def prize_for(self, entry: Entry, player: Player) -> Prize | None:
+        game, prize = self._game, None
+        self.short_of = ()
+        if not entry.blocked:
+            for due in self._due:
+                if self._take(due, player):
+                    self._due = self._due_moments()
+                    return due
+            rolled = game.segments[game.wheel.spin(game.dice.block, entry.alias, player.draws + 1)]
+            prize = rolled and self._take(rolled, player)
+        return prize or (game.consolation and self._take(game.consolation, player))
+
+    def _due_moments(self) -> list[Prize]:
+        """The prizes that have an unclaimed moment, the longest waiting first."""
+        waiting = [
+            (each.at(self.given.get(each.prize.id, Tally()).total), each.prize) for each in self._game.moments
+        ]
+        due = [(at_ms, prize) for at_ms, prize in waiting if at_ms is not None and at_ms <= self._now_ms]
+        return [prize for _, prize in sorted(due, key=lambda pair: pair[0])]
+
+    def _take(self, prize: Prize, player: Player) -> Prize | None:
         given = self.given.get(prize.id) or Tally()
         if (
             (prize.stock is not None and given.total >= prize.stock)
             or (prize.stock_per_day is not None and given.since(self.today_ms) >= prize.stock_per_day)
+            or (prize.pace and not self._game.paces[prize.id].allows(given, self._now_ms, self.today_ms))
             or (prize.per_user is not None and (player.prizes_won or {}).get(prize.id, 0) >= prize.per_user)
             or (self._wins_max is not None and not prize.consolation and player.wins >= self._wins_max)
         ):
@@ -166,5 +186,5 @@ class _Shelf:
                 self.short_of += (prize.code_set,)
                 return None
             self.codes_left[prize.code_set] -= 1
-        self.given[prize.id] = given.plus(1, self._now_ms, self.today_ms)
+        self.given[prize.id] = given.plus_prize(self._now_ms, self.today_ms)
         return prize

@@ -7,7 +7,8 @@ from msgspec import Struct
 from sqlalchemy import select
 
 from fairdraw.campaigns.records import Campaign
-from fairdraw.campaigns.versions import load_rules
+from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.versions import load_plans, load_rules
 from fairdraw.draws.decide import Game
 from fairdraw.storage import Tx, tables
 
@@ -22,7 +23,8 @@ class LiveGame(Struct, frozen=True):
 class Games:
     """Keyed by the hash of the rules' log entry, which each transaction reads, so never stale."""
 
-    def __init__(self) -> None:
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
         self._kept: OrderedDict[str, LiveGame] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -31,9 +33,12 @@ class Games:
             if live := self._kept.get(campaign.rules_hash):
                 self._kept.move_to_end(campaign.rules_hash)
                 return live
-        stored = tables.campaigns.c
-        row = tx.execute(select(stored.seed, stored.alias_key).where(stored.number == campaign.number)).one()
-        live = LiveGame(Game(load_rules(tx, campaign.number, campaign.version), row.seed), row.alias_key)
+        number, version = campaign.number, campaign.version
+        game = Game(
+            load_rules(tx, number, version), self._vault.seed_of(tx, number), load_plans(tx, number, version)
+        )
+        alias_key = select(tables.campaigns.c.alias_key).where(tables.campaigns.c.number == number)
+        live = LiveGame(game, tx.execute(alias_key).scalar_one())
         with self._lock:
             self._kept[campaign.rules_hash] = live
             if len(self._kept) > GAMES_MAX:

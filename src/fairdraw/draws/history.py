@@ -5,13 +5,14 @@ from sqlalchemy import select
 
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.codes.rows import replacements
-from fairdraw.draws.decide import NEW_PLAYER, chances_left
+from fairdraw.draws.chances import NEW_PLAYER, chances_left
 from fairdraw.draws.games import Games
+from fairdraw.draws.grant_rows import load_earned
 from fairdraw.draws.messages import PlayerView
 from fairdraw.draws.rolls import alias_of
 from fairdraw.draws.rows import STORED_COLUMNS, Answers, load_players, stored_draw
 from fairdraw.storage import Tx
-from fairdraw.storage.tables import draws
+from fairdraw.storage.tables import POSITION_MASK, draws, win_states
 
 PAGE_SIZE = 100
 
@@ -33,13 +34,18 @@ def player_view(
     rows = [stored_draw(row) for row in tx.execute(query.order_by(draws.c.n.desc()).limit(PAGE_SIZE + 1))]
     current = replacements(tx, [row.code for row in rows if row.code])
     rows = [replace(row, code=current[row.code]) if row.code in current else row for row in rows]
-    today = player.draws_since(live.game.day_start_ms(campaign.time_at(tx.now_ms())))
+    now_ms = campaign.time_at(tx.now_ms())
+    held = load_earned(tx, [(campaign, alias)]).get(campaign.number, {}).get(alias, [])
+    revoked = select(win_states.c.id).where(
+        win_states.c.id.in_([row.id for row in rows if row.prize]), win_states.c.revoked_ms.is_not(None)
+    )
     return PlayerView(
         user_id=user_id,
         draws_made=player.draws,
-        draws_left=chances_left(rules.limits, player.draws, today),
+        draws_left=chances_left(rules.limits, player, held, now_ms, live.game.day_start_ms(now_ms)),
         wins=player.wins,
         prizes_won=dict(player.prizes_won or {}),
         draws=list(map(Answers(tx, campaign, rules).of, rows[:PAGE_SIZE])),
+        revoked=[f"{campaign.id}.{row & POSITION_MASK}" for row in tx.execute(revoked).scalars()],
         next_before=rows[PAGE_SIZE - 1].n if len(rows) > PAGE_SIZE else None,
     )

@@ -56,4 +56,5 @@ class PlayerView(Struct, frozen=True):
     wins: int  # without consolation prizes
     prizes_won: dict[str, int]
     draws: list[Draw]  # newest first
+    revoked: list[str]  # the ids of those among them whose win was taken back
     next_before: int | None

@@ -26,6 +26,10 @@ def explain(refusal: Refusal, game: Game, status: Status, now_ms: int) -> Fairdr
         if phase == "not_started" and rules.starts:
             starts = rules.starts.isoformat()
             return NotOpen(f"the campaign starts at {starts}", state=phase, starts=starts)
+        if phase == "outside_hours":
+            return NotOpen(
+                f"the campaign is open {rules.hours} ({rules.timezone})", state=phase, hours=rules.hours
+            )
         return NotOpen(f"the campaign {'has' if phase == 'ended' else 'is'} {phase}", state=phase)
     daily = refusal in (Refusal.DRAWS_PER_USER_PER_DAY, Refusal.DRAWS_PER_DAY)
     tomorrow = from_ms(game.day_start_ms(now_ms, days_on=1), game.zone)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from fairdraw.campaigns.records import Campaign
 from fairdraw.campaigns.rules import Prize, Rules
 from fairdraw.campaigns.versions import load_rules
-from fairdraw.draws.decide import Player
+from fairdraw.draws.chances import Player
 from fairdraw.draws.messages import Draw, PrizeWon
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_MASK, UNINDEXED_DRAWS, draws
@@ -50,9 +50,11 @@ class _Totals(NamedTuple):
     at_ms: int
     wins: int
     prizes_won: str | None
+    earned: int | None
 
 
-_TOTALS = """SELECT ITEM(d.campaign, HEX(d.player), d.n, d.draws_today, d.at_ms, d.wins, d.prizes_won) AS item
+_TOTALS = """SELECT ITEM(d.campaign, HEX(d.player), d.n, d.draws_today, d.at_ms, d.wins, d.prizes_won,
+                         d.earned) AS item
              FROM ROWS CROSS JOIN draws d"""
 _LATEST = BatchQuery(
     _Totals, f"{_TOTALS} WHERE d.id = ({_OF_PLAYER} ORDER BY n DESC LIMIT 1)", campaign="int", player="blob"
@@ -93,6 +95,8 @@ store_draws = BatchChange.insert(
     prize="text",
     code="text",
     user_id="text",
+    earned="int",
+    grant_seq="int",
 )
 CODE_COLUMN = 14
 
@@ -114,7 +118,7 @@ def _players(tx: Tx, query: BatchQuery[_Totals], wanted: Sequence[Any]) -> dict[
 
     def keep(row: _Totals) -> None:
         won = _PRIZES_WON.decode(row.prizes_won) if row.prizes_won else None
-        player = Player(row.n, row.draws_that_day, row.at_ms, row.wins, won)
+        player = Player(row.n, row.draws_that_day, row.at_ms, row.wins, won, row.earned or 0)
         players.setdefault(row.campaign, {})[row.alias] = player
 
     query.then(tx, wanted, keep)

@@ -19,8 +19,10 @@ from fairdraw.campaigns.tally import Tally
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts
 from fairdraw.codes.supply import available, hand_out
-from fairdraw.draws.decide import Drawn, Entry, Player, Refusal, State, decide
+from fairdraw.draws.chances import Earned, Player
+from fairdraw.draws.decide import Drawn, Entry, Refusal, State, decide
 from fairdraw.draws.games import Games, LiveGame
+from fairdraw.draws.grant_rows import load_earned, spend_grants
 from fairdraw.draws.messages import Draw, DrawRequest
 from fairdraw.draws.refusals import blocked, explain
 from fairdraw.draws.rolls import alias_of
@@ -51,6 +53,7 @@ class _Share:
         self.places = places
         self.aliases = [alias_of(live.alias_key, requests[place].user_id) for place in places]
         self.players: dict[str, Player] = {}
+        self.grants: dict[str, list[Earned]] = {}
         self.stored: dict[tuple[str, int | None], StoredDraw] = {}
 
 
@@ -78,6 +81,7 @@ class _Batch:
         self.entries: list[log.EntryRow] = []
         self.stock: list[tuple[int, str, Tally, Tally]] = []
         self.changed: list[Campaign] = []
+        self.grants_spent: Counter[int] = Counter()
         self.on_blocklist: set[str] = set()
         self.codes_left: dict[str, int] = {}
         self.codes_owed: dict[str, list[tuple[int, list[Any]]]] = {}  # by set: a place and its row
@@ -102,6 +106,7 @@ class _Batch:
             store_draws.each(tx, self.rows)
             log.store_entries.each(tx, self.entries)
             take_stock(tx, self.stock)
+            spend_grants(tx, self.grants_spent)
             save_campaigns(tx, self.changed)
         return self._all_answers()
 
@@ -113,7 +118,7 @@ class _Batch:
             campaign, now_ms = share.campaign, share.campaign.time_at(clock_ms)
             places, entries = self._new_entries(share)
             # Each on its own, since a draw that is only imagined must not cause a refusal.
-            state = State(campaign.status, campaign.draws, given[number], share.players, {})
+            state = State(campaign.status, campaign.draws, given[number], share.players, {}, share.grants)
             for place, entry in zip(places, entries, strict=True):
                 [result] = decide(share.game, state, [entry], now_ms).results
                 if isinstance(result, Refusal):
@@ -134,6 +139,9 @@ class _Batch:
             sets = load_sets(tx, set_ids, lock=True)
             given = load_given(tx, [share.campaign for share in shares.values()])
             players = load_players(tx, aliases)
+            earned = load_earned(tx, [(shares[number].campaign, alias) for number, alias in aliases])
+        for number, grants in earned.items():
+            shares[number].grants = grants
         self._find_stored_answers(shares, players)
         self.on_blocklist = blocked_among(
             tx, {subject for request in self.requests for subject in request.subjects}
@@ -194,7 +202,7 @@ class _Batch:
         campaign, game = share.campaign, share.game
         places, entries = self._new_entries(share)
         codes_left = {name: self.codes_left[name] for name in game.code_sets}
-        state = State(campaign.status, campaign.draws, given, share.players, codes_left)
+        state = State(campaign.status, campaign.draws, given, share.players, codes_left, share.grants)
         decisions = decide(game, state, entries, now_ms)
 
         drawn = []
@@ -235,7 +243,7 @@ class _Batch:
             mark = 1 if entry.blocked else 0
             campaign.blocked_draws += mark
             seq = campaign.log_length = campaign.log_length + 1
-            body = log.draw_body(seq, now_ms, entry.alias, player.draws, prize_id, mark)
+            body = log.draw_body(seq, now_ms, entry.alias, player.draws, prize_id, mark, result.grant)
             campaign.log_head = log.link(campaign.log_head, body)
             receipt = campaign.log_head[: log.RECEIPT_DIGITS]
             won = player.prizes_won and msgspec.json.encode(player.prizes_won).decode()
@@ -243,9 +251,11 @@ class _Batch:
             row = [
                 first_id + seq, now_ms, request.key, campaign.number, player.draws, campaign.version,
                 player.draws_that_day, player.wins, won, result.draws_left, mark, entry.alias, receipt,
-                prize_id, None, request.user_id if prize else None,
+                prize_id, None, request.user_id if prize else None, player.earned or None, result.grant,
             ]  # fmt: skip
             self.rows.append(row)
+            if result.grant:
+                self.grants_spent[first_id + result.grant] += 1
             self.answers[place] = answer_for(
                 f"{campaign.id}.{seq}", prize, None, result.draws_left, player.draws, at, receipt
             )

@@ -141,9 +141,9 @@ class Blocks:
             if block.expires_ms is not None and block.expires_ms <= tx.now_ms():
                 raise InvalidRequest("expires is in the past; give a later time, or none for a lasting block")
             store_blocks(tx, [block])
-            return _block(tx.execute(select(blocks).where(blocks.c.subject == block.subject)).one())
+            return block_of(tx.execute(select(blocks).where(blocks.c.subject == block.subject)).one())
 
-        return perform(self._storage, caller, ("block.add", ""), work, Block, block)
+        return perform(self._storage, caller, ("block.add", block.subject), work, Block, block)
 
     def import_file(
         self,
@@ -178,9 +178,9 @@ class Blocks:
             if not rows:
                 raise NotFound(f"that {kind} has no block of its own; `fairdraw blocks list` shows them")
             tx.execute(delete(suspects).where(suspects.c.subject == subject))
-            return _block(rows[0])
+            return block_of(rows[0])
 
-        return perform(self._storage, caller, ("block.remove", ""), work, Block, subject)
+        return perform(self._storage, caller, ("block.remove", subject), work, Block, subject)
 
     def list(self, before: int | None = None) -> BlockPage:
         """One page of the blocks in force."""
@@ -192,12 +192,12 @@ class Blocks:
             if before is not None:
                 query = query.where(blocks.c.revision < max(0, min(before, 2**62)))
             rows = tx.execute(query.order_by(blocks.c.revision.desc()).limit(PAGE_SIZE)).all()
-            return BlockPage(list(map(_block, rows)), rows[-1].revision if len(rows) == PAGE_SIZE else None)
+            return BlockPage(list(map(block_of, rows)), rows[-1].revision if len(rows) == PAGE_SIZE else None)
 
         return self._storage.read(page)
 
 
-def _block(row: Any) -> Block:
+def block_of(row: Any) -> Block:
     kind, _, value = row.subject.partition(":")
     return Block(
         kind, value, row.reason, bool(row.automatic), from_ms(row.created_ms), moment_or_none(row.expires_ms)

@@ -3,6 +3,7 @@
 import threading
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -130,19 +131,13 @@ def list_suspects(tx: Tx, before: int | None) -> SuspectPage:
         raise InvalidRequest("before must be the next_before of an earlier page")
     query = select(suspects).where(suspects.c.revision < (2**62 if before is None else before))
     rows = tx.execute(query.order_by(suspects.c.revision.desc()).limit(PAGE_SIZE)).all()
-    page = [
-        Suspect(
-            kind=row.subject.partition(":")[0],
-            value=row.subject.partition(":")[2],
-            campaign=row.campaign,
-            verdicts=row.verdicts,
-            reasons=msgspec.json.decode(row.reasons),
-            enforced=bool(row.enforced),
-            last_seen=from_ms(row.last_ms),
-        )
-        for row in rows
-    ]
-    return SuspectPage(page, rows[-1].revision if len(rows) == PAGE_SIZE else None)
+    return SuspectPage(list(map(suspect_of, rows)), rows[-1].revision if len(rows) == PAGE_SIZE else None)
+
+
+def suspect_of(row: Any) -> Suspect:
+    kind, _, value = row.subject.partition(":")
+    reasons = msgspec.json.decode(row.reasons)
+    return Suspect(kind, value, row.campaign, row.verdicts, reasons, bool(row.enforced), from_ms(row.last_ms))
 
 
 def prune(tx: Tx) -> bool:

@@ -30,6 +30,7 @@ _TURNSTILE_WAIT_S = 1.0
 _PRAGMAS = (
     "synchronous = FULL",
     "fullfsync = ON",  # on macOS a plain fsync stops at the drive's cache
+    "secure_delete = FAST",  # an erased user_id leaves its page
     "cache_size = -16384",
     "wal_autocheckpoint = 8000",
     "journal_size_limit = 67108864",

@@ -61,6 +61,16 @@ api_keys = Table(
     Column("revoked_ms", BigInteger),
 )
 
+actions = Table(
+    "actions",
+    metadata,
+    Column("id", _RowId, primary_key=True),
+    _required("at_ms", BigInteger),
+    _required("key_id", Text),
+    _required("operation", Text),
+    _required("target", Text),
+)
+
 replays = Table(
     "replays",
     metadata,
@@ -195,6 +205,7 @@ campaigns = Table(
     _required("last_draw_ms", BigInteger),
     _required("blocked_draws", BigInteger),
     _required("dry_sets", Text),
+    _required("grants", BigInteger),
     _required("commitment", LargeBinary),
     _required("seed", LargeBinary),
     _required("alias_key", LargeBinary),
@@ -206,6 +217,7 @@ rules = Table(
     Column("campaign", Integer, primary_key=True),
     Column("version", Integer, primary_key=True),
     _required("document", Text),
+    _required("plans", Text),
 )
 
 prizes = Table(
@@ -217,6 +229,7 @@ prizes = Table(
     _required("given", BigInteger),
     _required("given_today", BigInteger),
     _required("last_given_ms", BigInteger),
+    _required("given_this_hour", BigInteger),
     CheckConstraint("remaining >= 0", name="stock"),
 )
 
@@ -249,7 +262,40 @@ draws = Table(
     Column("prize", _Name),
     Column("code", Text),
     Column("user_id", Text),
+    Column("earned", Integer),
+    Column("grant_seq", BigInteger),
     Index("draws_player", "campaign", "player", "n", unique=True),
     Index("draws_key", "campaign", "player", "key", unique=True, **_where(f"n > {UNINDEXED_DRAWS}")),
     Index("draws_won", "id", **_where("prize IS NOT NULL")),
+)
+
+# A grant's id is that of its log entry.
+grants = Table(
+    "grants",
+    metadata,
+    Column("id", _RowId, primary_key=True, autoincrement=False),
+    _required("campaign", Integer),
+    _required("player", LargeBinary),
+    _required("digest", LargeBinary),
+    Column("reference", Text),
+    _required("count", Integer),
+    _required("spent", Integer),
+    _required("at_ms", BigInteger),
+    Column("expires_ms", BigInteger),
+    Column("revoked_ms", BigInteger),
+    CheckConstraint("spent <= count", name="chances"),
+    Index("grants_reference", "digest", unique=True),
+    Index("grants_player", "campaign", "player"),
+)
+
+# Only for wins that are no longer pending. The id is the draw's.
+win_states = Table(
+    "win_states",
+    metadata,
+    Column("id", _RowId, primary_key=True, autoincrement=False),
+    Column("fulfilled_ms", BigInteger),
+    Column("note", Text),
+    Column("revoked_ms", BigInteger),
+    Column("reason", Text),
+    _required("restocked", SmallInteger),
 )

@@ -1,7 +1,7 @@
 from litestar import Router, get, post
 from msgspec import Struct
 
-from fairdraw.api.routes.base import AnyRequest, PathId, body_of, route, worker_of
+from fairdraw.api.routes.base import AnyRequest, PathId, body_of, caller_of, route, worker_of
 from fairdraw.keys import Key, NewKey, Role
 
 
@@ -18,7 +18,9 @@ class KeyList(Struct):
 @post(**route(summary="Create a key; never replayed", errors=(409,), body=KeyBody))
 async def create_key(request: AnyRequest) -> NewKey:
     worker, body = worker_of(request), await body_of(request, KeyBody)
-    return await worker.call(worker.app.keys.create, body.role, body.name, body.code_sets)
+    return await worker.call(
+        worker.app.keys.create, body.role, body.name, body.code_sets, caller=caller_of(request)
+    )
 
 
 @get(**route(summary="List keys"))
@@ -30,7 +32,7 @@ async def list_keys(request: AnyRequest) -> KeyList:
 @post("/{id:str}/revoke", **route(summary="Revoke a key", errors=(404,)))
 async def revoke_key(request: AnyRequest, id: PathId) -> Key:
     worker = worker_of(request)
-    return await worker.call(worker.app.keys.revoke, id)
+    return await worker.call(worker.app.keys.revoke, id, caller=caller_of(request))
 
 
 router = Router("/v1/keys", tags=["Keys"], route_handlers=[create_key, list_keys, revoke_key])

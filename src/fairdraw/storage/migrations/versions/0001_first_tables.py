@@ -12,6 +12,15 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.create_table(
+        "actions",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("operation", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "api_keys",
         sa.Column("id", NAME, nullable=False),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
@@ -57,6 +66,7 @@ def upgrade() -> None:
         sa.Column("last_draw_ms", sa.BigInteger(), nullable=False),
         sa.Column("blocked_draws", sa.BigInteger(), nullable=False),
         sa.Column("dry_sets", sa.Text(), nullable=False),
+        sa.Column("grants", sa.BigInteger(), nullable=False),
         sa.Column("commitment", sa.LargeBinary(), nullable=False),
         sa.Column("seed", sa.LargeBinary(), nullable=False),
         sa.Column("alias_key", sa.LargeBinary(), nullable=False),
@@ -146,6 +156,8 @@ def upgrade() -> None:
         sa.Column("prize", NAME, nullable=True),
         sa.Column("code", sa.Text(), nullable=True),
         sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("earned", sa.Integer(), nullable=True),
+        sa.Column("grant_seq", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
@@ -165,6 +177,23 @@ def upgrade() -> None:
         sqlite_where=sa.text("prize IS NOT NULL"),
         postgresql_where=sa.text("prize IS NOT NULL"),
     )
+    op.create_table(
+        "grants",
+        sa.Column("id", ROW_ID, autoincrement=False, nullable=False),
+        sa.Column("campaign", sa.Integer(), nullable=False),
+        sa.Column("player", sa.LargeBinary(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("reference", sa.Text(), nullable=True),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.Column("spent", sa.Integer(), nullable=False),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("expires_ms", sa.BigInteger(), nullable=True),
+        sa.Column("revoked_ms", sa.BigInteger(), nullable=True),
+        sa.CheckConstraint("spent <= count", name="chances"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("grants_player", "grants", ["campaign", "player"], unique=False)
+    op.create_index("grants_reference", "grants", ["digest"], unique=True)
     op.create_table(
         "guesses",
         sa.Column("guesser", NAME, nullable=False),
@@ -188,6 +217,7 @@ def upgrade() -> None:
         sa.Column("given", sa.BigInteger(), nullable=False),
         sa.Column("given_today", sa.BigInteger(), nullable=False),
         sa.Column("last_given_ms", sa.BigInteger(), nullable=False),
+        sa.Column("given_this_hour", sa.BigInteger(), nullable=False),
         sa.CheckConstraint("remaining >= 0", name="stock"),
         sa.PrimaryKeyConstraint("campaign", "id"),
     )
@@ -205,6 +235,7 @@ def upgrade() -> None:
         sa.Column("campaign", sa.Integer(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("plans", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("campaign", "version"),
     )
     op.create_table(
@@ -243,4 +274,14 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("status = 'held'"),
         postgresql_where=sa.text("status = 'held'"),
+    )
+    op.create_table(
+        "win_states",
+        sa.Column("id", ROW_ID, autoincrement=False, nullable=False),
+        sa.Column("fulfilled_ms", sa.BigInteger(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("revoked_ms", sa.BigInteger(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("restocked", sa.SmallInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )

@@ -1,0 +1,33 @@
+"""Large answers. A streamed RSGI answer does not wait for its reader, so they go through a file."""
+
+import asyncio
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from litestar import Response
+
+from fairdraw.api.bridge import FILE_HEADER
+from fairdraw.errors import Busy
+
+BUILDS_MAX = 2
+# The server opens the file at once, and can go on reading it after it is removed.
+KEPT_S = 10
+
+_builds = threading.BoundedSemaphore(BUILDS_MAX)
+
+
+async def download(name: str, media_type: str, write: Callable[[Path], object]) -> Response[bytes]:
+    """`name` is made of ids, so it is safe in a header."""
+    if not _builds.acquire(blocking=False):
+        raise Busy("other downloads are being prepared; retry shortly")
+    folder = tempfile.TemporaryDirectory(prefix="fairdraw-", ignore_cleanup_errors=True)
+    path = Path(folder.name, name)
+    try:
+        await asyncio.to_thread(write, path)
+    finally:
+        _builds.release()
+        asyncio.get_running_loop().call_later(KEPT_S, folder.cleanup)
+    headers = {FILE_HEADER: str(path), "content-disposition": f'attachment; filename="{name}"'}
+    return Response(b"", media_type=media_type, headers=headers)

@@ -1,0 +1,43 @@
+from litestar import Router, post
+from msgspec import Struct
+
+from fairdraw.api.batched import EXCHANGE, GRANT
+from fairdraw.api.routes.base import (
+    AnyRequest,
+    IdempotencyKey,
+    PathId,
+    batched,
+    body_of,
+    caller_of,
+    route,
+    submit,
+    worker_of,
+)
+from fairdraw.draws.grant_rows import Grant
+
+
+class RefundBody(Struct, forbid_unknown_fields=True):
+    reference: str
+
+
+@post("/grants", **batched(GRANT, summary="Grant a player chances", errors=(422,)))
+async def grant_chances(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Grant:
+    return await submit(request, GRANT, Grant, id)
+
+
+@post(
+    "/grants/revoke", **route("draw", summary="Take back unspent chances", errors=(404, 422), body=RefundBody)
+)
+async def revoke_grant(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Grant:
+    worker, body = worker_of(request), await body_of(request, RefundBody)
+    return await worker.call(worker.app.revoke_grant, id, body.reference, caller=caller_of(request))
+
+
+@post("/exchanges", **batched(EXCHANGE, summary="Exchange a code for chances", errors=(422, 429)))
+async def exchange_code(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Grant:
+    return await submit(request, EXCHANGE, Grant, id)
+
+
+router = Router(
+    "/v1/campaigns/{id:str}", tags=["Chances"], route_handlers=[grant_chances, revoke_grant, exchange_code]
+)

@@ -1,0 +1,56 @@
+"""A `user_id` travels in the body here, so that erasing it leaves no copy in a proxy's log."""
+
+from litestar import Response, Router, get, post
+from msgspec import Struct
+
+from fairdraw.actions import ActionPage
+from fairdraw.api.downloads import download
+from fairdraw.api.routes.base import (
+    AnyRequest,
+    Before,
+    IdempotencyKey,
+    PathId,
+    body_of,
+    caller_of,
+    route,
+    worker_of,
+)
+from fairdraw.draws.people import Erased, PlayerFile
+
+
+class PlayerBody(Struct, forbid_unknown_fields=True):
+    user_id: str
+
+
+@post("/players/show", **route(summary="Show everything about one player", body=PlayerBody))
+async def show_player_file(request: AnyRequest) -> PlayerFile:
+    worker, body = worker_of(request), await body_of(request, PlayerBody)
+    return await worker.call(worker.app.player_file, body.user_id)
+
+
+@post("/players/erase", **route(summary="Erase a player's personal data", errors=(422,), body=PlayerBody))
+async def erase_player(request: AnyRequest, once: IdempotencyKey = None) -> Erased:
+    worker, body = worker_of(request), await body_of(request, PlayerBody)
+    return await worker.call(worker.app.erase, body.user_id, caller=caller_of(request))
+
+
+@get("/actions", **route("read", summary="List which key did what"))
+async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage:
+    worker = worker_of(request)
+    return await worker.call(worker.app.actions, before)
+
+
+@get(
+    "/campaigns/{id:str}/audit",
+    **route("read", summary="Download a closed campaign's audit file", errors=(404, 409)),
+)
+async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
+    worker = worker_of(request)
+    campaign = await worker.call(worker.app.campaigns.get, id)
+    name = f"{campaign.id}-audit.jsonl.gz"
+    return await download(name, "application/gzip", lambda path: worker.app.export_audit(id, path))
+
+
+router = Router(
+    "/v1", tags=["Support"], route_handlers=[show_player_file, erase_player, list_actions, download_audit]
+)

@@ -1,0 +1,92 @@
+from typing import Annotated
+
+from litestar import Response, Router, get, post
+from litestar.params import QueryParameter
+from msgspec import Struct
+
+from fairdraw.api.downloads import download
+from fairdraw.api.routes.base import (
+    AnyRequest,
+    IdempotencyKey,
+    PathId,
+    body_of,
+    caller_of,
+    key_of,
+    route,
+    worker_of,
+)
+from fairdraw.draws.win_export import without_code, write_wins
+from fairdraw.draws.wins import Win, WinPage, WinStatus
+from fairdraw.sheets import SheetFormat
+
+Prize = Annotated[str | None, QueryParameter()]
+Status = Annotated[WinStatus | None, QueryParameter()]
+
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "jsonl": "application/jsonl",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+
+
+class FulfilBody(Struct, forbid_unknown_fields=True):
+    note: str | None = None
+
+
+class RevokeBody(Struct, forbid_unknown_fields=True):
+    reason: str
+    restock: bool = False
+
+
+@get("/campaigns/{id:str}/wins", **route("read", summary="List winners", errors=(404,)))
+async def list_wins(
+    request: AnyRequest,
+    id: PathId,
+    after: Annotated[int, QueryParameter(description="`next_after` of the page before.")] = 0,
+    prize: Prize = None,
+    status: Status = None,
+) -> WinPage:
+    worker = worker_of(request)
+    page = await worker.call(worker.app.wins.page, id, after=after, prize=prize, status=status)
+    return (
+        WinPage(list(map(without_code, page.wins)), page.next_after)
+        if key_of(request).role == "read"
+        else page
+    )
+
+
+@get("/campaigns/{id:str}/wins/export", **route("read", summary="Download winners", errors=(404,)))
+async def export_wins(
+    request: AnyRequest,
+    id: PathId,
+    format: Annotated[SheetFormat, QueryParameter()] = "csv",
+    prize: Prize = None,
+    status: Status = None,
+) -> Response[bytes]:
+    worker = worker_of(request)
+    campaign = await worker.call(worker.app.campaigns.get, id)
+    wins = worker.app.wins.all(id, prize=prize, status=status)
+    shown = map(without_code, wins) if key_of(request).role == "read" else wins
+    return await download(
+        f"{campaign.id}-wins.{format}", _MEDIA_TYPES[format], lambda path: write_wins(shown, path)
+    )
+
+
+@post(
+    "/wins/{id:str}/fulfil",
+    **route(summary="Mark a win as fulfilled", errors=(404, 409, 422), body=FulfilBody),
+)
+async def fulfil_win(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Win:
+    worker, body = worker_of(request), await body_of(request, FulfilBody)
+    return await worker.call(worker.app.wins.fulfil, id, note=body.note, caller=caller_of(request))
+
+
+@post("/wins/{id:str}/revoke", **route(summary="Take a win back", errors=(404, 409, 422), body=RevokeBody))
+async def revoke_win(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Win:
+    worker, body = worker_of(request), await body_of(request, RevokeBody)
+    return await worker.call(
+        worker.app.wins.revoke, id, body.reason, restock=body.restock, caller=caller_of(request)
+    )
+
+
+router = Router("/v1", tags=["Wins"], route_handlers=[list_wins, export_wins, fulfil_win, revoke_win])

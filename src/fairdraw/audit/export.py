@@ -1,0 +1,78 @@
+"""Writes a closed campaign's audit file. docs/audit.md specifies it."""
+
+import gzip
+import os
+from collections.abc import Iterator
+from contextlib import nullcontext
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from fairdraw.audit.stored_log import read_log
+from fairdraw.campaigns import log
+from fairdraw.campaigns.records import Campaign, load_campaign
+from fairdraw.campaigns.vault import Vault
+from fairdraw.errors import NotOpen, SetupError
+from fairdraw.sheets import whole_file
+from fairdraw.storage import Storage, Tx
+
+
+class Header(Struct, frozen=True, forbid_unknown_fields=True):
+    fairdraw_audit: int
+    campaign: str
+    commitment: str
+    seed: str
+
+
+class Footer(Struct, frozen=True, forbid_unknown_fields=True):
+    entries: int
+    head: str
+
+
+class Exported(Struct, frozen=True):
+    campaign: str
+    entries: int
+    commitment: str
+    head: str
+
+
+def export_audit(
+    storage: Storage, vault: Vault, campaign_id: str, output: str | os.PathLike[str]
+) -> Exported:
+    def read(tx: Tx) -> tuple[Campaign, bytes]:
+        campaign = load_campaign(tx, campaign_id, lock=False)
+        if campaign.status != "closed":
+            raise NotOpen(
+                f"the audit file shows the seed, so the campaign must be closed first: "
+                f"`fairdraw campaign close {campaign.id}`",
+                state=campaign.status,
+            )
+        return campaign, vault.seed_of(tx, campaign.number)
+
+    campaign, seed = storage.read(read)
+    header = Header(log.FORMAT, campaign.id, sha256(seed).hexdigest(), seed.hex())
+    path = Path(output)
+    with whole_file(path) as raw:
+        packed = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 4, raw, mtime=0) if packed else nullcontext(raw) as file:
+            file.write(msgspec.json.encode(header) + b"\n")
+            for lines in _entry_lines(storage, campaign):
+                file.write(lines)
+            file.write(msgspec.json.encode(Footer(campaign.log_length, campaign.log_head)) + b"\n")
+    return Exported(campaign.id, campaign.log_length, header.commitment, campaign.log_head)
+
+
+def _entry_lines(storage: Storage, campaign: Campaign) -> Iterator[bytes]:
+    head = log.FIRST_HEAD
+    for chunk in read_log(storage, campaign):
+        lines = []
+        for row in chunk:
+            head = log.link(head, body := row.body)
+            lines.append(f'{{"receipt":"{row.receipt}","entry":{body}}}\n')
+        yield "".join(lines).encode()
+    if head != campaign.log_head:
+        raise SetupError(
+            "the stored log does not lead to its own head; `fairdraw check` says where it is damaged"
+        )

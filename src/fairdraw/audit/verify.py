@@ -1,0 +1,196 @@
+"""Replays an audit file, with nothing else at hand."""
+
+import codecs
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import IO, cast
+
+import msgspec
+from msgspec import Struct
+
+from fairdraw.audit.export import Footer, Header
+from fairdraw.audit.replay import Logged, Mismatch, Replay, decode_entry
+from fairdraw.campaigns import log
+from fairdraw.draws.chances import Player
+from fairdraw.errors import AuditFailed, InvalidRequest
+
+LINE_BYTES_MAX = 2_000_000
+RUN_MAX = 1_000
+
+_RECEIPT = slice(12, 12 + log.RECEIPT_DIGITS)
+_ENTRY_LINE = re.compile(rb'\{"receipt":"[0-9a-f]{32}","entry":(\{.*\})\}')
+_HEX = re.compile(r"[0-9a-f]{64}")
+
+
+class Verified(Struct, frozen=True):
+    campaign: str
+    commitment: str
+    head: str
+    entries: int
+    draws: int
+    players: int
+    found: str | None  # the entry with the receipt that was asked for
+
+
+class Observer:
+    """Is told of each entry once it has been checked."""
+
+    def entry(self, entry: Logged, replay: Replay) -> None: ...
+
+    def draws(self, entries: Sequence[Logged], replay: Replay) -> None: ...
+
+
+def verify_audit(
+    path: str | os.PathLike[str],
+    *,
+    commitment: str | None = None,
+    head: str | None = None,
+    receipt: str | None = None,
+    observer: Observer | None = None,
+) -> Verified:
+    """Raises AuditFailed, with the first line that is wrong. A whole file can be forged, so pass the
+    commitment and a head from a source that you trust. A head read while the campaign ran proves the log
+    up to there."""
+    commitment = _digits("commitment", commitment, 64)
+    verifier = _Verifier(_digits("head", head, 64), _digits("receipt", receipt, log.RECEIPT_DIGITS), observer)
+    try:
+        with Path(path).open("rb") as raw:
+            file = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            return verifier.run(_lines(file), commitment)
+    except Mismatch as mismatch:
+        raise AuditFailed(mismatch.seq + 1, f"(log entry {mismatch.seq}) {mismatch.problem}") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidRequest(
+            f"{os.fspath(path)}: cannot be read ({cause}); give the path of an audit file"
+        ) from None
+
+
+def _digits(name: str, text: str | None, count: int) -> str | None:
+    if text is not None and not re.fullmatch(f"[0-9a-f]{{{count}}}", text := text.strip().lower()):
+        raise InvalidRequest(f"a {name} is {count} hexadecimal digits; copy it whole")
+    return text
+
+
+def _lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    number = 0
+    try:
+        while line := file.readline(LINE_BYTES_MAX):
+            number += 1
+            if number == 1 and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise AuditFailed(1, "is in UTF-16; use the file as it was exported, or save it as UTF-8")
+            yield number, (line.removeprefix(codecs.BOM_UTF8) if number == 1 else line).strip()
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise AuditFailed(
+            number + 1, "is cut off or damaged: the file cannot be unpacked past here"
+        ) from None
+
+
+class _Verifier:
+    def __init__(self, trusted_head: str | None, receipt: str | None, observer: Observer | None) -> None:
+        self._trusted_head = trusted_head
+        self._head_seen = False
+        self._receipt = receipt
+        self._found: str | None = None
+        self._observer = observer or Observer()
+        self._players: dict[str, Player] = {}
+        self._run: list[Logged] = []  # draws of one instant, chained but not yet decided
+
+    def run(self, lines: Iterator[tuple[int, bytes]], commitment: str | None) -> Verified:
+        header = _header(next(lines, (1, b""))[1])
+        if commitment not in (None, header.commitment):
+            raise AuditFailed(1, f"has the commitment {header.commitment}, not the one that you gave")
+        self._replay = Replay(header.campaign, bytes.fromhex(header.seed))
+        try:
+            number, last = self._follow(lines)
+        finally:
+            self._decide()  # an earlier fault comes first
+        campaign = self._replay.campaign
+        if last != msgspec.json.encode(Footer(campaign.log_length, campaign.log_head)):
+            raise AuditFailed(number, _not_the_end(last, campaign.log_length))
+        if campaign.status != "closed":
+            raise AuditFailed(number, "ends the file, but the entry that closes the campaign is missing")
+        for extra, line in lines:
+            if line:
+                raise AuditFailed(extra, "follows the end of the log")
+        if self._trusted_head and not self._head_seen:
+            raise AuditFailed(
+                number, f"has the head {campaign.log_head}; the log never had the one that you gave"
+            )
+        if self._receipt and not self._found:
+            raise AuditFailed(number, "ends the file, and no entry has the receipt that you gave")
+        draws = campaign.draws.total + campaign.blocked_draws
+        return Verified(
+            campaign.id,
+            header.commitment,
+            campaign.log_head,
+            campaign.log_length,
+            draws,
+            len(self._players),
+            self._found,
+        )
+
+    def _follow(self, lines: Iterator[tuple[int, bytes]]) -> tuple[int, bytes | None]:
+        """Returns the first line that is not an entry."""
+        replay, run, number = self._replay, self._run, 1
+        for number, line in lines:
+            if not (parts := _ENTRY_LINE.fullmatch(line)):
+                return number, line
+            try:
+                body, entry = parts[1].decode(), decode_entry(parts[1])
+            except (ValueError, RecursionError):
+                raise AuditFailed(number, "was changed: it is not an entry of this format") from None
+            if run and (entry.type != "draw" or entry.at != run[0].at or len(run) == RUN_MAX):
+                self._decide()
+            receipt = line[_RECEIPT].decode()
+            replay.chain(entry, body, receipt)
+            if entry.type == "draw":
+                run.append(entry)
+            else:
+                replay.apply(entry)
+                self._observer.entry(entry, replay)
+            self._head_seen = self._head_seen or replay.campaign.log_head == self._trusted_head
+            if receipt == self._receipt:
+                self._found = body
+        return number + 1, None
+
+    def _decide(self) -> None:
+        entries = self._run[:]
+        self._run.clear()
+        if entries:
+            for entry, result in zip(entries, self._replay.redraw(entries, self._players), strict=True):
+                self._players[entry.player] = result.player
+            self._observer.draws(entries, self._replay)
+
+
+def _header(line: bytes) -> Header:
+    if (newer := re.match(rb'\{"fairdraw_audit":([0-9]{1,9}),', line)) and int(newer[1]) > log.FORMAT:
+        raise AuditFailed(1, f"is of format {int(newer[1])}, which is newer than this fairdraw; upgrade it")
+    try:
+        header = msgspec.json.decode(line, type=Header)
+    except (ValueError, RecursionError):
+        raise AuditFailed(1, "is not the header of an audit file: it is missing or was changed") from None
+    if (
+        header.fairdraw_audit != log.FORMAT
+        or line != msgspec.json.encode(header)
+        or not _HEX.fullmatch(header.seed)
+    ):
+        raise AuditFailed(1, "was changed: it is not a header as fairdraw writes it")
+    if sha256(bytes.fromhex(header.seed)).hexdigest() != header.commitment:
+        raise AuditFailed(1, "was changed: its seed does not match its commitment")
+    return header
+
+
+def _not_the_end(line: bytes | None, entries: int) -> str:
+    if line is None:
+        return f"is missing: the file is cut off after log entry {entries}"
+    if line.startswith(b'{"entries":') and line.endswith(b"}"):
+        return (
+            f"does not match the {entries} entries before it: one is missing here, or this line was changed"
+        )
+    return "was changed or cut off: it is neither an entry nor the end of the log"

@@ -1,0 +1,34 @@
+"""Daily opening hours."""
+
+import re
+from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
+
+from fairdraw.fields import narrow, shown
+from fairdraw.times import to_ms
+
+_HOURS = re.compile(r"([0-9]{1,2}):([0-5][0-9]) *[-–—~] *([0-9]{1,2}):([0-5][0-9])")
+_DAY_MINUTES = 24 * 60
+
+
+def parse_hours(value: object) -> str:
+    """The usual spelling. Raises ValueError."""
+    if not isinstance(value, str) or not _HOURS.fullmatch(text := narrow(value).strip()):
+        raise ValueError(f'{shown(value)} is not a span of the day; write one like "09:00-21:00"')
+    opens, closes = _minutes(text)
+    if not opens < closes <= _DAY_MINUTES:
+        raise ValueError(f'{shown(value)} must close after it opens, on the same day; midnight is "24:00"')
+    return "-".join(f"{minutes // 60:02}:{minutes % 60:02}" for minutes in (opens, closes))
+
+
+@lru_cache(maxsize=256)
+def _minutes(hours: str) -> tuple[int, int]:
+    open_hour, open_minute, close_hour, close_minute = map(int, re.findall(r"[0-9]+", hours))
+    return open_hour * 60 + open_minute, close_hour * 60 + close_minute
+
+
+def open_span(hours: str | None, day: int, zone: tzinfo) -> tuple[int, int]:
+    """When a local day opens and closes. Where the clocks change, a time takes the offset from before."""
+    midnight = datetime.fromordinal(day).replace(tzinfo=zone)
+    opens, closes = _minutes(hours) if hours else (0, _DAY_MINUTES)
+    return to_ms(midnight + timedelta(minutes=opens)), to_ms(midnight + timedelta(minutes=closes))

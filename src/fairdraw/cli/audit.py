@@ -1,0 +1,61 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from fairdraw.audit.verify import verify_audit
+from fairdraw.campaigns.vault import Vault
+from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
+
+app = App(name="audit", help="Prove that a campaign was what it claimed.")
+
+OutputFile = Annotated[Path, Parameter(alias="-o", help="The file to write.")]
+
+
+@app.command
+def export(id: str, /, *, output: OutputFile, common: Common = DEFAULTS) -> None:
+    """Write a closed campaign's seed, rules and log as JSON Lines; gzipped if the name ends in .gz."""
+    with common.open() as fairdraw:
+        done = fairdraw.export_audit(id, output)
+    facts = table(("Commitment", done.commitment), [("Head", done.head)])
+    common.show(done, f"Wrote {done.entries:,} log entries to {output}.\n{facts}")
+
+
+@app.command
+def verify(
+    file: Path,
+    /,
+    *,
+    commitment: str | None = None,
+    head: str | None = None,
+    receipt: str | None = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Replay an audit file. It needs no database.
+
+    Args:
+        commitment: The commitment that was published at the start.
+        head: A head of the log, from a source that you trust.
+        receipt: A draw's receipt, whose entry is then printed.
+    """
+    done = verify_audit(file, commitment=commitment, head=head, receipt=receipt)
+    rows = [("Head", done.head), *([("Your entry", done.found)] if done.found else [])]
+    counts = f"{done.draws:,} draws by {done.players:,} players"
+    summary = f"Verified {done.campaign}: {counts} follow from the seed and the rules."
+    common.show(done, f"{summary}\n{table(('Commitment', done.commitment), rows)}")
+    if not (commitment and head):
+        tell(
+            "A whole file can be forged. Compare both values with a source that you trust: --commitment and --head."
+        )
+    elif head.strip().lower() != done.head:
+        tell("The head that you gave is an earlier one, so it vouches for the log only up to there.")
+
+
+@app.command
+def seal(*, common: Common = DEFAULTS) -> None:
+    """Seal every seed with FAIRDRAW_SECRET. To change the secret, put the old one in FAIRDRAW_OLD_SECRET."""
+    with common.open() as fairdraw:
+        old = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip() or fairdraw.settings.secret
+        count = fairdraw.storage.write(lambda tx: fairdraw.vault.reseal_all(tx, Vault(old)))
+    common.show({"sealed": count}, f"Sealed {count} seeds. Restart every server with this FAIRDRAW_SECRET.")

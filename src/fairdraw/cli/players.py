@@ -1,0 +1,99 @@
+from cyclopts import App
+
+from fairdraw.cli.blocks import parse_expiry
+from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table, tell_next_page
+from fairdraw.cli.wins import wins_table
+from fairdraw.draws.grant_rows import Grant
+from fairdraw.draws.people import Participation
+
+app = App(name="player", help="Look after one player: their history, their chances and their data.")
+
+
+@app.command
+def show(user_id: str, /, *, common: Common = DEFAULTS) -> None:
+    """Show everything about a player, in all campaigns."""
+    with common.open() as fairdraw:
+        file = fairdraw.player_file(user_id)
+    parts = [_participation(each) for each in file.campaigns] or ["This player has no draws and no grants."]
+    if block := file.block:
+        parts.append(
+            f"Blocked {f'until {cell(block.expires)}' if block.expires else 'for good'}: {block.reason}"
+        )
+    parts += [
+        f"Judged a bot in {each.campaign}: {'; '.join(each.reasons.values())}" for each in file.verdicts
+    ]
+    common.show(file, "\n\n".join(parts))
+
+
+@app.command
+def grant(
+    campaign: str,
+    user_id: str,
+    /,
+    *,
+    reference: str,
+    count: int = 1,
+    expires: str | None = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Give a player chances.
+
+    Args:
+        reference: What earned them, such as an order's number. The same one again gives nothing more.
+        count: How many chances.
+        expires: A span such as 7d, or a date or time (UTC without an offset).
+    """
+    with common.open() as fairdraw:
+        made = fairdraw.grant(campaign, user_id, reference, count, expires=parse_expiry(expires))
+    left = "unlimited" if made.draws_left is None else made.draws_left
+    common.show(made, f"{_grants_table([made])}\nChances left: {left}.")
+
+
+@app.command(name="revoke-grant")
+def revoke_grant(campaign: str, /, *, reference: str, common: Common = DEFAULTS) -> None:
+    """Take back a grant's unspent chances, as after a refund."""
+    with common.open() as fairdraw:
+        revoked = fairdraw.revoke_grant(campaign, reference)
+    common.show(revoked, _grants_table([revoked]))
+
+
+@app.command
+def erase(user_id: str, /, *, yes: Yes = False, common: Common = DEFAULTS) -> None:
+    """Erase a player's personal data. Audits still verify, and no limit is reset."""
+    confirm(f"Erase {user_id}? Their wins will no longer say whom to send them to.", yes)
+    with common.open() as fairdraw:
+        erased = fairdraw.erase(user_id)
+    kept = (
+        " Their block still names them; lift it and erase again to remove that." if erased.block_kept else ""
+    )
+    common.show(erased, f"Erased the player's data from {erased.rows} rows.{kept}")
+
+
+def actions(*, before: int | None = None, common: Common = DEFAULTS) -> None:
+    """List which key did what, newest first. `local` is the command line or the library."""
+    with common.open() as fairdraw:
+        page = fairdraw.actions(before)
+    rows = [(action.at, action.key_id, action.operation, action.target) for action in page.actions]
+    common.show(page, table(("AT", "KEY", "OPERATION", "TARGET"), rows))
+    tell_next_page(page.next_before)
+
+
+def _participation(part: Participation) -> str:
+    summary = part.summary
+    left = "unlimited" if summary.draws_left is None else summary.draws_left
+    lines = [
+        f"{part.campaign}, as {part.alias}",
+        f"Draws: {summary.draws_made} ({part.blocked_draws} blocked). Wins: {summary.wins}. Chances left: {left}.",
+        table(
+            ("DRAW", "AT", "PRIZE", "RECEIPT"),
+            [(d.id, d.at, d.prize and d.prize.id, d.receipt) for d in summary.draws],
+        ),
+    ]
+    lines += [wins_table(part.wins)] if part.wins else []
+    lines += [_grants_table(part.grants)] if part.grants else []
+    return "\n".join(lines)
+
+
+def _grants_table(grants: list[Grant]) -> str:
+    rows = [(g.id, g.at, g.count, g.spent, g.expires, g.revoked, g.reference) for g in grants]
+    return table(("GRANT", "AT", "CHANCES", "SPENT", "EXPIRES", "REVOKED", "REFERENCE"), rows)

@@ -1,0 +1,80 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
+from fairdraw.draws.win_export import write_wins
+from fairdraw.draws.wins import Win, WinStatus
+from fairdraw.sheets import SheetFormat
+
+app = App(name="wins", help="List, export, fulfil and revoke wins.")
+
+
+@app.command(name="list")
+def list_wins(
+    campaign: str,
+    /,
+    *,
+    prize: str | None = None,
+    status: WinStatus | None = None,
+    after: int = 0,
+    common: Common = DEFAULTS,
+) -> None:
+    """List a campaign's wins, oldest first, a page at a time."""
+    with common.open() as fairdraw:
+        page = fairdraw.wins.page(campaign, after=after, prize=prize, status=status)
+        while not page.wins and page.next_after:
+            page = fairdraw.wins.page(campaign, after=page.next_after, prize=prize, status=status)
+    common.show(page, wins_table(page.wins))
+    if page.next_after:
+        tell(f"For the next page, add --after {page.next_after}.")
+
+
+@app.command
+def export(
+    campaign: str,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    format: SheetFormat | None = None,
+    prize: str | None = None,
+    status: WinStatus | None = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Write a campaign's wins as CSV, JSON Lines or xlsx, to a file or to stdout."""
+    with common.open() as fairdraw:
+        fairdraw.wins.page(campaign, prize=prize)  # a refusal comes before any output
+        wins = fairdraw.wins.all(campaign, prize=prize, status=status)
+        count = write_wins(
+            wins, output or sys.stdout.buffer, format or ("jsonl" if common.json and not output else None)
+        )
+    if output:
+        common.show({"exported": count, "output": str(output)}, f"Wrote {count:,} wins to {output}.")
+
+
+@app.command
+def fulfil(id: str, /, *, note: str | None = None, common: Common = DEFAULTS) -> None:
+    """Mark a win as handed over. Its id is that of its draw."""
+    with common.open() as fairdraw:
+        win = fairdraw.wins.fulfil(id, note=note)
+    common.show(win, wins_table([win]))
+
+
+@app.command
+def revoke(id: str, /, *, reason: str, restock: bool = False, common: Common = DEFAULTS) -> None:
+    """Take a win back, and void its code.
+
+    Args:
+        reason: Why; kept for operators, and left out of the audit file.
+        restock: Let someone else win the prize.
+    """
+    with common.open() as fairdraw:
+        win = fairdraw.wins.revoke(id, reason, restock=restock)
+    common.show(win, wins_table([win]))
+
+
+def wins_table(wins: list[Win]) -> str:
+    rows = [(w.id, w.at, w.user_id, w.prize, w.code, w.status, w.reason or w.note) for w in wins]
+    return table(("ID", "AT", "PLAYER", "PRIZE", "CODE", "STATUS", "NOTE"), rows)

@@ -1,0 +1,148 @@
+"""One player across all campaigns: everything about them for a support call, and erasing them."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Table, delete, func, select, tuple_, update
+
+from fairdraw.actions import Caller, perform
+from fairdraw.campaigns.records import load_campaign
+from fairdraw.draws.games import Games
+from fairdraw.draws.grant_rows import Grant, find_by_player
+from fairdraw.draws.history import player_view
+from fairdraw.draws.messages import PlayerView
+from fairdraw.draws.rolls import alias_of
+from fairdraw.draws.wins import Win, select_wins, wins_in
+from fairdraw.fields import check_label
+from fairdraw.guards.blocks import Block, block_of, blocked_among
+from fairdraw.guards.suspects import Suspect, suspect_of
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.tables import (
+    actions,
+    blocks,
+    campaigns,
+    codes,
+    draws,
+    grants,
+    replays,
+    suspects,
+    uses,
+    win_states,
+)
+
+LISTED_MAX = 1_000
+ERASE_CHUNK = 500
+
+
+class Participation(Struct, frozen=True):
+    campaign: str
+    alias: str  # how the audit file names them
+    summary: PlayerView
+    blocked_draws: int
+    wins: list[Win]
+    grants: list[Grant]
+
+
+class PlayerFile(Struct, frozen=True):
+    user_id: str
+    campaigns: list[Participation]
+    block: Block | None
+    verdicts: list[Suspect]
+
+
+class Erased(Struct, frozen=True):
+    rows: int
+    block_kept: bool  # a block in force needs the user_id
+
+
+def _aliases(tx: Tx, user_id: str) -> Iterator[tuple[str, int, bytes]]:
+    for row in tx.execute(
+        select(campaigns.c.id, campaigns.c.number, campaigns.c.alias_key).order_by(campaigns.c.id)
+    ).all():
+        yield row.id, row.number, bytes.fromhex(alias_of(row.alias_key, user_id))
+
+
+def _theirs(table: Table, number: int, alias: bytes) -> Any:
+    return (table.c.campaign == number) & (table.c.player == alias)
+
+
+def player_file(games: Games, user_id: str, tx: Tx) -> PlayerFile:
+    subject = f"account:{check_label('user_id', user_id)}"
+    found = []
+    for name, number, alias in _aliases(tx, user_id):
+        marks = select(func.count(), func.sum(draws.c.blocked)).where(_theirs(draws, number, alias))
+        drawn, blocked = tx.execute(marks).one()
+        granted = find_by_player(tx, [(number, alias.hex())])
+        if drawn or granted:
+            campaign = load_campaign(tx, name, lock=False)
+            latest = (
+                select_wins()
+                .where(_theirs(draws, number, alias))
+                .order_by(draws.c.n.desc())
+                .limit(LISTED_MAX)
+            )
+            granted.sort(key=lambda row: -row.id)
+            found.append(
+                Participation(
+                    campaign=name,
+                    alias=alias.hex(),
+                    summary=player_view(tx, games, name, user_id, before=None, only_wins=False),
+                    blocked_draws=int(blocked or 0),
+                    wins=wins_in(tx, campaign, latest),
+                    grants=[replace(row.view(campaign), reference=row.reference) for row in granted],
+                )
+            )
+    block = (
+        tx.execute(select(blocks).where(blocks.c.subject == subject)).all()
+        if blocked_among(tx, [subject])
+        else []
+    )
+    verdicts = tx.execute(select(suspects).where(suspects.c.subject == subject)).all()
+    return PlayerFile(user_id, found, block_of(block[0]) if block else None, list(map(suspect_of, verdicts)))
+
+
+def erase(storage: Storage, user_id: str, caller: Caller) -> Erased:
+    """The log holds only aliases, so it still verifies and no limit is reset. Safe to run again."""
+    subject = f"account:{check_label('user_id', user_id)}"
+    quoted = msgspec.json.encode(user_id).decode()
+    answer: Any = replays.c.answer
+    for field, blank in (("user_id", "null"), ("value", '""')):
+        answer = func.replace(answer, f'"{field}":{quoted}', f'"{field}":{blank}')
+    # These have no index by user, so they are searched without a lock and changed in short steps.
+    rows = _scrub(storage, codes, codes.c.user_id == user_id, {"user_id": None, "reference": None})
+    rows += _scrub(storage, uses, uses.c.user_id == user_id, {"user_id": None, "reference": None})
+    rows += _scrub(storage, replays, answer != replays.c.answer, {"answer": answer})
+    rows += _scrub(storage, actions, actions.c.target == subject, {"target": "account:"})
+    for _, number, alias in storage.read(lambda tx: list(_aliases(tx, user_id))):
+        won = _theirs(draws, number, alias) & draws.c.user_id.is_not(None)
+        notes = win_states.c.id.in_(select(draws.c.id).where(won))
+        rows += _scrub(storage, win_states, notes, {"note": None, "reason": None})
+        rows += _scrub(storage, draws, won, {"user_id": None})
+        named = _theirs(grants, number, alias) & grants.c.reference.is_not(None)
+        rows += _scrub(storage, grants, named, {"reference": None})
+
+    def finish(tx: Tx) -> Erased:
+        gone = tx.execute(delete(suspects).where(suspects.c.subject == subject)).rowcount
+        kept = bool(blocked_among(tx, [subject]))
+        if not kept:
+            gone += tx.execute(delete(blocks).where(blocks.c.subject == subject)).rowcount
+        return Erased(rows + gone, kept)
+
+    return perform(storage, caller, ("player.erase", ""), finish, Erased, user_id)
+
+
+def _scrub(storage: Storage, table: Table, condition: Any, values: dict[str, Any]) -> int:
+    key = list(table.primary_key)
+    found = storage.read(lambda tx: [tuple(row) for row in tx.execute(select(*key).where(condition))])
+
+    def change(chunk: list[tuple[Any, ...]], tx: Tx) -> None:
+        leading = key[0].in_({row[0] for row in chunk})
+        tx.execute(update(table).where(leading, tuple_(*key).in_(chunk)).values(values))
+
+    for first in range(0, len(found), ERASE_CHUNK):
+        storage.write(partial(change, found[first : first + ERASE_CHUNK]))
+    return len(found)
