@@ -156,7 +156,7 @@ def _irregular(rng: Random, fastest_s: float = 1, slowest_s: float = 10) -> Call
 
 
 def _beat_s(rng: Random) -> float:
-    return 0.1 * 600 ** rng.random()
+    return 0.1 * float(600 ** rng.random())
 
 
 def hammering(rng: Random) -> Iterator[Request]:
