@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 from fairdraw.cli import audit, blocks, campaigns, codes, keys, players, running, wins
 from fairdraw.cli import code_export as code_export  # adds its commands to `codes`
 from fairdraw.cli import code_import as code_import  # registers its command
+from fairdraw.cli import forecast as forecast  # adds `simulate` to `campaign`
 from fairdraw.cli.terminal import tell
 from fairdraw.errors import FairdrawError
 

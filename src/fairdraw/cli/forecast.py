@@ -1,0 +1,98 @@
+import sys
+from math import ceil
+from pathlib import Path
+
+from fairdraw.campaigns.file import read_file
+from fairdraw.cli.campaigns import app
+from fairdraw.cli.terminal import DEFAULTS, Common, table
+from fairdraw.forecast import Forecast, Traffic, forecast
+from fairdraw.forecast.results import Estimate
+from fairdraw.times import system_clock
+
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_ASCII = " .:-=+*%#"
+_WHEN = "%Y-%m-%d %H:%M"
+
+
+@app.command
+def simulate(
+    file: Path,
+    /,
+    *,
+    players: int,
+    traffic: Traffic = "even",
+    draws_per_player: int = 1,
+    days: int | None = None,
+    seed: int = 0,
+    common: Common = DEFAULTS,
+) -> None:
+    """Forecast wins, sell-outs and cost from a campaign's file. It uses no database.
+
+    Args:
+        file: The campaign's TOML file.
+        players: How many players come.
+        traffic: When they come: evenly, in a spike at launch, or with a daily evening peak.
+        draws_per_player: How many draws each one tries, spread over the campaign.
+        days: Play only this many days; 7 if the campaign has no end.
+        seed: Another number gives other luck. It is unrelated to any live campaign's seed.
+    """
+    result = forecast(
+        read_file(file),
+        players,
+        now_ms=system_clock(),
+        traffic=traffic,
+        draws_per_player=draws_per_player,
+        days=days,
+        seed=seed,
+        source=str(file),
+    )
+    warnings = "\n".join(f"Warning: {warning.message}." for warning in result.warnings)
+    common.show(
+        result, "\n\n".join(filter(None, (_facts(result), _prizes(result), _chart(result), warnings)))
+    )
+
+
+def _facts(result: Forecast) -> str:
+    refused = ", ".join(f"{count:,} by {limit}" for limit, count in result.refused.items())
+    facts = {
+        "Dates": f"{result.starts:{_WHEN}} to {result.ends:{_WHEN}} ({result.starts.tzinfo})",
+        "Players": f"{result.players:,}, in {result.traffic} traffic",
+        "Draws": f"{result.draws:,}",
+        "Refused": refused or "none",
+        "Runs": f"{result.runs}, with seed {result.seed}",
+    }
+    if result.cost:
+        facts["Cost"] = f"{result.cost.expected:,.2f} ({_range(result.cost, 2)})"
+    return table(("Forecast", result.campaign), facts.items())
+
+
+def _prizes(result: Forecast) -> str:
+    rows = [
+        (
+            prize.id,
+            prize.stock and f"{prize.stock:,}",
+            f"{prize.wins.expected:,.1f}".removesuffix(".0"),
+            _range(prize.wins, 0),
+            prize.sells_out and f"{prize.sells_out:{_WHEN}}",
+            prize.cost and f"{prize.cost.expected:,.2f}",
+        )
+        for prize in result.prizes
+    ]
+    return table(("PRIZE", "STOCK", "WINS", "99% RANGE", "SELLS OUT", "COST"), rows)
+
+
+def _range(estimate: Estimate, digits: int) -> str:
+    return f"{estimate.low:,.{digits}f} to {estimate.high:,.{digits}f}"
+
+
+def _chart(result: Forecast) -> str:
+    levels = _BLOCKS if (sys.stdout.encoding or "").lower().startswith("utf") else _ASCII
+    top = len(levels) - 1
+    rows = [
+        (prize.id, f"|{''.join(levels[ceil(top * left / prize.stock)] for left in prize.remaining)}|")
+        for prize in result.prizes
+        if prize.stock and prize.remaining
+    ]
+    first = f"{result.starts:{_WHEN}}"
+    axis = first + f"{result.ends:{_WHEN}}".rjust(len(result.times) + 2 - len(first))
+    return table(("STOCK LEFT", axis), rows) if rows else ""

@@ -1,0 +1,155 @@
+"""Plays a campaign's rules against imagined traffic, with no database."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from hashlib import sha256
+from statistics import fmean
+from typing import get_args
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from fairdraw.campaigns.edits import schedule_faults
+from fairdraw.campaigns.rules import SECRET, Prize, Rules
+from fairdraw.campaigns.schedules import DAYS_MAX, Plan, open_windows, plans_for, span_of
+from fairdraw.campaigns.tally import Tally
+from fairdraw.draws.decide import Game
+from fairdraw.errors import InvalidDocument, InvalidRequest
+from fairdraw.forecast.ranges import Ranges
+from fairdraw.forecast.results import Estimate, Forecast, PrizeForecast, Traffic
+from fairdraw.forecast.runs import Run, play
+from fairdraw.forecast.traffic import Window, batches_of
+from fairdraw.forecast.warnings import limit_warnings, prize_warnings
+from fairdraw.times import from_ms, to_ms
+
+DRAWS_MAX = 10_000_000
+RETURNING_PLAYERS_MAX = 1_000_000  # only those who draw again are kept in memory
+FORECAST_DAYS_MAX = DAYS_MAX - 2
+DAYS_DEFAULT = 7
+RUNS_MAX = 40
+BUDGET_DEFAULT = 150_000
+POINTS = 60
+
+_BATCH_COST = 6  # in draws
+
+
+def forecast(
+    rules: Rules,
+    players: int,
+    *,
+    now_ms: int,
+    traffic: Traffic = "even",
+    draws_per_player: int = 1,
+    days: int | None = None,
+    seed: int = 0,
+    budget: int = BUDGET_DEFAULT,
+    source: str = "",
+) -> Forecast:
+    """As if the rules were applied at `now_ms`. Runs are repeated while they fit in `budget` draws."""
+    _check(players, traffic, draws_per_player, days, seed)
+    playable = replace(rules, prizes=tuple(map(_playable, rules.prizes)))
+    plans = plans_for(None, {}, playable, {}, now_ms)
+    if faults := list(schedule_faults(playable, plans)):
+        raise InvalidDocument(source, faults)
+    zone = ZoneInfo(rules.timezone)
+    windows = _windows(rules, now_ms, days, zone)
+    first_ms, end_ms = windows[0][0], windows[-1][1]
+    times_ms = [first_ms + (end_ms - first_ms) * point // (POINTS - 1) for point in range(POINTS)]
+
+    draws = players * draws_per_player
+    batches = batches_of(windows, zone, traffic, draws)
+    count = max(1, min(RUNS_MAX, budget // (draws + _BATCH_COST * len(batches))))
+    seeds = (sha256(f"forecast {seed} {number}".encode()).digest() for number in range(count))
+    runs = [
+        play(Game(playable, each, plans), batches, players, draws_per_player > 1, times_ms) for each in seeds
+    ]
+
+    ranges = Ranges(playable, runs, players, len(windows))
+    prizes = [_prize_forecast(prize, ranges.wins(prize), runs, zone) for prize in rules.prizes]
+    warnings = [
+        warning
+        for prize, seen in zip(rules.prizes, prizes, strict=True)
+        for warning in prize_warnings(prize, seen, runs, windows)
+    ]
+    costs = [(1.0, prize.cost) for prize in prizes if prize.cost]
+    return Forecast(
+        campaign=rules.id,
+        players=players,
+        draws_per_player=draws_per_player,
+        traffic=traffic,
+        seed=seed,
+        runs=count,
+        starts=from_ms(first_ms, zone),
+        ends=from_ms(end_ms, zone),
+        draws=runs[0].draws,  # no limit on draws depends on luck
+        refused=dict(runs[0].refused),
+        prizes=prizes,
+        cost=_money(costs) if costs else None,
+        times=[from_ms(at_ms, zone) for at_ms in times_ms],
+        warnings=[*warnings, *limit_warnings(runs[0])],
+    )
+
+
+def _check(players: int, traffic: str, draws_per_player: int, days: int | None, seed: int) -> None:
+    if traffic not in get_args(Traffic):
+        raise InvalidRequest("traffic is not a known shape; choose even, launch or daily")
+    if players < 1 or draws_per_player < 1:
+        raise InvalidRequest("there are no draws to play; give 1 or more players, and draws per player")
+    if players * draws_per_player > DRAWS_MAX or (draws_per_player > 1 and players > RETURNING_PLAYERS_MAX):
+        raise InvalidRequest(
+            f"a forecast plays at most {DRAWS_MAX:,} draws, and {RETURNING_PLAYERS_MAX:,} players who draw "
+            "more than once; divide the players, the stock and the campaign's limits by the same number"
+        )
+    if days is not None and not 1 <= days <= FORECAST_DAYS_MAX:
+        raise InvalidRequest(f"days is out of range; give 1 to {FORECAST_DAYS_MAX:,}")
+    if not 0 <= seed < 2**63:
+        raise InvalidRequest("seed is out of range; give a whole number from 0, of up to 18 digits")
+
+
+def _playable(prize: Prize) -> Prize:
+    """Rules that were read back hide their moments, but the stock says how many there are."""
+    return replace(prize, moments="random") if prize.moments == SECRET and prize.stock else prize
+
+
+def _windows(rules: Rules, now_ms: int, days: int | None, zone: ZoneInfo) -> list[Window]:
+    plan = Plan(now_ms)
+    first_ms, end_ms = span_of(rules, plan)
+    try:
+        if days or not rules.ends:
+            cut_ms = to_ms(from_ms(first_ms, zone) + timedelta(days=days or DAYS_DEFAULT))
+            end_ms = min(end_ms, cut_ms) if rules.ends else cut_ms
+        if end_ms - first_ms > (FORECAST_DAYS_MAX + 1) * 86_400_000:
+            raise InvalidRequest("a forecast covers at most three years; give days, or an earlier ends")
+        windows = open_windows(replace(rules, ends=from_ms(end_ms)), plan)
+    except (OverflowError, ValueError):
+        raise InvalidRequest("the campaign runs off the end of the calendar; set earlier dates") from None
+    if not windows:
+        raise InvalidRequest(
+            "the campaign has no open time left to forecast; set a later ends, or other hours"
+        )
+    return windows
+
+
+def _prize_forecast(prize: Prize, wins: Estimate, runs: Sequence[Run], zone: ZoneInfo) -> PrizeForecast:
+    gone_ms = sorted(run.sold_out_ms[prize.id] for run in runs if prize.id in run.sold_out_ms)
+    middle, remaining = len(runs) // 2, None
+    if prize.stock is not None:
+        given = (fmean(run.given_at[at].get(prize.id, Tally()).total for run in runs) for at in range(POINTS))
+        remaining = [prize.stock - round(count) for count in given]
+    return PrizeForecast(
+        id=prize.id,
+        name=prize.name,
+        stock=prize.stock,
+        wins=wins,
+        cost=None if prize.value is None else _money([(prize.value, wins)]),
+        sells_out=from_ms(gone_ms[middle], zone) if middle < len(gone_ms) else None,
+        remaining=remaining,
+    )
+
+
+def _money(parts: Sequence[tuple[float, Estimate]]) -> Estimate:
+    return Estimate(
+        round(sum(value * part.expected for value, part in parts), 2),
+        round(sum(value * part.low for value, part in parts), 2),
+        round(sum(value * part.high for value, part in parts), 2),
+    )
