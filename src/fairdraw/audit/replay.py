@@ -102,6 +102,8 @@ class Replay:
         elif entry.type == "rules" and entry.rules and entry.version == campaign.version + 1:
             campaign.version = entry.version
             _check_rules(entry.seq, entry.rules)
+            if entry.rules.id != campaign.id:
+                raise Mismatch(entry.seq, "holds the rules of another campaign")
             old, old_plans = (self.game.rules, self.game.plans) if self.game else (None, {})
             self.game = Game(
                 entry.rules, self._seed, plans_for(old, old_plans, entry.rules, self.given, entry.at)

@@ -24,6 +24,7 @@ RUN_MAX = 1_000
 
 _RECEIPT = slice(12, 12 + log.RECEIPT_DIGITS)
 _ENTRY_LINE = re.compile(rb'\{"receipt":"[0-9a-f]{32}","entry":(\{.*\})\}')
+_ALIAS = re.compile(r"[0-9a-f]{32}")
 _HEX = re.compile(r"[0-9a-f]{64}")
 
 
@@ -105,6 +106,7 @@ class _Verifier:
         header = _header(next(lines, (1, b""))[1])
         if commitment not in (None, header.commitment):
             raise AuditFailed(1, f"has the commitment {header.commitment}, not the one that you gave")
+        self._header = header
         self._replay = Replay(header.campaign, bytes.fromhex(header.seed))
         try:
             number, last = self._follow(lines)
@@ -150,14 +152,22 @@ class _Verifier:
             receipt = line[_RECEIPT].decode()
             replay.chain(entry, body, receipt)
             if entry.type == "draw":
+                _check_spelling(entry, body)
                 run.append(entry)
             else:
+                if number == 2 and entry.type == "create":
+                    self._check_header(entry)
                 replay.apply(entry)
                 self._observer.entry(entry, replay)
             self._head_seen = self._head_seen or replay.campaign.log_head == self._trusted_head
             if receipt == self._receipt:
                 self._found = body
         return number + 1, None
+
+    def _check_header(self, first: Logged) -> None:
+        """The first entry has a receipt and the header has none, so where they differ the header is wrong."""
+        if (first.campaign, first.commitment) != (self._header.campaign, self._header.commitment):
+            raise AuditFailed(1, "was changed: it names another campaign or seed than the log does")
 
     def _decide(self) -> None:
         entries = self._run[:]
@@ -166,6 +176,13 @@ class _Verifier:
             for entry, result in zip(entries, self._replay.redraw(entries, self._players), strict=True):
                 self._players[entry.player] = result.player
             self._observer.draws(entries, self._replay)
+
+
+def _check_spelling(draw: Logged, body: str) -> None:
+    """A repeated or escaped member could show one prize to a reader and another to the replay."""
+    usual = log.draw_body(draw.seq, draw.at, draw.player, draw.n, draw.prize, draw.blocked, draw.grant)
+    if body != usual or not _ALIAS.fullmatch(draw.player):
+        raise Mismatch(draw.seq, "is not a draw as fairdraw writes it")
 
 
 def _header(line: bytes) -> Header:
@@ -180,7 +197,7 @@ def _header(line: bytes) -> Header:
         or line != msgspec.json.encode(header)
         or not _HEX.fullmatch(header.seed)
     ):
-        raise AuditFailed(1, "was changed: it is not a header as fairdraw writes it")
+        raise AuditFailed(1, "was changed or reformatted; use the file exactly as it was exported")
     if sha256(bytes.fromhex(header.seed)).hexdigest() != header.commitment:
         raise AuditFailed(1, "was changed: its seed does not match its commitment")
     return header

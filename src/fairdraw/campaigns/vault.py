@@ -27,7 +27,8 @@ def _cipher(secret: str, salt: bytes) -> Any:
 
 
 class Vault:
-    def __init__(self, secret: str | None) -> None:
+    def __init__(self, secret: str | None, variable: str = "FAIRDRAW_SECRET") -> None:
+        self._variable = variable
         self._secret = secret
 
     def seed_of(self, tx: Tx, campaign_number: int) -> bytes:
@@ -85,5 +86,5 @@ class Vault:
             )
         except InvalidTag:
             raise SetupError(
-                "FAIRDRAW_SECRET is not the secret that sealed this database's seeds; set it to that one"
+                f"{self._variable} is not the secret that sealed this database's seeds; set it to that one"
             ) from None

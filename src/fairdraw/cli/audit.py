@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -7,6 +8,7 @@ from cyclopts import App, Parameter
 from fairdraw.audit.verify import verify_audit
 from fairdraw.campaigns.vault import Vault
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
+from fairdraw.fields import ID_PATTERN
 
 app = App(name="audit", help="Prove that a campaign was what it claimed.")
 
@@ -53,9 +55,28 @@ def verify(
 
 
 @app.command
+def report(file: str, /, *, output: OutputFile, common: Common = DEFAULTS) -> None:
+    """Verify an audit file, and write one HTML page on its odds, stock, edits and blocked draws.
+
+    Args:
+        file: An audit file, or the id of a closed campaign.
+    """
+    from fairdraw.audit.report import write_report  # Jinja2 would slow every command's start
+
+    if Path(file).is_file() or not ID_PATTERN.fullmatch(file):
+        done = write_report(file, output)
+    else:
+        with common.open() as fairdraw, TemporaryDirectory(prefix="fairdraw-") as folder:
+            fairdraw.export_audit(file, exported := Path(folder, "audit.jsonl.gz"))
+            done = write_report(exported, output)
+    common.show(done, f"Verified {done.campaign}, and wrote its report to {output}.")
+
+
+@app.command
 def seal(*, common: Common = DEFAULTS) -> None:
     """Seal every seed with FAIRDRAW_SECRET. To change the secret, put the old one in FAIRDRAW_OLD_SECRET."""
     with common.open() as fairdraw:
-        old = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip() or fairdraw.settings.secret
-        count = fairdraw.storage.write(lambda tx: fairdraw.vault.reseal_all(tx, Vault(old)))
+        given = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip()
+        old = Vault(given, "FAIRDRAW_OLD_SECRET") if given else fairdraw.vault
+        count = fairdraw.storage.write(lambda tx: fairdraw.vault.reseal_all(tx, old))
     common.show({"sealed": count}, f"Sealed {count} seeds. Restart every server with this FAIRDRAW_SECRET.")

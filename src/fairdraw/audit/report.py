@@ -1,0 +1,89 @@
+"""One self-contained HTML page about a verified audit file."""
+
+import os
+from importlib.resources import files
+from math import sqrt
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from jinja2 import Environment, StrictUndefined
+
+from fairdraw.audit.findings import EVENTS_MAX, Findings, Sample, Version
+from fairdraw.audit.verify import Verified, verify_audit
+from fairdraw.campaigns.odds import parse_odds
+from fairdraw.campaigns.rules import Prize
+from fairdraw.errors import InvalidRequest
+from fairdraw.sheets import whole_file
+from fairdraw.times import from_ms
+
+_Z_99 = 2.5758
+CHART_WIDTH, CHART_HEIGHT = 400, 100
+
+
+class Odds(NamedTuple):
+    stated: float
+    actual: float
+    low: float
+    high: float
+
+
+class Curve(NamedTuple):
+    label: str
+    path: str
+    top: int
+    last: int
+
+
+def write_report(audit_file: str | os.PathLike[str], output: str | os.PathLike[str]) -> Verified:
+    """A file that fails its audit gets no report."""
+    if os.path.realpath(audit_file) == os.path.realpath(output):
+        raise InvalidRequest("the report would replace the audit file; give --output another name")
+    findings = Findings()
+    verified = verify_audit(audit_file, observer=findings)
+    zone = ZoneInfo(findings.rules.timezone)
+    pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.filters.update(
+        time=lambda at_ms: from_ms(at_ms, zone).isoformat(" ", "seconds"),
+        whole="{:,}".format,
+        percent=lambda share: f"{share * 100:.4g}%",
+    )
+    page = pages.from_string(files("fairdraw.audit").joinpath("report.html").read_text("utf-8"))
+    parts = page.generate(
+        verified=verified, found=findings, odds_of=_odds_of, curve_of=_curve_of, events_max=EVENTS_MAX
+    )
+    with whole_file(Path(output)) as file:
+        file.writelines(part.encode() for part in parts)
+    return verified
+
+
+def interval(hits: int, trials: int) -> tuple[float, float]:
+    """Wilson's score interval, at 99%."""
+    centre = hits + _Z_99**2 / 2
+    reach = _Z_99 * sqrt(hits * (trials - hits) / trials + _Z_99**2 / 4)
+    scale = trials + _Z_99**2
+    return (centre - reach) / scale if hits else 0, (centre + reach) / scale if hits < trials else 1
+
+
+def _odds_of(version: Version, prize: Prize) -> Odds | None:
+    if prize.odds is None or not version.rolls:
+        return None
+    landed = version.landed[prize.id]
+    return Odds(float(parse_odds(prize.odds)), landed / version.rolls, *interval(landed, version.rolls))
+
+
+def _curve_of(samples: list[Sample], prize: Prize) -> Curve:
+    """What is left; or what was given, for a prize that was ever unlimited."""
+    known = [sample for sample in samples if prize.id in sample.stock]
+    limited = all(sample.stock[prize.id] is not None for sample in known)
+    counts = [sample.given.get(prize.id, 0) for sample in known]
+    if limited:
+        counts = [(sample.stock[prize.id] or 0) - given for sample, given in zip(known, counts, strict=True)]
+    first_ms, top = samples[0].at_ms, max(1, *counts)
+    span_ms = max(1, samples[-1].at_ms - first_ms)
+    points = [
+        ((sample.at_ms - first_ms) / span_ms * CHART_WIDTH, (1 - count / top) * CHART_HEIGHT)
+        for sample, count in zip(known, counts, strict=True)
+    ]
+    path = "M{:.1f} {:.1f}".format(*points[0]) + "".join(f"H{x:.1f}V{y:.1f}" for x, y in points[1:])
+    return Curve("left" if limited else "given", path, top, counts[-1])

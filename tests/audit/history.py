@@ -1,0 +1,91 @@
+"""Plays a random campaign from start to close, and tampers with audit files."""
+
+import json
+from contextlib import suppress
+from datetime import timedelta
+from hashlib import sha256
+
+from fairdraw import Draw
+from fairdraw.draws.messages import draw_request
+from fairdraw.errors import InvalidDocument
+from fairdraw.times import from_ms
+from tests.support.campaigns import CAMPAIGN, STICKER, apply, players, prize, settle
+
+STEPS = ["draw"] * 14 + ["grant"] * 4 + ["edit", "revoke_win", "supply"] * 2 + ["pause", "refund", "erase"]
+
+
+def play_at_random(app, clock, random, folder):
+    """Returns the draws that were answered. The dates span a clock change in London."""
+    clock.set("2027-03-27T09:00Z")
+    fields = {
+        "timezone": random.choice(["UTC", "Europe/London", "Asia/Kolkata"]),
+        "ends": "2027-03-29",
+        "hours": random.choice([None, "00:30-22:15"]),
+        "when_blocked": "no_prize",
+        "code_sets": [{"id": "cards", "source": "partner"}, {"id": "coupons"}],
+    }
+    pace = {"pace": random.choice(["hour", "day"]), "carry_over": random.random() < 0.5}
+    fixed = [
+        {"id": "phone", "moments": "random", "stock": random.randint(3, 6)},
+        {"id": "watch", "moments": ["2027-03-27T20:00:00", "2027-03-28T12:00:00"], "per_user": 1},
+        *([STICKER] if random.random() < 0.7 else []),
+    ]
+
+    def edit():
+        limits = {"draws_per_user_per_day": random.randint(1, 2), "wins_per_user": random.choice([None, 3])}
+        card = prize("card", random.choice(["30%", "1/3", "2 in 5"]), code_set="cards")
+        mug = prize("mug", f"{random.randint(10, 30)}%", stock=random.randint(4, 12), **pace)
+        coupon = prize("coupon", "12.5%", code_set="coupons", stock_per_day=random.randint(1, 3))
+        apply(app, *random.sample([card, mug, coupon], 3), *fixed, limits=limits, **fields)
+
+    edit()
+    users, draws, references = players(12), [], []
+    steps = random.sample(STEPS, len(STEPS))
+    for number, step in enumerate(["grant", "draw", *steps]):
+        clock.advance(minutes=random.choice([0, 1, 100, 115]))
+        if step == "draw":
+            requests = [
+                draw_request(CAMPAIGN, u, None) for u in random.choices(users, k=random.randint(1, 9))
+            ]
+            for request in requests:
+                request.blocked = random.random() < 0.12
+            draws += [answer for answer in settle(app, requests) if isinstance(answer, Draw)]
+        elif step == "grant":
+            expires = random.choice([None, from_ms(clock()) + timedelta(hours=5)])
+            references.append(f"order-{number}")
+            app.grant(CAMPAIGN, random.choice(users), references[-1], random.randint(1, 4), expires=expires)
+        elif step == "refund":
+            app.revoke_grant(CAMPAIGN, random.choice(references))
+        elif step == "edit":
+            with suppress(InvalidDocument):  # such as a stock below what was given
+                edit()
+        elif step == "pause":
+            app.campaigns.pause(CAMPAIGN)
+            settle(app, [draw_request(CAMPAIGN, users[0], None)])
+            app.campaigns.resume(CAMPAIGN)
+        elif step == "revoke_win" and (wins := [draw for draw in draws if draw.prize]):
+            app.wins.revoke(random.choice(wins).id, "fraud at 203.0.113.9", restock=random.random() < 0.6)
+        elif step == "supply":
+            (folder / "cards.csv").write_text(f"code\nGIFT-{number}-A\nGIFT-{number}-B\n")
+            app.code_sets.import_file("cards", folder / "cards.csv")
+        elif step == "erase":
+            app.erase(random.choice(users))
+    app.campaigns.close(CAMPAIGN)
+    return draws
+
+
+def bodies_of(lines):
+    return [line[54:-1] for line in lines[1:-1]]
+
+
+def entries_of(lines):
+    return list(map(json.loads, bodies_of(lines)))
+
+
+def rechained(header, bodies):
+    """A forgery whose hashes are all sound."""
+    head, lines = "0" * 64, [header]
+    for body in bodies:
+        head = sha256((head + body).encode()).hexdigest()
+        lines.append(f'{{"receipt":"{head[:32]}","entry":{body}}}')
+    return [*lines, f'{{"entries":{len(bodies)},"head":"{head}"}}']
