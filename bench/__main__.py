@@ -5,7 +5,18 @@ import signal
 import sys
 from collections.abc import Callable
 
-from bench import draws, flood, generate, guard_memory, guards, long_player, redemptions, ten_million, traffic
+from bench import (
+    audit,
+    draws,
+    flood,
+    generate,
+    guard_memory,
+    guards,
+    long_player,
+    redemptions,
+    ten_million,
+    traffic,
+)
 from bench.options import BenchError, Options, progress
 from bench.report import machine
 
@@ -19,6 +30,7 @@ SUITES: dict[str, Callable[[Options], str]] = {
     "flood": flood.run,
     "guard-memory": guard_memory.run,
     "traffic": traffic.run,
+    "audit": audit.run,
 }
 
 
@@ -49,6 +61,7 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--blocks", type=positive, default=1_000_000, help="blocklist of guards (default: %(default)s)")
     add("--flood-connections", type=positive, default=5_000, help="of flood (default: %(default)s)")
     add("--visitors", type=positive, default=10_000_000, help="of guard-memory (default: %(default)s)")
+    add("--players", type=positive, default=1_000_000, help="of audit (default: %(default)s)")
     arguments = vars(parser.parse_args())
     suites = arguments.pop("suites") or list(SUITES)
     for suite in suites:

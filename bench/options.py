@@ -17,6 +17,7 @@ class Options:
     blocks: int
     flood_connections: int
     visitors: int
+    players: int
 
 
 class BenchError(Exception):
