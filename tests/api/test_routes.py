@@ -40,6 +40,17 @@ ROLES = {
     "GET /v1/blocks": {"read"},
     "GET /v1/suspects": {"read"},
     "POST /v1/blocks/import": set(),
+    "POST /v1/campaigns/{id}/grants": {"draw"},
+    "POST /v1/campaigns/{id}/grants/revoke": {"draw"},
+    "POST /v1/campaigns/{id}/exchanges": {"draw"},
+    "GET /v1/campaigns/{id}/wins": {"read"},
+    "GET /v1/campaigns/{id}/wins/export": {"read"},
+    "GET /v1/campaigns/{id}/audit": {"read"},
+    "POST /v1/wins/{id}/fulfil": set(),
+    "POST /v1/wins/{id}/revoke": set(),
+    "POST /v1/players/show": set(),
+    "POST /v1/players/erase": set(),
+    "GET /v1/actions": {"read"},
     "GET /v1/keys": set(),
     "POST /v1/keys": set(),
     "POST /v1/keys/{id}/revoke": set(),
@@ -53,7 +64,8 @@ def test_route_admits_only_its_roles(shop, route):
 
     assert refusal(shop.anonymous.request(method, path)) == (401, "unauthenticated")
     token = shop.anonymous.request(method, path, headers=as_player("missing"))
-    assert token.status_code == (404 if route == "POST /v1/campaigns/{id}/draws" else 403)
+    for_players = {"POST /v1/campaigns/{id}/draws": 404, "POST /v1/campaigns/{id}/exchanges": 400}
+    assert token.status_code == for_players.get(route, 403)
     assert {role for role, answer in statuses.items() if answer.status_code != 403} == {
         "admin",
         *ROLES[route],

@@ -76,7 +76,7 @@ def test_all_faults_are_listed_with_file_field_and_remedy():
         ({"prizes": [PEN, PEN]}, "prizes[1].id", "prizes[0]"),
         ({"prizes": [{"id": "a"}]}, "prizes[0].odds", "missing"),
         ({"prizes": [PEN | {"consolation": True}]}, "prizes[0].odds", "remove"),
-        ({"prizes": [PEN | {"moments": "random"}]}, "prizes[0].moments", "unknown key"),
+        ({"prizes": [PEN | {"colour": "red"}]}, "prizes[0].colour", "unknown key"),
         ({"prizes": [{"id": i, "consolation": True} for i in "ab"]}, "prizes[1].consolation", "already"),
         ({"prizes": [PEN, {"id": "a", "odds": "100%"}]}, "prizes", "sum to 110%"),
         ({"prizes": [PEN, {"id": "a", "odds": "90.000000001%"}]}, "prizes", "about 100.000001%"),

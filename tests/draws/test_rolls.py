@@ -62,7 +62,7 @@ def test_every_possible_roll_adds_up_to_the_stated_odds_in_any_order(written):
 @pytest.mark.parametrize("written", ODDS[:3], ids=" ".join)
 def test_a_large_sample_is_paid_at_the_stated_odds(written):
     size = 60_000
-    game = Game(rules(*(prize(f"p{at}", odds) for at, odds in enumerate(written))), SEED)
+    game = Game(rules(*(prize(f"p{at}", odds) for at, odds in enumerate(written))), SEED, {})
     entries = [Entry(f"{number % 20_000:032x}") for number in range(size)]
     results = decide(game, State("open", Tally(), {}, {}, {}), entries, 1_800_000_000_000).results
     won = Counter(result.prize and result.prize.id for result in results)

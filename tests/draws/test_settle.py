@@ -105,7 +105,7 @@ def test_campaign_wide_limits_count_all_players(app, clock):
 
 
 def test_a_blocked_draw_spends_a_chance_but_none_of_the_campaigns(app):
-    apply(app, prize(), STICKER, limits={"draws": 1, "draws_per_user": 1})
+    apply(app, prize(), STICKER, when_blocked="no_prize", limits={"draws": 1, "draws_per_user": 1})
     bot = msgspec.structs.replace(draw_request(CAMPAIGN, "bot", None), blocked=True)
     answers = settle(app, [bot, bot, draw_request(CAMPAIGN, "ann", None)])
     assert outcomes(answers) == ["sticker", "draws_per_user", "mug"]

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from fairdraw.errors import Busy, OutcomeUnknown
+from fairdraw.errors import Busy, OutcomeUnknown, Shed
 from fairdraw.storage import Storage, batcher
 from fairdraw.storage.batcher import BATCH_MAX, Batcher
 
@@ -74,7 +74,7 @@ def test_a_full_queue_refuses_at_once_and_closing_finishes_the_accepted(run):
 
 def test_a_request_that_waited_too_long_is_shed_and_never_settled(run):
     async def scenario(queue, echo, first):
-        assert type(await queue.submit(echo, "late")) is Busy
+        assert type(await queue.submit(echo, "late")) is Shed
 
     assert run(scenario, queue_wait_ms=20) == []
 

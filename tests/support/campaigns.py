@@ -12,7 +12,9 @@ from fairdraw import Draw, FairdrawError
 from fairdraw.audit.stored_log import read_log
 from fairdraw.campaigns.file import parse_rules
 from fairdraw.campaigns.records import load_campaign
+from fairdraw.draws.games import Games
 from fairdraw.draws.messages import draw_request
+from fairdraw.storage.tables import metadata
 
 CAMPAIGN = "spring"
 STICKER = {"id": "sticker", "consolation": True}
@@ -91,3 +93,22 @@ def published_block(seed, alias, n, index):
 def published_roll(seed, alias_key, user_id, n):
     alias = blake2b(user_id.encode(), key=alias_key, digest_size=16).hexdigest()
     return Fraction(published_block(seed, alias, n, 0), 2**256)
+
+
+def moments_of(app, prize_id):
+    """The secret instants, which no public call gives."""
+
+    def read(tx):
+        return Games(app.vault).of(tx, load_campaign(tx, CAMPAIGN, lock=False)).game
+
+    [moments] = [each for each in app.storage.read(read).moments if each.prize.id == prize_id]
+    return [moments.at(index) for index in range(moments.prize.stock)]
+
+
+def all_rows(app):
+    """Every table's content, as text."""
+    return app.storage.read(
+        lambda tx: {
+            t.name: sorted(map(repr, map(tuple, tx.execute(t.select())))) for t in metadata.tables.values()
+        }
+    )

@@ -22,7 +22,12 @@ def hide_moments(rules: Rules) -> Rules:
 def restore_moments(old: Rules | None, new: Rules) -> Rules:
     """Rules that were read back have "secret" in place of a list. In an edit that keeps the list."""
     lists = {p.id: p.moments for p in (old.prizes if old else ()) if isinstance(p.moments, tuple)}
-    prizes = (replace(p, moments=lists.get(p.id, SECRET)) if p.moments == SECRET else p for p in new.prizes)
+    prizes = (
+        replace(p, moments=lists[p.id], stock=len(lists[p.id]) if p.stock is None else p.stock)
+        if p.moments == SECRET and p.id in lists
+        else p
+        for p in new.prizes
+    )
     return replace(new, prizes=tuple(prizes))
 
 
@@ -37,6 +42,9 @@ def schedule_faults(rules: Rules, plans: Mapping[str, Plan]) -> Iterator[Fault]:
             yield from (
                 Fault(f"prizes[{at}].{field}", message) for field, message in listed_faults(rules, prize)
             )
+            if not rules.starts and prize.id in plans and to_ms(prize.moments[0]) < plans[prize.id].since_ms:
+                message = "some have passed already, and would be won at once; move them, or set starts"
+                yield Fault(f"prizes[{at}].moments", message)
         elif prize.id in plans:
             field = f"prizes[{at}].{'pace' if prize.pace else 'moments'}"
             yield from (Fault(field, message) for message in _fit_faults(rules, prize, plans[prize.id]))
@@ -84,6 +92,8 @@ def edit_faults(
         return
     if new.timezone != old.timezone:
         yield Fault("timezone", f'is frozen after the first draw; keep "{old.timezone}"')
+    if new.starts and new.starts != old.starts and 0 < campaign.draws.last_ms < to_ms(new.starts):
+        yield Fault("starts", "is after draws that were already made; keep it, or pause the campaign")
     if new.ends and to_ms(new.ends) <= campaign.draws.last_ms:
         yield Fault("ends", "is before draws that were already made; set a later one, or close the campaign")
     before = {prize.id: prize for prize in old.prizes}

@@ -34,7 +34,7 @@ from fairdraw.errors import (
     NotOpen,
     WrongSet,
 )
-from fairdraw.fields import check_label
+from fairdraw.fields import YEAR_MAX, check_label
 from fairdraw.settings import Settings
 from fairdraw.storage import Tx, tables, together
 from fairdraw.storage.replays import Replays, Ticket
@@ -61,6 +61,8 @@ def grant_request(
         raise InvalidRequest(f"count must be from 1 to {COUNT_MAX}")
     if expires and expires.tzinfo is None:
         raise InvalidRequest("expires needs a time zone, as in 2027-03-07T10:00:00Z")
+    if expires and expires.year > YEAR_MAX:
+        raise InvalidRequest(f"expires is after the year {YEAR_MAX}; leave it out for chances that last")
     asked = (check_label("reference", reference), count, to_ms(expires) if expires else None)
     ticket = caller.ticket("grant", campaign_id, (check_label("user_id", user_id), asked))
     return GrantRequest(campaign_id, user_id, ticket, *asked)
@@ -129,11 +131,11 @@ class _Batch:
                     )
         redeemed = settle_redemptions(self._tx, [code for code, _ in exchanges.values()]) if exchanges else []
         for (_, places), result in zip(exchanges.values(), redeemed, strict=True):
-            answer = (
-                self._exchange(self._requests[places[0]], result)
-                if isinstance(result, Redemption)
-                else result
-            )
+            answer: Any = result
+            if isinstance(result, Redemption):
+                answer = self._exchange(self._requests[places[0]], result)
+            elif isinstance(result, WrongSet):
+                answer = WrongSet("this code cannot be exchanged for chances in this campaign")
             for place in places:
                 answers[place] = answer
         with together(self._tx):

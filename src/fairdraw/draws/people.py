@@ -21,6 +21,7 @@ from fairdraw.fields import check_label
 from fairdraw.guards.blocks import Block, block_of, blocked_among
 from fairdraw.guards.suspects import Suspect, suspect_of
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.replays import Replays
 from fairdraw.storage.tables import (
     actions,
     blocks,
@@ -36,6 +37,8 @@ from fairdraw.storage.tables import (
 
 LISTED_MAX = 1_000
 ERASE_CHUNK = 500
+
+_ERASE = ("player.erase", "")
 
 
 class Participation(Struct, frozen=True):
@@ -108,7 +111,12 @@ def player_file(games: Games, user_id: str, tx: Tx) -> PlayerFile:
 def erase(storage: Storage, user_id: str, caller: Caller) -> Erased:
     """The log holds only aliases, so it still verifies and no limit is reset. Safe to run again."""
     subject = f"account:{check_label('user_id', user_id)}"
+    # A retry, or a key that is refused, must be known before the first row changes.
+    ticket = caller.ticket(*_ERASE, user_id)
+    if stored := storage.read(lambda tx: Replays(tx, [ticket]).find(ticket, Erased)):
+        return stored
     quoted = msgspec.json.encode(user_id).decode()
+    storage.write(partial(_forget_notes, storage.read(partial(_stored_wins, quoted))))
     answer: Any = replays.c.answer
     for field, blank in (("user_id", "null"), ("value", '""')):
         answer = func.replace(answer, f'"{field}":{quoted}', f'"{field}":{blank}')
@@ -119,7 +127,8 @@ def erase(storage: Storage, user_id: str, caller: Caller) -> Erased:
     rows += _scrub(storage, actions, actions.c.target == subject, {"target": "account:"})
     for _, number, alias in storage.read(lambda tx: list(_aliases(tx, user_id))):
         won = _theirs(draws, number, alias) & draws.c.user_id.is_not(None)
-        notes = win_states.c.id.in_(select(draws.c.id).where(won))
+        written = win_states.c.note.is_not(None) | win_states.c.reason.is_not(None)
+        notes = written & win_states.c.id.in_(select(draws.c.id).where(_theirs(draws, number, alias)))
         rows += _scrub(storage, win_states, notes, {"note": None, "reason": None})
         rows += _scrub(storage, draws, won, {"user_id": None})
         named = _theirs(grants, number, alias) & grants.c.reference.is_not(None)
@@ -132,7 +141,20 @@ def erase(storage: Storage, user_id: str, caller: Caller) -> Erased:
             gone += tx.execute(delete(blocks).where(blocks.c.subject == subject)).rowcount
         return Erased(rows + gone, kept)
 
-    return perform(storage, caller, ("player.erase", ""), finish, Erased, user_id)
+    return perform(storage, caller, _ERASE, finish, Erased, user_id)
+
+
+def _stored_wins(quoted_user_id: str, tx: Tx) -> list[tuple[bytes, Win]]:
+    """The answers to fulfilments and revocations that are kept for retries."""
+    marks = (f'"user_id":{quoted_user_id}', '"restocked":')
+    found = select(replays).where(*(func.replace(replays.c.answer, m, "") != replays.c.answer for m in marks))
+    return [(row.scope, msgspec.json.decode(row.answer, type=Win)) for row in tx.execute(found)]
+
+
+def _forget_notes(stored: list[tuple[bytes, Win]], tx: Tx) -> None:
+    for scope, win in stored:
+        answer = msgspec.json.encode(replace(win, note=None, reason=None)).decode()
+        tx.execute(update(replays).where(replays.c.scope == scope).values(answer=answer))
 
 
 def _scrub(storage: Storage, table: Table, condition: Any, values: dict[str, Any]) -> int:

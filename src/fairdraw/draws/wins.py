@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 from sqlalchemy import Select, insert, select, update
@@ -87,6 +87,8 @@ class Wins:
     ) -> WinPage:
         if not 0 <= after < POSITION_MASK - SCAN_MAX:
             raise InvalidRequest("after must be the next_after of an earlier page")
+        if status not in (None, *get_args(WinStatus)):
+            raise InvalidRequest(f"status must be one of {', '.join(get_args(WinStatus))}")
         return self._storage.read(partial(_page, campaign_id, after, prize, status))
 
     def all(
