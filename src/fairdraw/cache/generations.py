@@ -1,7 +1,7 @@
 """Process memory for many small values, within a fixed number of bytes."""
 
 # What Python spends on an entry beside its value: the key, the bytes object and the dict's slot.
-ENTRY_OVERHEAD_BYTES = 130
+ENTRY_OVERHEAD_BYTES = 175
 
 
 class Generations:

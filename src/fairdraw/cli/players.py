@@ -95,5 +95,5 @@ def _participation(part: Participation) -> str:
 
 
 def _grants_table(grants: list[Grant]) -> str:
-    rows = [(g.id, g.at, g.count, g.spent, g.expires, g.revoked, g.reference) for g in grants]
-    return table(("GRANT", "AT", "CHANCES", "SPENT", "EXPIRES", "REVOKED", "REFERENCE"), rows)
+    rows = [(g.id, g.at, g.count, g.spent, g.expires, g.revoked, g.key_id, g.reference) for g in grants]
+    return table(("GRANT", "AT", "CHANCES", "SPENT", "EXPIRES", "REVOKED", "KEY", "REFERENCE"), rows)

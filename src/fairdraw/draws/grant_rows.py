@@ -20,7 +20,9 @@ class Grant(Struct, frozen=True):
     expires: datetime | None
     revoked: datetime | None
     draws_left: int | None = None  # all of the player's, just after this grant was made
-    reference: str | None = None  # only in a player's file
+    # These two only in a player's file.
+    reference: str | None = None
+    key_id: str | None = None
 
 
 class GrantRow(Struct, array_like=True, gc=False):
@@ -34,6 +36,7 @@ class GrantRow(Struct, array_like=True, gc=False):
     at_ms: int
     expires_ms: int | None
     revoked_ms: int | None
+    key_id: str
 
     def view(self, campaign: Campaign, draws_left: int | None = None) -> Grant:
         grant_id = f"{campaign.id}.{self.id & POSITION_MASK}"
@@ -42,7 +45,7 @@ class GrantRow(Struct, array_like=True, gc=False):
 
 
 _SELECT = """SELECT ITEM(g.id, g.campaign, HEX(g.player), HEX(g.digest), g.reference, g.count, g.spent, g.at_ms,
-                         g.expires_ms, g.revoked_ms) AS item FROM ROWS CROSS JOIN grants g"""
+                         g.expires_ms, g.revoked_ms, g.key_id) AS item FROM ROWS CROSS JOIN grants g"""
 find_by_reference = BatchQuery(
     GrantRow,
     f"{_SELECT} WHERE g.digest = r.digest AND g.campaign = r.campaign",
@@ -76,6 +79,7 @@ store_grants = BatchChange.insert(
     at_ms="int",
     expires_ms="int",
     revoked_ms="int",
+    key_id="text",
 )
 _SPEND = BatchChange(
     """UPDATE grants SET spent = spent + r.draws FROM ROWS

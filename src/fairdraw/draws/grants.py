@@ -47,6 +47,7 @@ OPEN_GRANTS_MAX = 1_000  # for one player
 class GrantRequest(Struct, frozen=True):
     campaign_id: str
     user_id: str
+    key_id: str
     ticket: Ticket | None
     reference: str = ""
     count: int = 0
@@ -65,7 +66,7 @@ def grant_request(
         raise InvalidRequest(f"expires is after the year {YEAR_MAX}; leave it out for chances that last")
     asked = (check_label("reference", reference), count, to_ms(expires) if expires else None)
     ticket = caller.ticket("grant", campaign_id, (check_label("user_id", user_id), asked))
-    return GrantRequest(campaign_id, user_id, ticket, *asked)
+    return GrantRequest(campaign_id, user_id, caller.key_id, ticket, *asked)
 
 
 def exchange_request(
@@ -75,7 +76,7 @@ def exchange_request(
         settings, Caller(caller.key_id), "redeem", code, None, user_id, "exchanged for chances"
     )
     ticket = caller.ticket("exchange", f"{campaign_id} {user_id}", redemption.spellings[:1])
-    return GrantRequest(campaign_id, user_id, ticket, code=redemption)
+    return GrantRequest(campaign_id, user_id, caller.key_id, ticket, code=redemption)
 
 
 def reference_digest(alias_key: bytes, reference: str) -> str:
@@ -198,7 +199,17 @@ class _Batch:
         campaign.grants += 1
         digest = self._digest(request, reference)
         row = GrantRow(
-            entry[0], campaign.number, alias, digest, reference, count, 0, now_ms, expires_ms, None
+            entry[0],
+            campaign.number,
+            alias,
+            digest,
+            reference,
+            count,
+            0,
+            now_ms,
+            expires_ms,
+            None,
+            request.key_id,
         )
         self._entries.append(entry)
         self._rows.append(row)

@@ -96,7 +96,10 @@ def player_file(games: Games, user_id: str, tx: Tx) -> PlayerFile:
                     summary=player_view(tx, games, name, user_id, before=None, only_wins=False),
                     blocked_draws=int(blocked or 0),
                     wins=wins_in(tx, campaign, latest),
-                    grants=[replace(row.view(campaign), reference=row.reference) for row in granted],
+                    grants=[
+                        replace(row.view(campaign), reference=row.reference, key_id=row.key_id)
+                        for row in granted
+                    ],
                 )
             )
     block = (

@@ -278,6 +278,7 @@ grants = Table(
     _required("player", LargeBinary),
     _required("digest", LargeBinary),
     Column("reference", Text),
+    _required("key_id", Text),
     _required("count", Integer),
     _required("spent", Integer),
     _required("at_ms", BigInteger),
