@@ -5,12 +5,20 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from litestar import Response
 
 from fairdraw.api.bridge import FILE_HEADER
 from fairdraw.errors import Busy
 
+T = TypeVar("T")
+
+SHEET_TYPES = {
+    "csv": "text/csv",
+    "jsonl": "application/jsonl",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
 BUILDS_MAX = 2
 # The server opens the file at once, and can go on reading it after it is removed.
 KEPT_S = 10
@@ -18,16 +26,23 @@ KEPT_S = 10
 _builds = threading.BoundedSemaphore(BUILDS_MAX)
 
 
+async def long_job(work: Callable[[], T]) -> T:
+    """Run work that may take minutes, apart from the threads that serve quick calls."""
+    if not _builds.acquire(blocking=False):
+        raise Busy("other downloads or uploads are under way; retry shortly")
+    try:
+        return await asyncio.to_thread(work)
+    finally:
+        _builds.release()
+
+
 async def download(name: str, media_type: str, write: Callable[[Path], object]) -> Response[bytes]:
     """`name` is made of ids, so it is safe in a header."""
-    if not _builds.acquire(blocking=False):
-        raise Busy("other downloads are being prepared; retry shortly")
     folder = tempfile.TemporaryDirectory(prefix="fairdraw-", ignore_cleanup_errors=True)
     path = Path(folder.name, name)
     try:
-        await asyncio.to_thread(write, path)
+        await long_job(lambda: write(path))
     finally:
-        _builds.release()
         asyncio.get_running_loop().call_later(KEPT_S, folder.cleanup)
     headers = {FILE_HEADER: str(path), "content-disposition": f'attachment; filename="{name}"'}
     return Response(b"", media_type=media_type, headers=headers)

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from litestar import Litestar, Response
+from litestar import Litestar, Response, Router
 from litestar.datastructures import CacheControlHeader, State
 from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
 from litestar.openapi import OpenAPIConfig
@@ -45,9 +45,9 @@ _PARTS = (
 )
 
 
-def build_framework(worker: Worker) -> Litestar:
+def build_framework(worker: Worker, site: Router) -> Litestar:
     return Litestar(
-        route_handlers=[part.router for part in _PARTS],
+        route_handlers=[*(part.router for part in _PARTS), site],
         state=State({"worker": worker}),
         exception_handlers={Exception: _as_problem},
         cache_control=CacheControlHeader(no_store=True),
@@ -65,7 +65,8 @@ def build_framework(worker: Worker) -> Litestar:
     )
 
 
-def _as_problem(_request: AnyRequest, error: Exception) -> Response[bytes]:
+def as_refusal(error: Exception) -> Exception:
+    """The framework's own refusals, as fairdraw's."""
     if isinstance(error, NotFoundException):
         error = NotFound("there is no such route; /docs lists them")
     elif isinstance(error, MethodNotAllowedException):
@@ -75,5 +76,9 @@ def _as_problem(_request: AnyRequest, error: Exception) -> Response[bytes]:
         faults = error.extra if isinstance(error.extra, list) else []
         detail = "; ".join(f"{fault.get('key')}: {fault.get('message')}" for fault in faults) or error.detail
         error = InvalidRequest(f"{detail[:300]}; see /docs")
-    status, headers, body = problem(error)
+    return error
+
+
+def _as_problem(_request: AnyRequest, error: Exception) -> Response[bytes]:
+    status, headers, body = problem(as_refusal(error))
     return Response(body, status_code=status, media_type=PROBLEM_TYPE, headers=dict(headers[1:]))

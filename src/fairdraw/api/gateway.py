@@ -4,9 +4,11 @@ import asyncio
 import gc
 import os
 import signal
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from litestar import Router
 
 from fairdraw.api import cors
 from fairdraw.api.access import is_token
@@ -32,7 +34,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Gateway:
-    def __init__(self, settings: Settings, url: str, banner: str) -> None:
+    def __init__(self, settings: Settings, site: Callable[[], Router], url: str, banner: str) -> None:
+        self._site = site
         self._settings = settings
         self._url = url
         self._banner = banner
@@ -41,7 +44,7 @@ class Gateway:
     def __rsgi_init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._worker = Worker(Fairdraw(settings=self._settings), loop)
         self._bodies = BodyReader(loop)
-        self._framework = build_framework(self._worker)
+        self._framework = build_framework(self._worker, self._site())
         # Requests make many short-lived objects and next to no cycles.
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)

@@ -1,5 +1,6 @@
 """The way in for players' requests: who they are, where they come from, and whether there is room."""
 
+import time
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -80,6 +81,7 @@ async def draw(
     listings = worker.campaigns.peek()
     listing = (listings and listings.get(campaign_id)) or await listing_of(worker, campaign_id)
     rules, guards = listing.rules, worker.guards
+    started = time.monotonic()
     try:
         if guards is None:
             answer = await worker.batcher.submit(worker.app.settle_draws, request)
@@ -93,8 +95,10 @@ async def draw(
             answer = await worker.batcher.submit(worker.guarded_draws, attempt)
             if isinstance(answer, RateLimited):
                 guards.trails.take_back(campaign_id, now_ms, visit.trails, answer)
-    except Shed as shed:
-        answer = shed
+    except FairdrawError as refusal:
+        answer = refusal
+    outcome = answer.outcome if isinstance(answer, Draw) else answer.reason
+    worker.pulse.note(campaign_id, outcome, (time.monotonic() - started) * 1000)
     return NOT_DRAWN if isinstance(answer, Shed) and rules.when_busy == "no_prize" else answer
 
 

@@ -3,6 +3,7 @@
 import logging.config
 import resource
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces, Loops
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
+from litestar import Router
 
 from fairdraw import logs
 from fairdraw.api.gateway import Gateway
@@ -25,7 +27,9 @@ HEAD_BYTES_MAX = 65_536
 SHUTDOWN_WAIT_S = 20
 
 
-def serve(settings: Settings, host: str, port: int, workers: int, banner: str = "") -> None:
+def serve(
+    settings: Settings, site: Callable[[], Router], host: str, port: int, workers: int, banner: str = ""
+) -> None:
     """Serve until SIGTERM or SIGINT. `banner` goes to stdout once requests are taken."""
     log_config = logs.server_config(settings.log_level)
     logging.config.dictConfig(log_config)
@@ -39,7 +43,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, banner: str = 
             )
     address = free_address(host, port)
     _allow_open_files(CONNECTIONS_MAX + 1024)
-    load: Any = partial(Gateway, settings, url_of(address, port), banner)
+    load: Any = partial(Gateway, settings, site, url_of(address, port), banner)
     Granian(
         "fairdraw",
         address=address,

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import ParamSpec, TypeVar
 
@@ -11,6 +12,7 @@ from fairdraw.app import Fairdraw
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.campaigns.directory import Directory
 from fairdraw.codes import guesses
+from fairdraw.draws import pulse
 from fairdraw.errors import Busy, FairdrawError, SetupError
 from fairdraw.guards import blocks, suspects
 from fairdraw.guards.addresses import Ranges, parse_range
@@ -19,6 +21,7 @@ from fairdraw.logs import get_logger
 from fairdraw.settings import Settings
 from fairdraw.storage import replays
 from fairdraw.storage.batcher import Batcher, Staged
+from fairdraw.times import system_clock
 
 log = get_logger(__name__)
 
@@ -56,6 +59,8 @@ class Worker:
         self._every(PRUNE_EVERY_S, self._prune, self._chore_thread)
         if app.pool:
             self._every(REFILL_EVERY_S, partial(app.pool.refill, app.storage), self._chore_thread)
+        self.pulse = pulse.Pulse()
+        self._chores.append(loop.create_task(self._store_pulse()))
         self.guards = guards = app.guarded_draws() if settings.guards == "on" else None
         if guards:
             self.guarded_draws = Staged(guards.run)
@@ -103,8 +108,17 @@ class Worker:
 
         self._chores.append(self._loop.create_task(repeat()))
 
+    async def _store_pulse(self) -> None:
+        while True:
+            await asyncio.sleep((pulse.BEAT_MS - system_clock() % pulse.BEAT_MS) / 1000 + 0.01)
+            if beats := self.pulse.take():
+                with suppress(FairdrawError):  # the live view shows a gap
+                    await self._loop.run_in_executor(
+                        self._chore_thread, pulse.store_beats, self.app.storage, beats
+                    )
+
     def _prune(self) -> bool:
-        more = [self.app.storage.write(table.prune) for table in (replays, guesses, blocks, suspects)]
+        more = [self.app.storage.write(table.prune) for table in (replays, guesses, blocks, suspects, pulse)]
         return any(more)
 
 

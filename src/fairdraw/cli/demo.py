@@ -30,6 +30,12 @@ See its stock, with the admin key:
 
   curl {campaign} -H 'Authorization: Bearer {admin_key}'
 
+Or open the pages:
+
+  Operator's console  {url}/console#key={admin_key}
+  Player's wheel      {url}/play/{campaign_id}
+  Cashier's till      {url}/redeem#key={admin_key}
+
 API docs: {url}/docs
 Ctrl-C stops the server.
 """

@@ -1,7 +1,10 @@
+import secrets
 import sys
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter, validators
+from msgspec.structs import replace
 
 from fairdraw.cli.demo import prepare_demo
 from fairdraw.cli.terminal import DEFAULTS, Common, tell
@@ -25,18 +28,23 @@ def serve(
 ) -> None:
     """Serve the HTTP API."""
     from fairdraw.api import server  # the web stack would slow every other command
+    from fairdraw.console.site import build_site
 
-    server.serve(common.settings(), host, port, workers)
+    server.serve(common.settings(), partial(build_site, demo=False), host, port, workers)
 
 
 def demo(*, port: Port = 8000, common: Common = DEFAULTS) -> None:
     """Serve a sample campaign, and print keys and commands to try it with."""
     from fairdraw.api import server
+    from fairdraw.console.site import build_site
 
     host = server.free_address("127.0.0.1", port)
     with common.open() as fairdraw:
         banner = prepare_demo(fairdraw, server.url_of(host, port))
-    server.serve(common.settings(), host, port, 1, banner)
+    settings = common.settings()
+    # Demo players are signed for by a secret that lasts as long as this process.
+    settings = replace(settings, token_secret=settings.token_secret or secrets.token_hex(32))
+    server.serve(settings, partial(build_site, demo=True), host, port, 1, banner)
 
 
 def check(*, common: Common = DEFAULTS) -> None:

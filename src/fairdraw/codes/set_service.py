@@ -59,10 +59,10 @@ class CodeSets:
         """Mint codes that are live at once. Returns how many."""
         return sum(self.generate_in_chunks(set_id, count))
 
-    def generate_in_chunks(self, set_id: str, count: int) -> Iterator[int]:
+    def generate_in_chunks(self, set_id: str, count: int, *, caller: Caller = LOCAL) -> Iterator[int]:
         """Each step commits a chunk and yields its size. Stop iterating to stop."""
         chunks = generate(self._storage, set_id, count)
-        self._storage.write(lambda tx: record(tx, LOCAL, "code_set.generate", set_id))
+        self._storage.write(lambda tx: record(tx, caller, "code_set.generate", set_id))
         return chunks
 
     def export(
@@ -88,13 +88,14 @@ class CodeSets:
         dry_run: bool = False,
         progress: Progress | None = None,
         stop: Event | None = None,
+        caller: Caller = LOCAL,
         **options: Any,
     ) -> Report:
         """Check a whole file, then store its new codes. `options` are those of `fairdraw codes import`."""
         chosen = Options(issued=issued, dry_run=dry_run, **options)
         report = Import(self._storage, set_id, Path(path), chosen, progress, stop).run()
         if not dry_run:
-            self._storage.write(lambda tx: record(tx, LOCAL, "code_set.import", set_id))
+            self._storage.write(lambda tx: record(tx, caller, "code_set.import", set_id))
         return report
 
     def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:

@@ -83,13 +83,19 @@ class Wins:
         self._storage = storage
 
     def page(
-        self, campaign_id: str, *, after: int = 0, prize: str | None = None, status: WinStatus | None = None
+        self,
+        campaign_id: str,
+        *,
+        after: int = 0,
+        prize: str | None = None,
+        status: WinStatus | None = None,
+        size: int = PAGE_SIZE,
     ) -> WinPage:
         if not 0 <= after < POSITION_MASK - SCAN_MAX:
             raise InvalidRequest("after must be the next_after of an earlier page")
         if status not in (None, *get_args(WinStatus)):
             raise InvalidRequest(f"status must be one of {', '.join(get_args(WinStatus))}")
-        return self._storage.read(partial(_page, campaign_id, after, prize, status))
+        return self._storage.read(partial(_page, campaign_id, after, prize, status, size))
 
     def all(
         self, campaign_id: str, *, prize: str | None = None, status: WinStatus | None = None
@@ -129,7 +135,9 @@ class Wins:
         return perform(self._storage, caller, ("win.revoke", draw_id), work, Win, (reason, restock))
 
 
-def _page(campaign_id: str, after: int, prize: str | None, status: WinStatus | None, tx: Tx) -> WinPage:
+def _page(
+    campaign_id: str, after: int, prize: str | None, status: WinStatus | None, size: int, tx: Tx
+) -> WinPage:
     campaign = load_campaign(tx, campaign_id, lock=False)
     query = select_wins().where(owned_by(draws, campaign.number, after))
     last = campaign.log_length
@@ -144,9 +152,9 @@ def _page(campaign_id: str, after: int, prize: str | None, status: WinStatus | N
         query = query.where(conditions.get(status, win_states.c.fulfilled_ms.is_not(None) & ~revoked))
     if prize or status:
         last = min(last, after + SCAN_MAX)
-    query = query.where(draws.c.id <= row_id(campaign.number, last)).order_by(draws.c.id).limit(PAGE_SIZE)
+    query = query.where(draws.c.id <= row_id(campaign.number, last)).order_by(draws.c.id).limit(size)
     wins = wins_in(tx, campaign, query)
-    if len(wins) == PAGE_SIZE:
+    if len(wins) == size:
         last = int(wins[-1].id.rpartition(".")[2])
     return WinPage(wins, last if last < campaign.log_length else None)
 

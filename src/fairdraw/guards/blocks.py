@@ -182,6 +182,11 @@ class Blocks:
 
         return perform(self._storage, caller, ("block.remove", subject), work, Block, subject)
 
+    def among(self, wanted: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        """Those of these kinds and values that have a block of their own."""
+        subjects = {subject_of(*each): each for each in wanted}
+        return {subjects[found] for found in self._storage.read(lambda tx: blocked_among(tx, subjects))}
+
     def list(self, before: int | None = None) -> BlockPage:
         """One page of the blocks in force."""
 

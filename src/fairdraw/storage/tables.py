@@ -71,6 +71,23 @@ actions = Table(
     _required("target", Text),
 )
 
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    _required("key_id", Text),
+    _required("expires_ms", BigInteger),
+)
+
+pulses = Table(
+    "pulses",
+    metadata,
+    Column("campaign", _Name, primary_key=True),
+    Column("at_ms", BigInteger, primary_key=True),
+    Column("writer", _Name, primary_key=True),
+    _required("beat", Text),
+)
+
 replays = Table(
     "replays",
     metadata,

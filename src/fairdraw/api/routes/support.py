@@ -15,6 +15,7 @@ from fairdraw.api.routes.base import (
     route,
     worker_of,
 )
+from fairdraw.api.worker import Worker
 from fairdraw.draws.people import Erased, PlayerFile
 
 
@@ -45,7 +46,10 @@ async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage
     **route("read", summary="Download a closed campaign's audit file", errors=(404, 409)),
 )
 async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+    return await audit_download(worker_of(request), id)
+
+
+async def audit_download(worker: Worker, id: str) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
     name = f"{campaign.id}-audit.jsonl.gz"
     return await download(name, "application/gzip", lambda path: worker.app.export_audit(id, path))

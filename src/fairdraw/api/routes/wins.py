@@ -4,7 +4,7 @@ from litestar import Response, Router, get, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from fairdraw.api.downloads import download
+from fairdraw.api.downloads import SHEET_TYPES, download
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyKey,
@@ -15,18 +15,13 @@ from fairdraw.api.routes.base import (
     route,
     worker_of,
 )
+from fairdraw.api.worker import Worker
 from fairdraw.draws.win_export import without_code, write_wins
 from fairdraw.draws.wins import Win, WinPage, WinStatus
 from fairdraw.sheets import SheetFormat
 
 Prize = Annotated[str | None, QueryParameter()]
 Status = Annotated[WinStatus | None, QueryParameter()]
-
-_MEDIA_TYPES = {
-    "csv": "text/csv",
-    "jsonl": "application/jsonl",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
 
 
 class FulfilBody(Struct, forbid_unknown_fields=True):
@@ -63,12 +58,24 @@ async def export_wins(
     prize: Prize = None,
     status: Status = None,
 ) -> Response[bytes]:
-    worker = worker_of(request)
+    with_codes = key_of(request).role != "read"
+    return await wins_download(worker_of(request), id, format, prize, status, with_codes=with_codes)
+
+
+async def wins_download(
+    worker: Worker,
+    id: str,
+    format: SheetFormat,
+    prize: str | None,
+    status: WinStatus | None,
+    *,
+    with_codes: bool,
+) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
     wins = worker.app.wins.all(id, prize=prize, status=status)
-    shown = map(without_code, wins) if key_of(request).role == "read" else wins
+    shown = wins if with_codes else map(without_code, wins)
     return await download(
-        f"{campaign.id}-wins.{format}", _MEDIA_TYPES[format], lambda path: write_wins(shown, path)
+        f"{campaign.id}-wins.{format}", SHEET_TYPES[format], lambda path: write_wins(shown, path)
     )
 
 

@@ -7,17 +7,20 @@ from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from threading import Event
+from typing import Any
 
-from fairdraw.codes.importing.options import LISTED_MAX, Options, Phase, Progress, Report
+from fairdraw.codes.importing.options import LISTED_MAX, SAMPLE_SIZE, Options, Phase, Progress, Report, Sample
 from fairdraw.codes.importing.records import Notice, Record, read_records
 from fairdraw.codes.importing.rejects import write_rejects
 from fairdraw.codes.importing.scratch import CHUNK_ROWS, Scratch
 from fairdraw.codes.importing.store import homes_of, open_set, store_chunk
-from fairdraw.codes.importing.values import EntryReader
+from fairdraw.codes.importing.values import Entry, EntryReader
+from fairdraw.codes.sets import State
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
 from fairdraw.storage import Storage
 from fairdraw.tabular.cells import UNDECODED
 from fairdraw.tabular.text_files import encoding_remedy
+from fairdraw.times import moment_or_none
 
 
 class _Stopped(Exception):
@@ -43,13 +46,22 @@ class Import:
         with closing(Scratch()) as scratch:
             try:
                 self._check(scratch)
-                if not self._options.dry_run:
+                if self._options.dry_run:
+                    self._report.sample = list(
+                        map(self._sample, next(scratch.in_file_order(), [])[:SAMPLE_SIZE])
+                    )
+                else:
                     self._store(scratch)
             except _Stopped:
                 self._report.interrupted = (
                     self._options.dry_run or not 0 < self._report.new == self._report.stored
                 )
         return self._report
+
+    def _sample(self, row: Any) -> Sample:
+        entry = Entry._make(row)
+        state, expires = State(entry.state).name.lower(), moment_or_none(entry.expires_ms, self._set.zone)
+        return Sample(entry.code, state, entry.uses_left, entry.user_id, entry.reference, expires)
 
     def _check(self, scratch: Scratch) -> None:
         report, options = self._report, self._options

@@ -1,6 +1,7 @@
 """What an import is told, and what it reports."""
 
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,7 @@ Phase = Literal["reading", "comparing", "storing"]
 Progress = Callable[[Phase, int, int | None], None]
 
 LISTED_MAX = 50
+SAMPLE_SIZE = 10
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -28,6 +30,17 @@ class Options(Struct, frozen=True, kw_only=True):
     mixed_lengths: bool = False
 
 
+class Sample(Struct, frozen=True):
+    """A new code, as it was read."""
+
+    code: str
+    state: str
+    uses_left: int
+    user_id: str | None
+    reference: str | None
+    expires: datetime | None
+
+
 class Report(Struct):
     rows: int = 0
     new: int = 0
@@ -38,6 +51,7 @@ class Report(Struct):
     interrupted: bool = False
     notices: list[str] = []
     faults: list[str] = []
+    sample: list[Sample] = []  # in a dry run
 
     def notice(self, message: str) -> None:
         if len(self.notices) < LISTED_MAX:

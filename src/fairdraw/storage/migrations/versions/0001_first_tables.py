@@ -223,6 +223,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("campaign", "id"),
     )
     op.create_table(
+        "pulses",
+        sa.Column("campaign", NAME, nullable=False),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("writer", NAME, nullable=False),
+        sa.Column("beat", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("campaign", "at_ms", "writer"),
+    )
+    op.create_table(
         "replays",
         sa.Column("scope", sa.LargeBinary(), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
@@ -238,6 +246,13 @@ def upgrade() -> None:
         sa.Column("document", sa.Text(), nullable=False),
         sa.Column("plans", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("campaign", "version"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("expires_ms", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
     )
     op.create_table(
         "suspects",

@@ -1,0 +1,26 @@
+"""All the pages, as one router for the server."""
+
+from litestar import Router
+
+from fairdraw.console import code_sets, guards, keys, launch, login, players, till, wins
+from fairdraw.console.pages import static_file
+from fairdraw.console.session import show_error
+
+
+def build_site(*, demo: bool) -> Router:
+    """Demo players exist only with `demo`."""
+    handlers = [
+        static_file,
+        login.log_in,
+        login.log_out,
+        *launch.HANDLERS,
+        *till.HANDLERS,
+        *code_sets.HANDLERS,
+        *wins.HANDLERS,
+        *players.HANDLERS,
+        *guards.HANDLERS,
+        *keys.HANDLERS,
+    ]
+    return Router(
+        "/", route_handlers=handlers, include_in_schema=False, exception_handlers={Exception: show_error}
+    )

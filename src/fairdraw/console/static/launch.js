@@ -1,0 +1,31 @@
+const EVERY_MS = 2000;
+const WAIT_MS = 8000;
+const live = document.getElementById("live");
+const state = () => live.querySelector("[data-state]").dataset.state;
+const shownState = state();
+
+async function refresh() {
+  const answer = await fetch(live.dataset.source, {
+    headers: { Accept: "text/html, application/problem+json" },
+    signal: AbortSignal.timeout(WAIT_MS),
+  });
+  if (answer.status === 401) return location.reload();
+  if (!answer.ok) throw new Error(answer.statusText);
+  const html = await answer.text();
+  // Replacing the figures must not take the reader's place from them.
+  const stops = () => [...live.querySelectorAll("a, [tabindex]")];
+  const focus = stops().indexOf(document.activeElement);
+  const scrolled = live.querySelector(".scroll").scrollLeft;
+  live.innerHTML = html;
+  live.querySelector(".scroll").scrollLeft = scrolled;
+  stops()[focus]?.focus({ preventScroll: true });
+  if (state() !== shownState) location.reload();
+}
+
+async function follow() {
+  if (!document.hidden) {
+    document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+  }
+  setTimeout(follow, EVERY_MS);
+}
+setTimeout(follow, EVERY_MS);

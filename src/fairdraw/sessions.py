@@ -1,0 +1,43 @@
+"""Browser sessions, each opened with an API key. Only a token's hash is stored."""
+
+import secrets
+from hashlib import sha256
+
+from sqlalchemy import delete, insert, select
+
+from fairdraw.storage import Tx
+from fairdraw.storage.tables import sessions
+
+LIFE_MS = 12 * 3_600_000
+PER_KEY_MAX = 1_000  # past this, a key's oldest session ends
+
+
+def _digest(token: str) -> bytes:
+    return sha256(token.encode(errors="replace")).digest()
+
+
+def csrf_token(token: str) -> str:
+    """Only a page that was served to this session knows it."""
+    return sha256(b"csrf" + _digest(token) + token.encode(errors="replace")).hexdigest()
+
+
+def open_session(key_id: str, tx: Tx) -> str:
+    token, now_ms = secrets.token_urlsafe(32), tx.now_ms()
+    newest_first = (
+        select(sessions.c.digest).where(sessions.c.key_id == key_id).order_by(sessions.c.expires_ms.desc())
+    )
+    surplus = sessions.c.digest.in_(newest_first.offset(PER_KEY_MAX - 1))
+    tx.execute(delete(sessions).where(surplus | (sessions.c.expires_ms <= now_ms)))
+    tx.execute(insert(sessions).values(digest=_digest(token), key_id=key_id, expires_ms=now_ms + LIFE_MS))
+    return token
+
+
+def key_id_of(token: str, tx: Tx) -> str | None:
+    live = select(sessions.c.key_id).where(
+        sessions.c.digest == _digest(token), sessions.c.expires_ms > tx.now_ms()
+    )
+    return tx.execute(live).scalar()
+
+
+def end_session(token: str, tx: Tx) -> None:
+    tx.execute(delete(sessions).where(sessions.c.digest == _digest(token)))
