@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from functools import partial
 from hashlib import sha256
 
 from msgspec import Struct
@@ -41,6 +42,11 @@ class Applied(Struct, frozen=True):
     changes: list[str]
 
 
+class _RolledBack(Exception):
+    def __init__(self, applied: Applied) -> None:
+        self.applied = applied
+
+
 class Campaigns:
     def __init__(self, storage: Storage, vault: Vault) -> None:
         self._vault = vault
@@ -56,20 +62,19 @@ class Campaigns:
         self, rules: Rules, *, source: str = "", if_version: int | None = None, caller: Caller = LOCAL
     ) -> Applied:
         """Create or edit. With `if_version`, change only that version; 0 stands for no campaign."""
+        work = partial(_apply, self._vault, rules, source, if_version)
+        return perform(self._storage, caller, ("campaign.apply", rules.id), work, Applied, rules)
+
+    def dry_run(self, rules: Rules, *, if_version: int | None = None) -> Applied:
+        """What `apply` would answer or raise. It does the same work, and rolls it back."""
 
         def work(tx: Tx) -> Applied:
-            found = load_campaigns(tx, [rules.id], lock=True)
-            campaign = found[0] if found else _create(tx, self._vault, rules.id)
-            old = load_rules(tx, campaign.number, campaign.version) if found else None
-            new = restore_moments(old, rules)
-            changes = difference(old, new) if old else []
-            if if_version not in (None, campaign.version) and (if_version or changes):
-                raise _stale(campaign)
-            if changes or not old:
-                _change_rules(tx, campaign, old, new, source)
-            return Applied(view_of(tx, campaign), not found, changes)
+            raise _RolledBack(_apply(self._vault, rules, "", if_version, tx))
 
-        return perform(self._storage, caller, ("campaign.apply", rules.id), work, Applied, rules)
+        try:
+            return self._storage.write(work)
+        except _RolledBack as undone:
+            return undone.applied
 
     def get(self, campaign_id: str) -> CampaignView:
         return self._storage.read(lambda tx: view_of(tx, load_campaign(tx, campaign_id, lock=False)))
@@ -109,6 +114,19 @@ class Campaigns:
             return view_of(tx, campaign)
 
         return perform(self._storage, caller, (f"campaign.{verb}", campaign_id), work, CampaignView)
+
+
+def _apply(vault: Vault, rules: Rules, source: str, if_version: int | None, tx: Tx) -> Applied:
+    found = load_campaigns(tx, [rules.id], lock=True)
+    campaign = found[0] if found else _create(tx, vault, rules.id)
+    old = load_rules(tx, campaign.number, campaign.version) if found else None
+    new = restore_moments(old, rules)
+    changes = difference(old, new) if old else []
+    if if_version not in (None, campaign.version) and (if_version or changes):
+        raise _stale(campaign)
+    if changes or not old:
+        _change_rules(tx, campaign, old, new, source)
+    return Applied(view_of(tx, campaign), not found, changes)
 
 
 def _change_rules(tx: Tx, campaign: Campaign, old: Rules | None, new: Rules, source: str) -> None:

@@ -2,7 +2,7 @@
 
 from litestar import Router
 
-from fairdraw.console import code_sets, guards, keys, launch, login, players, till, wins
+from fairdraw.console import code_sets, editor, guards, keys, launch, login, play, players, till, wins
 from fairdraw.console.pages import static_file
 from fairdraw.console.session import show_error
 
@@ -11,10 +11,13 @@ def build_site(*, demo: bool) -> Router:
     """Demo players exist only with `demo`."""
     handlers = [
         static_file,
+        login.show_login,
         login.log_in,
         login.log_out,
         *launch.HANDLERS,
+        *editor.HANDLERS,
         *till.HANDLERS,
+        *(play.DEMO_HANDLERS if demo else play.HANDLERS),
         *code_sets.HANDLERS,
         *wins.HANDLERS,
         *players.HANDLERS,
