@@ -17,6 +17,7 @@ from msgspec import structs
 from fairdraw.campaigns.edits import listed_faults
 from fairdraw.campaigns.hours import parse_hours
 from fairdraw.campaigns.odds import parse_odds
+from fairdraw.campaigns.play_rules import Play, read_play
 from fairdraw.campaigns.prize_reader import read_prize
 from fairdraw.campaigns.rules import Exchange, Limits, Prize, Rules
 from fairdraw.codes.spec import CodeSetSpec
@@ -35,6 +36,7 @@ _PLACES = {
     "to the top level (above the first [table])": Rules.__struct_fields__,
     "under [limits]": Limits.__struct_fields__,
     "under [guards]": GuardRules.__struct_fields__,
+    "under [play]": Play.__struct_fields__,
     "under [[prizes]]": Prize.__struct_fields__,
     "under [[code_sets]]": CodeSetSpec.__struct_fields__,
 }
@@ -111,7 +113,8 @@ def parse_rules(data: Mapping[str, object], source: str = "") -> Rules:
         guards=_read_guards(table.table("guards")),
         code_sets=_read_code_sets(table, timezone),
         exchanges=_read_exchanges(table),
-        prizes=_read_prizes(table, timezone),
+        prizes=(prizes := _read_prizes(table, timezone)),
+        play=_read_play(table.table("play"), prizes),
     )
     for at, prize in enumerate(rules.prizes):
         for field, message in listed_faults(rules, prize) if isinstance(prize.moments, tuple) else ():
@@ -179,6 +182,12 @@ def _read_guards(table: Table) -> GuardRules:
     guards = read_guards(table)
     table.refuse_unknown_keys(_PLACES)
     return guards
+
+
+def _read_play(table: Table, prizes: Sequence[Prize]) -> Play:
+    play = read_play(table, {prize.id for prize in prizes})
+    table.refuse_unknown_keys(_PLACES)
+    return play
 
 
 def _read_code_sets(campaign: Table, timezone: str) -> tuple[CodeSetSpec, ...]:

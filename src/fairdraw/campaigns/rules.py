@@ -5,6 +5,7 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
+from fairdraw.campaigns.play_rules import Play
 from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.guards.rules import GuardRules
 
@@ -57,3 +58,4 @@ class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
     code_sets: tuple[CodeSetSpec, ...] = ()
     exchanges: tuple[Exchange, ...] = ()
     prizes: tuple[Prize, ...] = ()
+    play: Play = Play()

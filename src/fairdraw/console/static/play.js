@@ -1,0 +1,278 @@
+// The player's visit: their token, their draw, and what they are told.
+"use strict";
+
+const TRIES_MAX = 3;
+const RETRY_WAIT_S_MAX = 5;
+const ANSWER_WAIT_MS = 15000;
+const REOPEN_CHECK_MS = 30000;
+
+const byId = (id) => document.getElementById(id);
+const setup = JSON.parse(byId("setup").textContent);
+const { texts } = setup;
+let { campaign } = setup;
+const api = `/v1/campaigns/${campaign.id}`;
+const wheel = new Wheel(byId("wheel"), setup);
+const lists = new PrizeLists(setup, async (code) => {
+  const answer = await call(`/play/${campaign.id}/qr`, { method: "POST", body: JSON.stringify({ code }) });
+  if (answer.status === 401) refuseToken(answer);
+  return answer.status === 200 ? answer.body : null;
+});
+
+let token = null;
+let player = null;
+let me = null; // chances and wins, once known
+let result = null; // the latest draw, until the next spin
+let trouble = null; // a text's name and its blanks
+let spinning = false;
+let epoch = 0; // rises whenever answers on their way become stale
+
+// A frame may be denied storage. The history entry also outlives a reload.
+function remember(storage, name, value) {
+  try {
+    if (value) window[storage].setItem(name, value);
+    else window[storage].removeItem(name);
+  } catch {
+    history.replaceState({ ...history.state, [name]: value }, "");
+  }
+}
+
+function recall(storage, name) {
+  try {
+    return window[storage].getItem(name) ?? history.state?.[name];
+  } catch {
+    return history.state?.[name];
+  }
+}
+
+const tokenName = `fairdraw:token:${campaign.id}`;
+const keyName = () => `fairdraw:draw:${campaign.id}:${player}`;
+const pendingKey = () => token && recall("localStorage", keyName());
+
+// Status 0 means that no answer came.
+async function call(path, { headers, ...options } = {}) {
+  const abort = new AbortController();
+  const timer = setTimeout(() => abort.abort(), ANSWER_WAIT_MS);
+  try {
+    const response = await fetch(path, {
+      ...options,
+      headers: { accept: "application/json", ...(token && { authorization: `Bearer ${token}` }), ...headers },
+      credentials: "omit",
+      cache: "no-store",
+      signal: abort.signal,
+    });
+    const type = response.headers.get("content-type") ?? "";
+    // A Wi-Fi login page, in place of the answer.
+    if (response.ok && !/json|svg/.test(type)) return { status: 0, body: {} };
+    const body = await (type.includes("json") ? response.json() : response.text());
+    return { status: response.status, body, waitS: Number(response.headers.get("retry-after")) || 1 };
+  } catch {
+    return { status: 0, body: {} };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+const fill = (name, blanks = {}) => texts[name].replace(/\{(\w+)\}/g, (_, blank) => blanks[blank] ?? "");
+const when = (time) => new Date(time).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
+
+function whyClosed() {
+  const { state, starts, hours, timezone } = campaign;
+  if (state === "open") return null;
+  if (state === "not_started") return [state, { time: when(starts) }];
+  return [state === "closed" ? "ended" : state, { hours: `${hours} (${timezone})` }];
+}
+
+function show() {
+  const obstacle = whyClosed() ?? (!token ? ["no_token"] : me?.left === 0 ? ["no_chances"] : null);
+  const outcome = result && [!result.prize ? "lost" : result.consolation ? "consolation" : "won", { prize: result.prize?.name }];
+  const [kind, blanks] = spinning ? ["spinning"] : (outcome ?? trouble ?? obstacle ?? ["ready"]);
+  const message = fill(kind, blanks);
+  if (byId("message").textContent !== message) byId("message").textContent = message;
+  byId("message").dataset.kind = kind;
+  // An unanswered draw can be asked for again even if it took the last chance.
+  const retry = !spinning && (pendingKey() || kind === "busy" || kind === "offline");
+  const refused = ["blocked", "come_back", "all_drawn", "no_chances"].includes(kind);
+  byId("spin").textContent = texts[retry ? "retry" : result && !obstacle ? "spin_again" : "spin"];
+  byId("spin").setAttribute("aria-disabled", spinning || !(retry || !(obstacle || refused)));
+  const left = me?.left == null ? "" : fill("chances", { count: me.left });
+  byId("chances").textContent = result && (trouble ?? obstacle) ? fill(...(trouble ?? obstacle)) : left;
+  byId("mine").hidden = !me;
+  byId("more").hidden = !me?.before;
+  lists.showWins(me?.wins ?? []);
+  lists.showOdds(campaign.prizes);
+  if (!spinning) wheel.draw(prizesWith(result?.prize));
+}
+
+// The rules may have changed since the page learned them.
+function prizesWith(won) {
+  const prizes = campaign.prizes.map((prize) => (prize.id === won?.id ? won : prize));
+  return won && !prizes.includes(won) ? [...prizes, won] : prizes;
+}
+
+function askParent() {
+  if (parent !== window) parent.postMessage({ type: "fairdraw:token-needed", campaign: campaign.id }, "*");
+}
+
+function refuseToken({ body }) {
+  token = null;
+  remember("sessionStorage", tokenName, null);
+  trouble = [body.expired ? "expired" : "no_token"];
+  // Only expiry asks again, or a parent that signs wrongly would be asked without end.
+  if (body.expired) askParent();
+  show();
+}
+
+function explain(answer) {
+  const { status, body } = answer;
+  if (status === 401 || body.reason === "forbidden") refuseToken(answer);
+  else if (body.reason === "blocked") trouble = ["blocked"];
+  else if (body.reason === "not_open") {
+    campaign = { ...campaign, state: body.state, starts: body.starts, hours: body.hours };
+  } else if (body.reason === "limit_reached") {
+    const spent = body.limit.includes("user") ? "no_chances" : "all_drawn";
+    trouble = body.resets_at ? ["come_back", { time: when(body.resets_at) }] : [spent];
+  } else trouble = [status ? "busy" : "offline"];
+}
+
+const winsIn = ({ draws, revoked }) => draws.map((draw) => ({ ...draw, revoked: revoked.includes(draw.id) }));
+
+async function refresh() {
+  if (spinning) return;
+  if (pendingKey()) return spin();
+  const mine = ++epoch;
+  const [view, own] = await Promise.all([call(`${api}/public`), token && call(`${api}/me?only_wins=true`)]);
+  if (mine !== epoch) return;
+  if (view.status === 200) campaign = view.body;
+  if (own?.status === 200) {
+    me = { left: own.body.draws_left, wins: winsIn(own.body), before: own.body.next_before };
+    trouble = null;
+  } else if (own && (!me || own.status === 401)) explain(own);
+  show();
+}
+
+async function showMore() {
+  const known = me, { before } = me;
+  const answer = await call(`${api}/me?only_wins=true&before=${before}`);
+  if (known !== me || before !== me.before) return;
+  if (answer.status !== 200) explain(answer);
+  else Object.assign(me, { wins: [...me.wins, ...winsIn(answer.body)], before: answer.body.next_before });
+  show();
+}
+
+const isDrawn = ({ status, body }) => status === 200 && body.outcome !== "not_drawn";
+// The server answers a stored key before it refuses, so these prove that the key drew nothing.
+const isRefused = ({ body }) => ["not_open", "limit_reached", "blocked"].includes(body.reason);
+
+async function askForDraw(key) {
+  const asker = player;
+  for (let tries = 1; ; tries++) {
+    const sent = token;
+    const answer = await call(`${api}/draws`, { method: "POST", headers: { "idempotency-key": key } });
+    const { status, waitS = 1 } = answer;
+    const unknown = status ? status === 429 || status >= 500 || answer.body.outcome === "not_drawn" : navigator.onLine;
+    const renewed = status === 401 && token !== sent;
+    if (!(unknown || renewed) || tries === TRIES_MAX || waitS > RETRY_WAIT_S_MAX) return answer;
+    await new Promise((resolve) => setTimeout(resolve, waitS * 1000 * (1 + Math.random() / 2)));
+    if (player !== asker) return answer;
+  }
+}
+
+async function spin() {
+  const name = keyName();
+  const key = pendingKey() || crypto.getRandomValues(new Uint32Array(4)).join("-");
+  // Stored before it is sent, and kept until its result has been shown.
+  remember("localStorage", name, key);
+  spinning = true;
+  result = trouble = null;
+  epoch++;
+  show();
+  wheel.start();
+  const answer = await askForDraw(key);
+  const draw = isDrawn(answer) && answer.body;
+  if (draw && name === keyName()) {
+    wheel.draw(prizesWith(draw.prize));
+    await wheel.stopOn(draw.prize?.id ?? null);
+  }
+  spinning = false;
+  if (name !== keyName()) {
+    wheel.rest();
+    return refresh();
+  }
+  if (draw || isRefused(answer)) remember("localStorage", name, null);
+  if (draw) {
+    result = draw;
+    const earlier = (me?.wins ?? []).filter((win) => win.id !== draw.id);
+    me = { ...me, left: draw.draws_left, wins: draw.prize ? [draw, ...earlier] : earlier };
+  } else {
+    wheel.rest();
+    explain(answer);
+  }
+  show();
+  if (draw || (!me && isRefused(answer))) refresh();
+}
+
+// The claims are read only to tell players apart; the server checks them.
+function playerOf(fresh) {
+  try {
+    if (!/^[\w.-]+$/.test(fresh)) return null;
+    return JSON.parse(atob(fresh.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"))).sub ?? null;
+  } catch {
+    return null;
+  }
+}
+
+function useToken(fresh) {
+  const owner = playerOf(fresh);
+  if (owner === null) return false;
+  if (owner !== player) {
+    me = result = null;
+    if (!spinning) wheel.rest();
+  }
+  [token, player, trouble] = [fresh, owner, null];
+  remember("sessionStorage", tokenName, token);
+  show();
+  refresh();
+  return true;
+}
+
+function takeFragment() {
+  const fresh = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (fresh !== null) history.replaceState(history.state, "", location.pathname + location.search);
+  return fresh;
+}
+
+byId("spin").onclick = byId("hub").onclick = () => {
+  if (byId("spin").getAttribute("aria-disabled") === "true") return;
+  if (trouble && !pendingKey()) refresh();
+  else spin();
+};
+byId("more").onclick = showMore;
+addEventListener("hashchange", () => useToken(takeFragment()));
+addEventListener("online", refresh);
+addEventListener("message", ({ source, origin, data }) => {
+  const trusted = [location.origin, ...setup.origins].some((each) => each === origin || each === "*");
+  if (source === parent && trusted && data?.type === "fairdraw:token") useToken(data.token);
+});
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setInterval(() => {
+  if (!document.hidden && ["not_started", "outside_hours", "paused"].includes(campaign.state)) refresh();
+}, REOPEN_CHECK_MS);
+
+(async () => {
+  for (const name in setup.colours) document.documentElement.style.setProperty(`--${name}`, setup.colours[name]);
+  document.querySelector("main").hidden = false;
+  wheel.draw(campaign.prizes);
+  const given = takeFragment();
+  const kept = recall("sessionStorage", tokenName);
+  if (setup.demo && !given) {
+    // A restarted demo has a new secret, so the kept token is tried first.
+    token = kept;
+    if (!kept || (await call(`${api}/me`)).status === 401) {
+      token = null;
+      if (useToken((await call(`/play/${campaign.id}/demo-player`, { method: "POST" })).body.token)) return;
+    }
+  }
+  if (useToken(given ?? kept)) return;
+  show();
+  askParent();
+})();

@@ -1,0 +1,93 @@
+// The lists beside the wheel: the player's wins, and the stated odds.
+"use strict";
+
+class PrizeLists {
+  // `fetchQr` gives a code's image as SVG text, or null.
+  constructor({ texts, pictures }, fetchQr) {
+    Object.assign(this, { texts, pictures, fetchQr, rows: new Map() });
+  }
+
+  add(parent, tag, properties) {
+    return parent.appendChild(Object.assign(document.createElement(tag), properties));
+  }
+
+  row(prize, aside) {
+    const row = document.createElement("li");
+    const picture = Object.hasOwn(this.pictures, prize.id) ? this.pictures[prize.id] : "🎁";
+    if (picture.startsWith("data:image/")) this.add(row, "img", { className: "picture", src: picture, alt: "" });
+    else this.add(row, "span", { className: "picture", textContent: picture }).setAttribute("aria-hidden", true);
+    this.add(row, "bdi", { className: "name", textContent: prize.name });
+    this.add(row, "span", { className: "aside", textContent: aside });
+    return row;
+  }
+
+  showOdds(prizes) {
+    const { sold_out, by_consolation, by_moment } = this.texts;
+    const stated = (prize) => prize.odds ?? (prize.consolation ? by_consolation : by_moment);
+    const rows = prizes.map((prize) => this.row(prize, stated(prize) + (prize.sold_out ? ` · ${sold_out}` : "")));
+    document.getElementById("odds").replaceChildren(...rows);
+  }
+
+  // Rows are kept, so that a refresh closes no QR code that a cashier is scanning.
+  showWins(wins) {
+    const names = wins.map((win) => JSON.stringify([win.id, win.code, !!win.revoked]));
+    document.getElementById("none-yet").hidden = wins.length > 0;
+    if (names.join() === [...this.rows.keys()].join()) return;
+    this.rows = new Map(names.map((name, at) => [name, this.rows.get(name) ?? this.winRow(wins[at])]));
+    document.getElementById("wins").replaceChildren(...this.rows.values());
+  }
+
+  winRow({ prize, code, at, revoked }) {
+    const day = new Date(at).toLocaleDateString(LOCALE, { month: "short", day: "numeric" });
+    const row = this.row(prize, revoked ? this.texts.revoked : day);
+    row.classList.toggle("revoked", !!revoked);
+    if (!code || revoked) return row;
+    const shown = this.add(row, "code");
+    // Grouped by margins, so that a selection holds no spaces.
+    for (const part of /^\d+$/.test(code) ? code.match(/.{1,4}/g) : [code]) this.add(shown, "span", { textContent: part });
+    this.addCopy(row, shown, code);
+    this.addQr(row, code);
+    return row;
+  }
+
+  addCopy(row, shown, code) {
+    const button = this.add(row, "button", { type: "button", textContent: this.texts.copy });
+    button.setAttribute("aria-live", "polite");
+    button.onclick = async () => {
+      try {
+        await navigator.clipboard.writeText(code);
+      } catch {
+        // Plain HTTP and most frames have no clipboard API. At worst the code is left selected.
+        getSelection().selectAllChildren(shown);
+        if (!document.execCommand("copy")) return;
+      }
+      button.textContent = this.texts.copied;
+      setTimeout(() => (button.textContent = this.texts.copy), 2000);
+    };
+  }
+
+  addQr(row, code) {
+    const button = this.add(row, "button", { type: "button", textContent: this.texts.qr });
+    const image = this.add(row, "img", { className: "qr", alt: this.texts.qr, hidden: true });
+    button.setAttribute("aria-expanded", false);
+    button.onclick = async () => {
+      if (!image.src) {
+        const svg = await this.fetchQr(code);
+        button.textContent = svg ? this.texts.qr : this.texts.retry;
+        if (!svg) return;
+        image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+      }
+      image.hidden = !image.hidden;
+      button.setAttribute("aria-expanded", !image.hidden);
+    };
+  }
+}
+
+// A campaign may name a language that the browser cannot format dates in.
+const LOCALE = (() => {
+  try {
+    return Intl.getCanonicalLocales(document.documentElement.lang)[0];
+  } catch {
+    return undefined;
+  }
+})();
