@@ -5,6 +5,7 @@ import io
 import zipfile
 
 from tests.api.shop import as_player, draw, new_id, refusal
+from tests.support.daemon import wait_until
 
 
 def test_secret_moments_survive_a_get_and_a_put(each_shop):
@@ -17,6 +18,7 @@ def test_secret_moments_survive_a_get_and_a_put(each_shop):
 
     answers.append(shop.admin.put(path, json={**rules, "name": "New"}, headers={"If-Match": "*"}))
     assert len(answers[-1].json()["changes"]) == 1
+    wait_until(lambda: shop.admin.get(f"{path}/public").is_success, "the public view to know it", 5)
     answers += [shop.admin.get(each) for each in (path, f"{path}/public", f"{path}/wins")]
     assert {answer.status_code for answer in answers} == {200}
     answers.append(shop.admin.put(path, json={**rules, "ends": "2089-01-01"}, headers={"If-Match": "*"}))

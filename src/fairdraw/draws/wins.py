@@ -89,13 +89,13 @@ class Wins:
         after: int = 0,
         prize: str | None = None,
         status: WinStatus | None = None,
-        size: int = PAGE_SIZE,
+        size: int | None = None,
     ) -> WinPage:
         if not 0 <= after < POSITION_MASK - SCAN_MAX:
             raise InvalidRequest("after must be the next_after of an earlier page")
         if status not in (None, *get_args(WinStatus)):
             raise InvalidRequest(f"status must be one of {', '.join(get_args(WinStatus))}")
-        return self._storage.read(partial(_page, campaign_id, after, prize, status, size))
+        return self._storage.read(partial(_page, campaign_id, after, prize, status, size or PAGE_SIZE))
 
     def all(
         self, campaign_id: str, *, prize: str | None = None, status: WinStatus | None = None

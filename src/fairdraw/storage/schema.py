@@ -8,7 +8,7 @@ from sqlalchemy import inspect, text
 from fairdraw.errors import Busy, SetupError
 from fairdraw.storage.transactions import Storage, Tx
 
-VERSION_TABLE = "fairdraw_version"
+VERSION_TABLE = "alembic_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 _ALEMBIC = threading.Lock()  # it keeps its context in module globals
