@@ -45,3 +45,13 @@ def assert_sound(page):
         (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
     ]
     assert not serious
+
+
+def assert_sound_at_both_widths(page):
+    """axe is slow, so it runs at the phone's width alone, where tables scroll."""
+    before = page.viewport_size
+    page.set_viewport_size(DESKTOP)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.set_viewport_size(PHONE)
+    assert_sound(page)
+    page.set_viewport_size(before)

@@ -12,7 +12,7 @@ from fairdraw.api.routes.base import After, AnyRequest, PathId, body_within, wor
 from fairdraw.codes.set_service import PAGE_SIZE
 from fairdraw.console.pages import redirect
 from fairdraw.console.session import form_of, page, session_of, signed_in
-from fairdraw.errors import FairdrawError, InvalidDocument, InvalidRequest
+from fairdraw.errors import FairdrawError, InvalidDocument, InvalidRequest, UnknownCode
 from fairdraw.sheets import SheetFormat
 
 GENERATE_MAX = 500_000
@@ -131,7 +131,10 @@ async def look_up(request: AnyRequest) -> Response[bytes]:
     if "void" in form:
         reason = form.get("reason", "").strip() or None
         await worker.call(codes.void, code, reason=reason, caller=session_of(request).caller())
-    return page(request, "code.html", history=await worker.call(codes.history, code))
+    try:
+        return page(request, "code.html", history=await worker.call(codes.history, code))
+    except UnknownCode:
+        return page(request, "code.html", status=404, history=None)
 
 
 HANDLERS = [list_sets, create_set, show_set, generate, upload, download_codes, void_set, look_up]

@@ -1,15 +1,14 @@
 """Signing in with a key, and out again."""
 
-import re
 from functools import partial
 
-from litestar import Response, post
+from litestar import Response, get, post
 
 from fairdraw import sessions
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.cache.generations import Generations
 from fairdraw.console.pages import redirect
-from fairdraw.console.session import COOKIE, form_of, page, signed_in
+from fairdraw.console.session import COOKIE, OWN_PAGE, form_of, page, signed_in
 from fairdraw.errors import Forbidden, Unauthenticated
 from fairdraw.guards.addresses import client_address, subscriber
 from fairdraw.guards.visits import TIME, WINDOW_MS
@@ -18,13 +17,17 @@ from fairdraw.times import system_clock
 FAILURES_MAX = 10  # from one address in any minute, in each process
 
 _failures = Generations(2_000_000)
-_OWN_PAGE = re.compile(r"/(console|redeem)(/[\w.-]+)*", re.ASCII)
+
+
+@get("/console/login")
+async def show_login(request: AnyRequest) -> Response[bytes]:
+    return page(request, "login.html", next="/console", error=None)
 
 
 @post("/console/login")
 async def log_in(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
-    back = form["next"] if _OWN_PAGE.fullmatch(form.get("next", "")) else "/console"
+    back = form["next"] if OWN_PAGE.fullmatch(form.get("next", "")) else "/console"
     refuse = partial(page, request, "login.html", next=back)
     if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
         return refuse(status=403, error="Sign in from this page, not from another site.")
@@ -45,11 +48,11 @@ async def log_in(request: AnyRequest) -> Response[bytes]:
         return refuse(status=403, error="That key is for programs. Use an admin, read or redeem key.")
     _failures.put(who, _failures.get(who)[: -TIME.size])
 
+    if replaced := request.cookies.get(COOKIE):
+        await worker.call(worker.app.storage.write, partial(sessions.end_session, replaced))
     token = await worker.call(worker.app.storage.write, partial(sessions.open_session, key.id))
     response = redirect("/redeem" if key.role == "redeem" else back)
-    secure = request.headers.get("x-forwarded-proto") == "https" or request.headers.get(
-        "origin", ""
-    ).startswith("https:")
+    secure = "https" in (request.headers.get("x-forwarded-proto"), request.headers.get("origin", "")[:5])
     response.set_cookie(
         COOKIE, token, max_age=sessions.LIFE_MS // 1000, httponly=True, samesite="lax", secure=secure
     )

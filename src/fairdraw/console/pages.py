@@ -54,6 +54,7 @@ _templates.filters |= {"when": _when, "number": lambda count: "–" if count is 
 def render(template: str, *, status: int = 200, framed_by: str = "'none'", **values: Any) -> Response[bytes]:
     headers = {
         "content-security-policy": f"{POLICY}; frame-ancestors {framed_by}",
+        "cache-control": "no-store",
         "x-content-type-options": "nosniff",
         "referrer-policy": "same-origin",
     }

@@ -1,6 +1,7 @@
 """Who is at the browser: the session's cookie, its role, and the CSRF check."""
 
 import hmac
+import re
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
@@ -21,6 +22,7 @@ from fairdraw.keys import Key, Role
 
 COOKIE = "fairdraw_session"
 FIELDS_MAX = 3_000
+OWN_PAGE = re.compile(r"/(console|redeem)(/[\w.-]+)*", re.ASCII)
 
 
 class Session(Struct, frozen=True):
@@ -95,4 +97,7 @@ def show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
         )
     known = isinstance(refusal := as_refusal(error), FairdrawError)
     message = str(refusal) if known else "Something went wrong. The server's log has its place."
-    return page(request, "error.html", status=status, message=message)
+    came_from = re.sub(r"^https?://[^/]*|\?.*", "", request.headers.get("referer", ""))
+    # Only a form's own page is offered, since one that was reached by a POST cannot be opened again.
+    offered = request.method == "POST" and OWN_PAGE.fullmatch(came_from) and came_from != request.url.path
+    return page(request, "error.html", status=status, message=message, back=came_from if offered else None)

@@ -1,5 +1,6 @@
 // Redeeming has a key of its own, because a scanner ends every scan with Enter, and some send two.
 const WAIT_MS = 12000;
+const SCAN_GAP_MS = 120;
 const [field, redeemButton, undoButton, nextButton] = ["code", "redeem", "undo", "next"].map(byId);
 const REFUSALS = {
   already_redeemed: (it) => ["Already used", it.redeemed_at && `Used ${when(it.redeemed_at)}${it.reference ? `\nReference: ${it.reference}` : ""}`],
@@ -103,21 +104,25 @@ nextButton.onclick = () => {
 byId("ask").onsubmit = (event) => {
   event.preventDefault();
   const code = field.value.trim();
-  if (!code || changing) return;
+  if (!code || changing) return field.select(); // so that the next scan replaces it
   field.value = "";
   check(code);
 };
 
-// Shortcuts count only in the empty field, where a code of digits never starts with a letter.
-field.onkeydown = (event) => {
-  const button = { r: redeemButton, u: undoButton }[event.key.toLowerCase()];
-  if (button && !button.hidden && !field.value && !event.ctrlKey && !event.metaKey && !event.altKey) {
-    event.preventDefault();
-    button.click();
-  }
+// A shortcut is a letter alone in the field. The pause tells it from a scanned label that starts with one.
+field.oninput = () => {
+  const letter = field.value;
+  const button = letter.length === 1 && { r: redeemButton, u: undoButton }[letter.toLowerCase()];
+  if (!button) return;
+  const offered = !button.hidden;
+  setTimeout(() => {
+    if (field.value !== letter) return;
+    field.value = "";
+    if (offered && !button.hidden) button.click();
+  }, SCAN_GAP_MS);
 };
 
 document.onkeydown = (event) => {
   if (event.key === "Escape") nextButton.onclick();
-  else if (/^\d$/.test(event.key)) field.focus();
+  else if (/^[\dru]$/i.test(event.key) && !event.ctrlKey && !event.metaKey) field.focus();
 };
