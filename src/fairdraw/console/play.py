@@ -22,7 +22,7 @@ from fairdraw.times import system_clock
 
 BACKGROUND = "#2b1655"
 ACCENT = "#ffc53d"
-SEGMENTS = ("#d6246e", "#ffc53d", "#0b7f86", "#ff8a4c", "#6741d9", "#8fdc7a")
+SEGMENTS = ("#d6246e", "#ff9f45", "#0b7f86", "#ffdd6b", "#6741d9", "#8fdc7a")
 
 
 class QrBody(Struct, forbid_unknown_fields=True):

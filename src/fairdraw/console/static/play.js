@@ -5,6 +5,7 @@ const TRIES_MAX = 3;
 const RETRY_WAIT_S_MAX = 5;
 const ANSWER_WAIT_MS = 15000;
 const REOPEN_CHECK_MS = 30000;
+const RENEWAL_GAP_MS = 10000;
 
 const byId = (id) => document.getElementById(id);
 const setup = JSON.parse(byId("setup").textContent);
@@ -24,6 +25,7 @@ let me = null; // chances and wins, once known
 let result = null; // the latest draw, until the next spin
 let trouble = null; // a text's name and its blanks
 let spinning = false;
+let renewedAt = 0;
 let epoch = 0; // rises whenever answers on their way become stale
 
 // A frame may be denied storage. The history entry also outlives a reload.
@@ -117,8 +119,11 @@ function refuseToken({ body }) {
   token = null;
   remember("sessionStorage", tokenName, null);
   trouble = [body.expired ? "expired" : "no_token"];
-  // Only expiry asks again, or a parent that signs wrongly would be asked without end.
-  if (body.expired) askParent();
+  // A parent that keeps sending an expired token must not be asked without end.
+  if (body.expired && Date.now() - renewedAt > RENEWAL_GAP_MS) {
+    renewedAt = Date.now();
+    askParent();
+  }
   show();
 }
 

@@ -61,7 +61,8 @@ class Wheel {
       paint(36, -90);
     } else {
       // Narrow slices are written along the radius.
-      const size = Math.min(14, widthAt(60)), outer = picture ? 130 : 154;
+      const outer = picture ? 130 : 154;
+      const size = Math.min(this.fit(label, 14, outer - 42)[0] === label ? 14 : 11, widthAt(60));
       const along = { transform: "rotate(-90)", x: outer, "text-anchor": "end" };
       write(this.fit(label, size, outer - 42)[0], size, along);
       paint(Math.min(22, widthAt(120)), -146);
