@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from fairdraw.campaigns.edits import hide_moments
 from fairdraw.campaigns.file import parse_rules, parse_toml
 from fairdraw.console.editor_form import document_from, form_from
 from fairdraw.errors import InvalidDocument, NotFound
@@ -26,6 +27,11 @@ prizes = [
   {{ id = "pen", moments = "random", stock = 3, code_set = "{id}-codes" }},
   {{ id = "pin", consolation = true, value = 0 }},
 ]
+[play]
+accent = "#c2185b"
+terms = "One line.\\nAnother."
+pictures = {{ mug = "☕", pin = "📌" }}
+texts = {{ en = {{ spin = "Go" }} }}
 """
 
 
@@ -150,6 +156,14 @@ def test_end_reads_back_as_the_same_instant(zone, ends, shown):
     form = form_from(rules, 1)
     assert form["ends"] == shown
     assert parse_rules(document_from(form, rules, ())) == rules
+
+
+def test_picture_follows_a_renamed_prize_and_leaves_with_a_removed_one():
+    rules = hide_moments(parse_toml(FULL.format(id="a")))
+    form = {name: text for name, text in form_from(rules, 1).items() if not name.startswith("prizes[3]")}
+    edited = parse_rules(document_from(form | {"prizes[0].id": "cup"}, rules, ()))
+    assert edited.play.pictures == {"cup": "☕"}
+    assert edited.prizes[0].carry_over is False
 
 
 def test_dry_run_answers_as_apply_would_and_stores_nothing(app):

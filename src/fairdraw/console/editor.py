@@ -18,6 +18,7 @@ from fairdraw.console.editor_form import (
     blank_form,
     document_from,
     form_from,
+    label_of,
     named_sets,
     prize_paths,
     renumbered,
@@ -134,6 +135,7 @@ def _show(
         prizes=prize_paths(form),
         prizes_max=PRIZES_MAX,
         at_field=at_field,
+        label_of=label_of,
         **values,
     )
 

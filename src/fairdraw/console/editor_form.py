@@ -81,6 +81,13 @@ def prize_paths(form: Form) -> list[str]:
     return list(dict.fromkeys(name.partition(".")[0] for name in form if _PRIZE_FIELD.fullmatch(name)))
 
 
+def label_of(path: str) -> str:
+    """The page counts prizes from 1."""
+    found = _PRIZE_FIELD.fullmatch(path)
+    words = f"prize {int(found[1]) + 1}, {found[2]}" if found else path.replace(".", ", ")
+    return words.replace("_", " ").capitalize()
+
+
 def named_sets(form: Form) -> list[str]:
     names = (form.get(f"{path}.code_set", "") for path in prize_paths(form))
     return list(dict.fromkeys(filter(ID_PATTERN.fullmatch, names)))
@@ -95,6 +102,10 @@ def document_from(form: Form, old: Rules | None, existing_sets: Collection[str])
     document["prizes"] = [
         _prize(form, path, before.get(form.get(f"{path}.was"), {})) for path in prize_paths(form)
     ]
+    if pictures := document.get("play", {}).get("pictures"):
+        # A picture follows its prize to a new id, and leaves with it.
+        ids = {form.get(f"{path}.was"): form.get(f"{path}.id") for path in prize_paths(form)}
+        document["play"]["pictures"] = {ids[was]: each for was, each in pictures.items() if ids.get(was)}
     declared = document.setdefault("code_sets", [])
     known = {*existing_sets, *(spec["id"] for spec in declared)}
     declared += [{"id": name} for name in named_sets(form) if name not in known]

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from functools import partial
-from itertools import zip_longest
+from itertools import dropwhile, zip_longest
+from statistics import fmean
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -21,6 +22,7 @@ from fairdraw.draws.outlook import run_out_times
 from fairdraw.draws.pulse import read_pulse
 
 _RATE_SAMPLES = 3
+_PACE_SAMPLES = 15
 
 
 @get(["/console", "/console/campaigns"], **signed_in("read", "redeem"))
@@ -55,17 +57,20 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     for sample in samples:
         refusals.update(sample.refusals)
     latest = samples[-_RATE_SAMPLES:]
+    # The quiet before a launch would make its stock seem to last.
+    busy = list(dropwhile(lambda sample: not sample.answers_per_s, samples[-_PACE_SAMPLES:]))
+    pace = sum(sample.answers_per_s for sample in busy) / max(len(busy), _RATE_SAMPLES)
     return {
         "campaign": campaign,
         "zone": ZoneInfo(campaign.rules.timezone),
-        "rate": sum(sample.answers_per_s for sample in latest) / len(latest),
+        "rate": fmean(sample.answers_per_s for sample in latest),
         "p99_ms": max((sample.p99_ms for sample in latest if sample.p99_ms), default=None),
         "rates": chart(
             {"draws": [s.answers_per_s for s in samples], "wins": [s.wins_per_s for s in samples]}
         ),
         "latencies": chart({"median": [s.p50_ms for s in samples], "p99": [s.p99_ms for s in samples]}),
         "refusals": refusals.most_common(),
-        "run_out": app.storage.read(partial(run_out_times, campaign)),
+        "run_out": app.storage.read(partial(run_out_times, campaign, pace)),
         "sets": list(zip_longest(sets, depths)),
         "has_pool": app.pool is not None,
     }
