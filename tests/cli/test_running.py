@@ -21,7 +21,7 @@ class Demo(Server):
         return {"env": super().process_options()["env"] | {"FAIRDRAW_PORT": str(self.port)}}
 
 
-def test_curl_lines_that_the_demo_prints_work(database_url):
+def test_curl_lines_and_links_that_the_demo_prints_work(database_url):
     require("curl", "apt-get install curl")
     with Demo(database_url) as demo:
         wait_until(lambda: "Ctrl-C" in demo.log(), "the banner")
@@ -32,6 +32,11 @@ def test_curl_lines_that_the_demo_prints_work(database_url):
 
         assert drawn["outcome"] in ("won", "lost")
         assert campaign["draws"] == 1
+        for path, key in re.findall(r"(/console|/redeem)#key=(\S+)", demo.log()):
+            opened = demo.client().post("/console/login", data={"key": key, "next": path})
+            assert (opened.status_code, opened.headers["location"]) == (303, path)
+        links = re.findall(r"^  \w+'s \w+ +(http\S+)", demo.log(), re.MULTILINE)
+        assert [demo.client().get(link, follow_redirects=True).status_code for link in links] == [200] * 3
         assert demo.terminate() == 0
 
 

@@ -11,6 +11,8 @@ import httpx
 import jwt
 import pytest
 
+from fairdraw.console.session import COOKIE
+from fairdraw.sessions import csrf_token
 from tests.api.shop import Shop, draw, draws, read_raw, refusal, send_raw
 from tests.support.daemon import Daemon, wait_until
 from tests.support.programs import require
@@ -141,6 +143,17 @@ def test_large_body_is_refused_unread(edge):
     connection = send_raw(edge, "POST /v1/blocks/import", {"Content-Length": 3_000_000})
 
     assert refusal(read_raw(connection)) == (413, "too_large")
+
+
+def test_console_upload_may_be_larger_than_other_bodies(shop, edge):
+    shop.code_sets.create("gifts", source="partner")
+    rows = "".join(f"GIFT-{number:055}\n" for number in range(36_000))
+    with edge.client("127.0.0.9", {}) as client:
+        client.post("/console/login", data={"key": shop.secrets["admin"]})
+        csrf = {"X-CSRF-Token": csrf_token(client.cookies[COOKIE])}
+        answer = client.post("/console/code-sets/gifts/upload?dry_run", content=rows, headers=csrf)
+
+    assert len(rows) > 2 * 2**20 and "36,000 new" in answer.text
 
 
 def test_sent_post_is_not_repeated_and_a_dead_server_is_passed_over(shop, edge):
