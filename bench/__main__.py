@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from bench import (
     audit,
+    console,
     draws,
     flood,
     generate,
@@ -31,6 +32,7 @@ SUITES: dict[str, Callable[[Options], str]] = {
     "guard-memory": guard_memory.run,
     "traffic": traffic.run,
     "audit": audit.run,
+    "console": console.run,
 }
 
 
