@@ -1,4 +1,5 @@
-from fairdraw.draws.pulse import KEPT_MS, Pulse, prune, read_pulse, store_beats
+from fairdraw.draws.pulse import KEPT_MS, Pulse, prune, read_pulse, settle_beats
+from fairdraw.storage.batcher import settle_alone
 from tests.support.campaigns import sql
 
 
@@ -6,7 +7,7 @@ def store(app, *notes, campaign="spring"):
     pulse = Pulse()
     for outcome, latency_ms in notes:
         pulse.note(campaign, outcome, latency_ms)
-    store_beats(app.storage, pulse.take())
+    settle_alone(app.storage, settle_beats, pulse.take())
     assert pulse.take() == {}
 
 

@@ -112,10 +112,8 @@ class Worker:
         while True:
             await asyncio.sleep((pulse.BEAT_MS - system_clock() % pulse.BEAT_MS) / 1000 + 0.01)
             if beats := self.pulse.take():
-                with suppress(FairdrawError):  # the live view shows a gap
-                    await self._loop.run_in_executor(
-                        self._chore_thread, pulse.store_beats, self.app.storage, beats
-                    )
+                with suppress(Busy):  # the live view shows a gap
+                    await self.batcher.submit(pulse.settle_beats, beats)
 
     def _prune(self) -> bool:
         more = [self.app.storage.write(table.prune) for table in (replays, guesses, blocks, suspects, pulse)]

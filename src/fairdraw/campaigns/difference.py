@@ -8,6 +8,8 @@ import msgspec
 
 from fairdraw.campaigns.rules import SECRET, Rules
 
+SHOWN_CHARS_MAX = 300
+
 
 def difference(old: Rules, new: Rules) -> list[str]:
     """One line for each change. Empty exactly when the two encode to the same JSON."""
@@ -25,7 +27,7 @@ def _changes(path: str, old: Any, new: Any) -> Iterator[str]:
         yield from _changes_by_id(path, {item.id: item for item in old}, {item.id: item for item in new})
     # Compared as text, since one instant at two offsets is equal but is logged differently.
     elif _written(old) != _written(new):
-        yield f"{path}: {_written(old)} -> {_written(new)}"
+        yield f"{path}: {_short(_written(old))} -> {_short(_written(new))}"
 
 
 def _has_ids(value: object) -> bool:
@@ -47,6 +49,11 @@ def _changes_by_id(path: str, old: dict[str, Any], new: dict[str, Any]) -> Itera
             yield f"{path}.{item_id}: added" + (f" ({details})" if details else "")
     if [item_id for item_id in old if item_id in new] != [item_id for item_id in new if item_id in old]:
         yield f"{path}: reordered: {', '.join(old)} -> {', '.join(new)}"
+
+
+def _short(text: str) -> str:
+    """A picture's data or a page of terms would bury the other changes."""
+    return text if len(text) <= SHOWN_CHARS_MAX else f"{text[:SHOWN_CHARS_MAX]}… ({len(text):,} characters)"
 
 
 def _written(value: object) -> str:

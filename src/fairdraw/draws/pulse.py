@@ -3,13 +3,14 @@
 import secrets
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
 from msgspec import Struct
 from sqlalchemy import delete, select
 
-from fairdraw.storage import BatchChange, Storage, Tx
+from fairdraw.storage import BatchChange, Tx
 from fairdraw.storage.tables import pulses
 from fairdraw.times import from_ms
 
@@ -55,14 +56,14 @@ class Pulse:
         return beats
 
 
-def store_beats(storage: Storage, beats: dict[str, Beat]) -> None:
-    def store(tx: Tx) -> None:
-        at_ms, writer = (tx.now_ms() + BEAT_MS // 2) // BEAT_MS * BEAT_MS, secrets.token_hex(6)
-        _STORE(
-            tx, [(name, at_ms, writer, msgspec.json.encode(beat).decode()) for name, beat in beats.items()]
-        )
-
-    storage.write(store)
+def settle_beats(tx: Tx, batch: Sequence[dict[str, Beat]]) -> list[None]:
+    """It takes its turn with the draws, since a second writer would make them wait for SQLite's lock."""
+    at_ms = (tx.now_ms() + BEAT_MS // 2) // BEAT_MS * BEAT_MS
+    beats = [each for beats in batch for each in beats.items()]
+    _STORE(
+        tx, [(name, at_ms, secrets.token_hex(6), msgspec.json.encode(beat).decode()) for name, beat in beats]
+    )
+    return [None] * len(batch)
 
 
 def read_pulse(tx: Tx, campaign_id: str) -> list[Sample]:
