@@ -125,7 +125,7 @@ def _guessing(tx: Tx, code_set: CodeSet, now_ms: int) -> Guessing:
     poor = live > safe_count if live else safe_count < POOR_ONE_IN
     kind = f"{code_set.length}-digit codes"
     if one_in:
-        summary = f"With {live:,} live {kind}, one guess in {one_in:,} finds one."
+        summary = f"With {live:,} live {kind.removesuffix('s') if live == 1 else kind}, one guess in {one_in:,} finds one."
     else:
         summary = f"No {kind} are live yet. With {safe_count:,} of them, one guess in {POOR_ONE_IN:,} would find one."
     if poor:
