@@ -123,9 +123,9 @@ def _guessing(tx: Tx, code_set: CodeSet, now_ms: int) -> Guessing:
     safe_count = space // POOR_ONE_IN
     one_in = max(1, space // live) if live else None
     poor = live > safe_count if live else safe_count < POOR_ONE_IN
-    kind = f"{code_set.length}-digit codes"
+    kind = f"{code_set.length}-digit code{'' if live == 1 else 's'}"
     if one_in:
-        summary = f"With {live:,} live {kind.removesuffix('s') if live == 1 else kind}, one guess in {one_in:,} finds one."
+        summary = f"With {live:,} live {kind}, one guess in {one_in:,} finds one."
     else:
         summary = f"No {kind} are live yet. With {safe_count:,} of them, one guess in {POOR_ONE_IN:,} would find one."
     if poor:
