@@ -4,13 +4,14 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: help demo test lint bench
+.PHONY: help demo test lint bench faults
 
 help:
 	@echo 'make demo    serve a sample campaign, on FAIRDRAW_PORT if set'
 	@echo 'make test    run the tests; ARGS="-k retry" goes to pytest'
 	@echo 'make lint    check style, types and imports'
 	@echo 'make bench   run the benchmarks; ARGS="--help" lists the options'
+	@echo 'make faults  break two servers in every way, and compare their answers with the database'
 
 demo: $(VENV)/runtime.installed
 	@exec $(BIN)/fairdraw demo
@@ -26,6 +27,9 @@ lint: $(VENV)/dev.installed
 
 bench: $(VENV)/dev.installed
 	@exec $(BIN)/python -m bench $(ARGS)
+
+faults: $(VENV)/dev.installed
+	@exec $(BIN)/python -m tests.faults $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

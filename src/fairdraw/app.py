@@ -23,14 +23,14 @@ from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.people import Erased, PlayerFile, erase, player_file
 from fairdraw.draws.settle import settle_draws
 from fairdraw.draws.wins import Wins
+from fairdraw.events.service import Events
 from fairdraw.fields import check_label
 from fairdraw.guards.blocks import Blocks, subject_of
 from fairdraw.guards.suspects import SuspectPage, list_suspects
 from fairdraw.keys import Keys
 from fairdraw.settings import Settings, load_settings
-from fairdraw.storage import Storage
 from fairdraw.storage.batcher import settle_alone
-from fairdraw.storage.schema import set_up
+from fairdraw.storage.databases import Databases
 from fairdraw.times import Clock
 
 
@@ -45,13 +45,9 @@ class Fairdraw:
     ) -> None:
         self.settings = settings or load_settings()
         self.redis = SharedCache(self.settings.redis_url) if self.settings.redis_url else None
-        url = database_url or self.settings.database_url
-        self.storage = Storage(url, pool_size=self.settings.pool_size, clock=clock)
-        try:
-            set_up(self.storage)
-        except BaseException:
-            self.storage.close()
-            raise
+        self.databases = Databases(database_url or self.settings.database_url, self.settings, clock)
+        self.storage = self.databases.home
+        self.events = Events(self.databases, self.redis, self.settings)
         self.vault = Vault(self.settings.secret)
         self.campaigns = Campaigns(self.storage, self.vault)
         self.wins = Wins(self.storage)
@@ -139,7 +135,7 @@ class Fairdraw:
     def close(self) -> None:
         if self.redis:
             self.redis.close()
-        self.storage.close()
+        self.databases.close()
 
     def __enter__(self) -> Self:
         return self

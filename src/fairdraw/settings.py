@@ -11,6 +11,8 @@ from fairdraw.errors import SetupError
 
 class Settings(Struct, frozen=True, kw_only=True):
     database_url: str = "sqlite:///fairdraw-data/fairdraw.db"
+    databases: str = ""
+    replica_url: str | None = None
     redis_url: str | None = None
     secret: str | None = None
     pool_size: Annotated[int, Meta(ge=4, le=200)] = 10
@@ -24,6 +26,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     guard_redis_mb: Annotated[int, Meta(ge=1, le=1_000_000)] = 256
     trusted_proxies: str = ""
     token_secret: str | None = None
+    webhooks_private: Literal["refuse", "allow"] = "refuse"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     def __repr__(self) -> str:

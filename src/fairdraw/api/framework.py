@@ -15,6 +15,7 @@ from fairdraw.api.routes import (
     codes,
     docs,
     draws,
+    events,
     grants,
     health,
     images,
@@ -40,6 +41,7 @@ _PARTS = (
     code_sets,
     blocks,
     keys,
+    events,
     health,
     docs,
 )

@@ -59,6 +59,7 @@ class Worker:
         self._every(PRUNE_EVERY_S, self._prune, self._chore_thread)
         if app.pool:
             self._every(REFILL_EVERY_S, partial(app.pool.refill, app.storage), self._chore_thread)
+        self._stop_delivery = app.events.start_delivery()
         self.pulse = pulse.Pulse()
         self._chores.append(loop.create_task(self._store_pulse()))
         self.guards = guards = app.guarded_draws() if settings.guards == "on" else None
@@ -84,6 +85,7 @@ class Worker:
         for chore in self._chores:
             chore.cancel()
         await self.batcher.close()
+        self._stop_delivery()
         for pool in (self._threads, self._background, self._chore_thread):
             pool.shutdown(cancel_futures=True)
         self.app.close()

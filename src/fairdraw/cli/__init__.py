@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli import audit, blocks, campaigns, codes, keys, players, running, wins
+from fairdraw.cli import audit, blocks, campaigns, codes, events, keys, operations, players, running, wins
 from fairdraw.cli import code_export as code_export  # adds its commands to `codes`
 from fairdraw.cli import code_import as code_import  # registers its command
 from fairdraw.cli import forecast as forecast  # adds `simulate` to `campaign`
@@ -33,6 +33,8 @@ for command in (
     players.actions,
     audit.app,
     keys.app,
+    events.app,
+    *operations.COMMANDS,
 ):
     app.command(command)
 

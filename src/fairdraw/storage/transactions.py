@@ -14,6 +14,7 @@ from fairdraw.times import Clock
 T = TypeVar("T")
 
 ATTEMPTS_MAX = 5
+HOME = "home"
 
 
 class LostRace(Exception):
@@ -48,7 +49,8 @@ class Tx:
 
 
 class Storage:
-    def __init__(self, url: str, *, pool_size: int, clock: Clock | None = None) -> None:
+    def __init__(self, url: str, *, pool_size: int, clock: Clock | None = None, name: str = HOME) -> None:
+        self.name = name
         self.backend = _backend_for(url, pool_size)
         self._clock = clock
 

@@ -1,0 +1,1 @@
+"""Wins and other news, from the outbox to receivers."""
