@@ -28,7 +28,7 @@ class Postgres(Daemon):
         super().__init__()
         self.url = self._url("postgres")
         self._data = self.folder / "data"
-        self._settings = {
+        self.settings = {
             "listen_addresses": "127.0.0.1",
             "port": str(self.port),
             "unix_socket_directories": "",
@@ -45,13 +45,26 @@ class Postgres(Daemon):
         name = url.rpartition("/")[2]
         self._execute(sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(sql.Identifier(name)))
 
+    def query(self, statement: str) -> Any:
+        """The first value of the first row, if there is one."""
+        with psycopg.connect(self.url, autocommit=True, connect_timeout=WAIT_S_MAX) as connection:
+            cursor = connection.execute(statement)
+            row = cursor.fetchone() if cursor.description else None
+        return row[0] if row else None
+
+    def configure(self, **settings: str) -> None:
+        """Change settings of the running server. They outlast a restart."""
+        for name, value in settings.items():
+            self._execute(sql.SQL("ALTER SYSTEM SET {} = {}").format(sql.Identifier(name), value))
+        self.query("SELECT pg_reload_conf()")
+
     def start(self) -> None:
         if not self._data.exists():
             self._create_cluster()
         super().start()
 
     def command(self) -> list[str]:
-        settings = [f"--{name}={value}" for name, value in self._settings.items()]
+        settings = [f"--{name}={value}" for name, value in self.settings.items()]
         return [str(self.programs / "postgres"), "-D", str(self._data), *settings]
 
     def process_options(self) -> dict[str, Any]:
@@ -69,12 +82,15 @@ class Postgres(Daemon):
         return True
 
     def _create_cluster(self) -> None:
+        flags = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        self._run_program("initdb", *flags, str(self._data))
+
+    def _run_program(self, name: str, *arguments: str) -> None:
         if os.geteuid() == 0:
             owner = _unprivileged_user()
             os.chown(self.folder, owner.pw_uid, owner.pw_gid)
-        flags = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync"]
         result = subprocess.run(
-            [str(self.programs / "initdb"), *flags, str(self._data)],
+            [str(self.programs / name), *arguments],
             cwd=self.folder,
             capture_output=True,
             text=True,
@@ -82,7 +98,7 @@ class Postgres(Daemon):
             **self.process_options(),
         )
         if result.returncode != 0:
-            raise RuntimeError(f"initdb failed:\n{result.stderr}")
+            raise RuntimeError(f"{name} failed:\n{result.stderr}")
 
     def _execute(self, statement: sql.Composed) -> None:
         with psycopg.connect(self.url, autocommit=True, connect_timeout=WAIT_S_MAX) as connection:
