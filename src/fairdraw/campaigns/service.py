@@ -23,11 +23,13 @@ from fairdraw.campaigns.records import (
 )
 from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.schedules import plans_for
+from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.vault import Vault
 from fairdraw.campaigns.versions import add_version, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, view_of
 from fairdraw.codes.sets import declare, load_sets
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, LimitReached, NotOpen, StaleVersion
+from fairdraw.events.outbox import Event, announce, stock_events
 from fairdraw.storage import Storage, Tx, tables
 
 PAGE_SIZE = 100
@@ -111,6 +113,8 @@ class Campaigns:
                 campaign.status = _STATUS_AFTER[verb]
                 log.append(tx, campaign, verb)
                 save_campaigns(tx, [campaign])
+                if verb == "close":
+                    announce(tx, [Event("campaign.closed", campaign.log_ms, campaign.id, ())])
             return view_of(tx, campaign)
 
         return perform(self._storage, caller, (f"campaign.{verb}", campaign_id), work, CampaignView)
@@ -140,6 +144,19 @@ def _change_rules(tx: Tx, campaign: Campaign, old: Rules | None, new: Rules, sou
         raise InvalidDocument(source, faults)
     add_version(tx, campaign, new, plans, given, now_ms)
     save_campaigns(tx, [campaign])
+    if old:
+        _announce_stock(tx, campaign, old, new, given)
+
+
+def _announce_stock(tx: Tx, campaign: Campaign, old: Rules, new: Rules, given: dict[str, Tally]) -> None:
+    """An edit that lowers a stock can leave the prize low, or sold out."""
+    stocks = {prize.id: prize.stock for prize in old.prizes}
+    events: list[Event] = []
+    for prize in new.prizes:
+        if prize.id in stocks:
+            subject, count = f"{campaign.id}.{campaign.log_length}.{prize.id}", given[prize.id].total
+            events += stock_events(subject, campaign.log_ms, (stocks[prize.id], count), (prize.stock, count))
+    announce(tx, events)
 
 
 def _create(tx: Tx, vault: Vault, campaign_id: str) -> Campaign:

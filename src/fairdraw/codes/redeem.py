@@ -10,6 +10,7 @@ from fairdraw.codes.refusals import already_redeemed, held_until, last_redeemed,
 from fairdraw.codes.rows import Use
 from fairdraw.codes.sets import State
 from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongSet
+from fairdraw.events.outbox import Event, EventType, announce
 from fairdraw.storage import Tx, together
 from fairdraw.storage.batcher import each_or_refusal
 from fairdraw.storage.replays import Replays
@@ -52,6 +53,7 @@ class _Till:
         by_code = [request for request in requests if isinstance(request, CodeRequest)]
         uses = {(request.code, request.n) for request in requests if isinstance(request, UseRequest)}
         self._tx = tx
+        self._events: list[Event] = []
         self._ledger = Ledger(tx, {text for request in by_code for text in request.spellings}, uses)
         with together(tx):
             self._ledger.read_codes()
@@ -94,6 +96,7 @@ class _Till:
             self._ledger.save()
             self._replays.save(self._now_ms)
             self._guesses.save()
+            announce(self._tx, self._events)
 
     def _find_code(self, request: CodeRequest) -> Account:
         self._guesses.admit(request.allowances, self._now_ms)
@@ -149,6 +152,10 @@ class _Till:
     def _redeem(self, account: Account, use: Use) -> None:
         use.status, use.redeemed_ms = "redeemed", self._now_ms
         self._ledger.record(account, use, -1)
+        self._note("code.redeemed", account, use)
+
+    def _note(self, kind: EventType, account: Account, use: Use) -> None:
+        self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, account.code.uses_left)))
 
     def _confirm(self, account: Account, use: Use) -> None:
         if use.status == "redeemed":
@@ -177,3 +184,4 @@ class _Till:
         if use.status == "redeemed":
             use.status, use.undone_ms = "rolled_back", self._now_ms
             self._ledger.record(account, use, 1)
+            self._note("redemption.rolled_back", account, use)

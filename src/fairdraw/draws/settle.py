@@ -1,7 +1,7 @@
 """A batch of draws in one transaction: lock, read, decide, write."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -15,6 +15,7 @@ from fairdraw.campaigns.records import (
     take_stock,
     unknown_campaign,
 )
+from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.tally import Tally
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts
@@ -36,6 +37,7 @@ from fairdraw.draws.rows import (
     store_draws,
 )
 from fairdraw.errors import FairdrawError
+from fairdraw.events.outbox import Event, announce, stock_events
 from fairdraw.guards.blocks import blocked_among
 from fairdraw.storage import Tx, together
 from fairdraw.storage.tables import row_id
@@ -81,6 +83,7 @@ class _Batch:
         self.entries: list[log.EntryRow] = []
         self.stock: list[tuple[int, str, Tally, Tally]] = []
         self.changed: list[Campaign] = []
+        self.events: list[Event] = []
         self.grants_spent: Counter[int] = Counter()
         self.on_blocklist: set[str] = set()
         self.codes_left: dict[str, int] = {}
@@ -108,6 +111,7 @@ class _Batch:
             take_stock(tx, self.stock)
             spend_grants(tx, self.grants_spent)
             save_campaigns(tx, self.changed)
+            announce(tx, self.events)
         return self._all_answers()
 
     def preview(self, games: Games) -> list[Any]:
@@ -219,7 +223,9 @@ class _Batch:
         for name in campaign.dry_sets.split():
             if codes_left.get(name):
                 self._log_supply(campaign, name, now_ms, dry=False)
+        dry_before = campaign.dry_sets.split()
         self._record(campaign, drawn, now_ms)
+        self._note_stock(campaign, game.rules, given, decisions.given, dry_before)
         campaign.draws = decisions.draws
         self.changed.append(campaign)
         self.codes_left.update(decisions.codes_left)
@@ -228,6 +234,26 @@ class _Batch:
             for prize, tally in decisions.given.items()
             if tally != given[prize]
         ]
+
+    def _note_stock(
+        self,
+        campaign: Campaign,
+        rules: Rules,
+        before: dict[str, Tally],
+        after: Mapping[str, Tally],
+        dry_before: list[str],
+    ) -> None:
+        ran_dry = set(campaign.dry_sets.split()).difference(dry_before)
+        for prize in rules.prizes:
+            was = before[prize.id].total
+            stock, given = prize.stock, after.get(prize.id, before[prize.id]).total
+            if given == was and not ran_dry:
+                continue
+            subject = f"{campaign.id}.{campaign.log_length}.{prize.id}"
+            self.events += stock_events(subject, campaign.log_ms, (stock, was), (stock, given))
+            if prize.code_set in ran_dry and given != stock:
+                remaining = None if stock is None else stock - given
+                self.events.append(Event("prize.sold_out", campaign.log_ms, subject, (stock, remaining)))
 
     def _record(self, campaign: Campaign, drawn: list[tuple[int, Entry, Drawn]], now_ms: int) -> None:
         """Chain each draw into the log, and make its row and its answer."""
@@ -256,9 +282,12 @@ class _Batch:
             self.rows.append(row)
             if result.grant:
                 self.grants_spent[first_id + result.grant] += 1
+            draw_id = f"{campaign.id}.{seq}"
             self.answers[place] = answer_for(
-                f"{campaign.id}.{seq}", prize, None, result.draws_left, player.draws, at, receipt
+                draw_id, prize, None, result.draws_left, player.draws, at, receipt
             )
+            if prize:
+                self.events.append(Event("draw.won", now_ms, draw_id, (first_id + seq,)))
             if prize and prize.code_set:
                 self.codes_owed.setdefault(prize.code_set, []).append((place, row))
 

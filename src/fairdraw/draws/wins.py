@@ -17,6 +17,7 @@ from fairdraw.codes import support
 from fairdraw.codes.rows import replacements
 from fairdraw.codes.sets import State
 from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Voided
+from fairdraw.events.outbox import Event, announce
 from fairdraw.fields import ID_PATTERN, check_label, optional_label
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.tables import POSITION_MASK, draws, owned_by, row_id, win_states
@@ -196,6 +197,7 @@ def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock
     if restock:
         given = load_given(tx, [campaign])[campaign.number][win.prize]
         take_stock(tx, [(campaign.number, win.prize, given, given.restocked())])
+    announce(tx, [Event("win.revoked", tx.now_ms(), win.id, (row,))])
     change = {"revoked_ms": tx.now_ms(), "reason": reason, "restocked": int(restock)}
     if win.status == "pending":
         tx.execute(insert(win_states).values(id=row, **change))

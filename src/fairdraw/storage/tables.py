@@ -317,3 +317,38 @@ win_states = Table(
     Column("reason", Text),
     _required("restocked", SmallInteger),
 )
+
+# One row holds the events of one transaction, until they become deliveries.
+outbox = Table("outbox", metadata, Column("id", _RowId, primary_key=True), _required("events", Text))
+
+# Used in the home database alone.
+receivers = Table(
+    "receivers",
+    metadata,
+    Column("id", _Name, primary_key=True),
+    _required("kind", Text),
+    Column("url", Text),
+    Column("secret", LargeBinary),
+    Column("types", Text),
+    _required("retry_seconds", Integer),
+    _required("created_ms", BigInteger),
+    Column("removed_ms", BigInteger),
+    Index("receivers_stream", "kind", unique=True, **_where("kind = 'stream' AND removed_ms IS NULL")),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("receiver", _Name, primary_key=True),
+    Column("id", _Name, primary_key=True),  # the event's
+    _required("event", Text),
+    _required("state", SmallInteger),
+    _required("since_ms", BigInteger),  # when it entered that state
+    Column("due_ms", BigInteger),  # while it waits: its next try, or the end of its lease
+    Column("lease", Text),
+    _required("attempts", Integer),
+    Column("tried_ms", BigInteger),
+    Column("result", Text),  # why the last try failed, or the life of the stream that took it
+    Index("deliveries_due", "receiver", "due_ms", **_where("due_ms IS NOT NULL")),
+    Index("deliveries_state", "receiver", "state", "since_ms"),
+)

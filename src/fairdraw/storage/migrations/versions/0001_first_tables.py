@@ -301,3 +301,51 @@ def upgrade() -> None:
         sa.Column("restocked", sa.SmallInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_table(
+        "outbox",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("events", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "receivers",
+        sa.Column("id", NAME, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=True),
+        sa.Column("secret", sa.LargeBinary(), nullable=True),
+        sa.Column("types", sa.Text(), nullable=True),
+        sa.Column("retry_seconds", sa.Integer(), nullable=False),
+        sa.Column("created_ms", sa.BigInteger(), nullable=False),
+        sa.Column("removed_ms", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "receivers_stream",
+        "receivers",
+        ["kind"],
+        unique=True,
+        sqlite_where=sa.text("kind = 'stream' AND removed_ms IS NULL"),
+        postgresql_where=sa.text("kind = 'stream' AND removed_ms IS NULL"),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("receiver", NAME, nullable=False),
+        sa.Column("id", NAME, nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("state", sa.SmallInteger(), nullable=False),
+        sa.Column("since_ms", sa.BigInteger(), nullable=False),
+        sa.Column("due_ms", sa.BigInteger(), nullable=True),
+        sa.Column("lease", sa.Text(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("tried_ms", sa.BigInteger(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("receiver", "id"),
+    )
+    op.create_index(
+        "deliveries_due",
+        "deliveries",
+        ["receiver", "due_ms"],
+        sqlite_where=sa.text("due_ms IS NOT NULL"),
+        postgresql_where=sa.text("due_ms IS NOT NULL"),
+    )
+    op.create_index("deliveries_state", "deliveries", ["receiver", "state", "since_ms"])

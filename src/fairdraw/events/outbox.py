@@ -1,0 +1,84 @@
+"""What happened, written in the transaction that made it happen: one row for a whole batch."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from fairdraw.storage import BatchChange, Storage, Tx
+
+EventType = Literal[
+    "draw.won",
+    "win.revoked",
+    "code.redeemed",
+    "redemption.rolled_back",
+    "prize.low_stock",
+    "prize.sold_out",
+    "campaign.closed",
+]
+
+LOW_STOCK_DIVISOR = 10
+
+_HOLDS_RECEIVERS = "fairdraw_holds_receivers"
+
+
+class Event(Struct, frozen=True, array_like=True, gc=False):
+    """References alone. It names no user_id and no code, so an erasure need not look here."""
+
+    type: EventType
+    at_ms: int
+    subject: str  # unique within its type, across all databases
+    facts: tuple[int | None, ...]  # what `payloads` needs for this type
+
+    @property
+    def id(self) -> str:
+        """The time comes first, so that an index of ids grows at its end."""
+        digest = blake2b(f"{self.type} {self.subject}".encode(), digest_size=10).hexdigest()
+        return f"evt_{self.at_ms:012x}{digest}"
+
+
+class _Append(BatchChange):
+    def maybe(self, tx: Tx, row: tuple[str, int]) -> None:
+        self._send(tx, [row], lambda _: None)
+
+
+_APPEND = _Append(
+    """INSERT INTO outbox (events) SELECT r.events FROM ROWS
+       WHERE r.blind = 1 OR EXISTS (SELECT 1 FROM receivers WHERE removed_ms IS NULL)""",
+    events="text",
+    blind="int",
+)
+
+
+def mark_home(storage: Storage) -> None:
+    """Its transactions can see whether anyone listens, so they store nothing when no one does."""
+    storage.backend.engine.update_execution_options(**{_HOLDS_RECEIVERS: True})
+
+
+def announce(tx: Tx, events: Sequence[Event]) -> None:
+    """At most once in a `together` block."""
+    if events:
+        blind = not tx.connection.get_execution_options().get(_HOLDS_RECEIVERS)
+        _APPEND.maybe(tx, (msgspec.json.encode(events).decode(), int(blind)))
+
+
+def stock_events(
+    subject: str, at_ms: int, before: tuple[int | None, int], after: tuple[int | None, int]
+) -> Iterator[Event]:
+    """For a prize whose (stock, given) changed. The subject is CAMPAIGN.LOG_POSITION.PRIZE."""
+    passed = _stock_marks(*before)
+    stock, given = after
+    for mark in _stock_marks(stock, given):
+        if stock is not None and mark not in passed:
+            yield Event(mark, at_ms, subject, (stock, stock - given))
+
+
+def _stock_marks(stock: int | None, given: int) -> list[EventType]:
+    marks: list[EventType] = []
+    if stock is not None and stock >= LOW_STOCK_DIVISOR and stock - given <= stock // LOW_STOCK_DIVISOR:
+        marks.append("prize.low_stock")
+    if stock == given:
+        marks.append("prize.sold_out")
+    return marks
