@@ -3,6 +3,7 @@
 import random
 import socket
 from contextlib import ExitStack
+from typing import Self
 
 # Below the range from which the kernel numbers outgoing connections.
 FIRST_PORT, LAST_PORT = 20_000, 32_000
@@ -29,6 +30,12 @@ class Ports:
 
     def release(self) -> None:
         self._claims.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
 
 def _claim(ports: range) -> ExitStack:

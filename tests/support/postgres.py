@@ -16,18 +16,21 @@ from tests.support.programs import require
 
 
 class Postgres(Daemon):
-    """Keyword arguments are server settings, as in `Postgres(max_connections="20")`."""
+    """Keyword arguments are server settings, as in `Postgres(max_connections="20")`.
+
+    Its data is kept in its own folder, or else on `disk`.
+    """
 
     PROGRAM = "initdb"
     HOW_TO_GET = "apt-get install postgresql, or brew install postgresql"
     # The "fast" shutdown; SIGTERM would wait for every client to leave.
     stop_signal = signal.SIGINT
 
-    def __init__(self, **settings: str) -> None:
+    def __init__(self, disk: Path | None = None, /, **settings: str) -> None:
         self.programs = Path(require(self.PROGRAM, self.HOW_TO_GET)).resolve().parent
         super().__init__()
         self.url = self._url("postgres")
-        self._data = self.folder / "data"
+        self._data = (disk or self.folder) / "data"
         self.settings = {
             "listen_addresses": "127.0.0.1",
             "port": str(self.port),
@@ -68,11 +71,7 @@ class Postgres(Daemon):
         return [str(self.programs / "postgres"), "-D", str(self._data), *settings]
 
     def process_options(self) -> dict[str, Any]:
-        options: dict[str, Any] = {"env": {**os.environ, "LC_ALL": "C"}}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            owner = _unprivileged_user()
-            options |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
-        return options
+        return {"env": {**os.environ, "LC_ALL": "C"}, **without_root(self.folder)}
 
     def is_ready(self) -> bool:
         try:
@@ -86,9 +85,6 @@ class Postgres(Daemon):
         self._run_program("initdb", *flags, str(self._data))
 
     def _run_program(self, name: str, *arguments: str) -> None:
-        if os.geteuid() == 0:
-            owner = _unprivileged_user()
-            os.chown(self.folder, owner.pw_uid, owner.pw_gid)
         result = subprocess.run(
             [str(self.programs / name), *arguments],
             cwd=self.folder,
@@ -108,8 +104,13 @@ class Postgres(Daemon):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
 
-def _unprivileged_user() -> pwd.struct_passwd:
+def without_root(folder: Path) -> dict[str, Any]:
+    """Arguments for `subprocess.Popen` for a program that refuses to run as root. It is given `folder`."""
+    if os.geteuid() != 0:
+        return {}
     try:
-        return pwd.getpwnam("postgres")
+        owner = pwd.getpwnam("postgres")
     except KeyError:
-        return pwd.getpwnam("nobody")
+        owner = pwd.getpwnam("nobody")
+    os.chown(folder, owner.pw_uid, owner.pw_gid)
+    return {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}

@@ -15,14 +15,18 @@ class Redis(Daemon):
     def __init__(self, **settings: str) -> None:
         self._program = require(self.PROGRAMS, self.HOW_TO_GET)
         super().__init__()
+        self.password = settings.get("requirepass")
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self._settings = {"bind": "127.0.0.1", "port": str(self.port), "save": "", **settings}
 
     def send(self, command: str, timeout_s: float = 5) -> str:
         """Send an inline command and return the first line of the reply, such as `+OK` or `:1`."""
         with socket.create_connection(("127.0.0.1", self.port), timeout_s) as connection:
-            connection.sendall(f"{command}\r\n".encode())
+            login = f"AUTH {self.password}\r\n" if self.password else ""
+            connection.sendall(f"{login}{command}\r\n".encode())
             with connection.makefile() as reply:
+                if login:
+                    reply.readline()
                 return reply.readline().strip()
 
     def flush(self) -> None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairdraw.errors import SetupError
 from fairdraw.logs import get_logger
@@ -29,17 +29,27 @@ class SharedCache:
         from redis.backoff import NoBackoff
         from redis.retry import Retry
 
+        options: dict[str, Any] = {
+            "socket_timeout": WAIT_S,
+            "socket_connect_timeout": WAIT_S,
+            "retry": Retry(NoBackoff(), 0),  # a retried pop or increment could run twice
+            "max_connections": CONNECTIONS_MAX,
+            "protocol": 2,
+        }
+        self._sentinels: list[Redis] = []
         try:
-            self._client = redis.Redis.from_url(
-                url,
-                socket_timeout=WAIT_S,
-                socket_connect_timeout=WAIT_S,
-                retry=Retry(NoBackoff(), 0),  # a retried pop or increment could run twice
-                max_connections=CONNECTIONS_MAX,
-                protocol=2,
-            )
+            if "sentinel" in url.partition("://")[0].lower():
+                from fairdraw.cache.sentinel import open_through_sentinels
+
+                self._client, self._sentinels = open_through_sentinels(url, options)
+            else:
+                self._client = redis.Redis.from_url(url, **options)
         except ValueError:
-            raise SetupError("FAIRDRAW_REDIS_URL cannot be read; write redis://HOST:PORT/NUMBER") from None
+            raise SetupError(
+                "FAIRDRAW_REDIS_URL cannot be read; write redis://:PASSWORD@HOST:PORT/NUMBER or "
+                "redis+sentinel://:PASSWORD@HOST:PORT,HOST:PORT/NAME/NUMBER?sentinel_password=PASSWORD, "
+                "leaving out a password that is not needed and percent-encoding its punctuation"
+            ) from None
         self._failures = (redis.RedisError, OSError)
         self._probing = threading.Lock()
         self._closed = False
@@ -62,7 +72,8 @@ class SharedCache:
 
     def close(self) -> None:
         self._closed = True
-        self._client.close()
+        for client in (self._client, *self._sentinels):
+            client.close()
 
     def _probe(self) -> None:
         while True:

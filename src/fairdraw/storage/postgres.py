@@ -1,4 +1,4 @@
-"""PostgreSQL, reached directly or through a transaction-mode pooler."""
+"""PostgreSQL, reached directly, through a transaction-mode pooler, or as the writable one of several hosts."""
 
 import re
 import sys
@@ -25,10 +25,12 @@ _CONNECTION_DEFAULTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "8000",
 }
+_HOST_PARTS = ("host", "hostaddr", "port")
 
 # Writes only look rows up by key, but a table that was empty a second ago still looks small to the
 # planner. The idle limit frees the locks of a frozen server. An answer must be on disk, so
-# `synchronous_commit = off` is overruled, while its stronger values stand.
+# `synchronous_commit = off` is overruled, while its stronger values stand. A commit's warnings
+# must arrive, whatever the server's settings.
 _BEGIN_WRITE = f"""
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL lock_timeout = {LOCK_WAIT_MS};
@@ -37,6 +39,7 @@ _BEGIN_WRITE = f"""
     SET LOCAL enable_hashjoin = off;
     SET LOCAL enable_mergejoin = off;
     SET LOCAL jit = off;
+    SET LOCAL client_min_messages = warning;
     SET LOCAL plan_cache_mode = force_generic_plan;
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
 """
@@ -58,12 +61,52 @@ _DISCONNECTIONS = (
 )
 
 
-def _connect(options: dict[str, Any]) -> psycopg.Connection[Any]:
-    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
-    # A pooler makes up the process id that it reports, and may move a session between servers.
-    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-        connection.prepare_threshold = sys.maxsize  # prepare on request alone
-    return connection
+class _Connection(psycopg.Connection[Any]):
+    def commit(self) -> None:
+        """When its wait for a synchronous standby is cancelled, PostgreSQL only warns, and reports success."""
+        sources: list[str | None] = []
+
+        def note(notice: errors.Diagnostic) -> None:
+            sources.append(notice.source_function)  # unlike the message, never translated
+
+        self.add_notice_handler(note)
+        try:
+            super().commit()
+        finally:
+            self.remove_notice_handler(note)
+        if "SyncRepWaitForLSN" in sources:
+            raise psycopg.OperationalError("its wait for the standby was cancelled")
+
+
+class _Connector:
+    """Of several hosts, takes the one that can write, and tries that one first from then on.
+
+    Otherwise a first host that has gone silent would cost every new connection its whole time-out.
+    """
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        several = any("," in options.get(part, "") for part in _HOST_PARTS)
+        self._follows_writer = several and "target_session_attrs" not in options
+        self._options = options | {"target_session_attrs": "read-write"} if self._follows_writer else options
+
+    def connect(self) -> _Connection:
+        options = self._options
+        connection = _Connection.connect(autocommit=True, prepare_threshold=None, **options)
+        # A pooler makes up the process id that it reports, and may move a session between servers.
+        if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+            connection.prepare_threshold = sys.maxsize  # prepare on request alone
+        if self._follows_writer:
+            self._options = _with_host_first(options, connection.info)
+        return connection
+
+
+def _with_host_first(options: dict[str, Any], reached: psycopg.ConnectionInfo) -> dict[str, Any]:
+    lists = {part: options[part].split(",") for part in _HOST_PARTS if "," in options.get(part, "")}
+    for at, entry in enumerate(zip(*lists.values(), strict=False)):
+        named = zip(lists, entry, strict=True)
+        if all(value in ("", str(getattr(reached, part))) for part, value in named):
+            return options | {part: ",".join(each[at:] + each[:at]) for part, each in lists.items()}
+    return options
 
 
 class Postgres:
@@ -83,7 +126,7 @@ class Postgres:
         self.label = f"PostgreSQL database {options.get('dbname', '')!r}"
         self.engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: _connect(options),
+            creator=_Connector(options).connect,
             pool_size=pool_size,
             max_overflow=0,
             pool_timeout=POOL_WAIT_S,
