@@ -1,0 +1,89 @@
+"""What is broken: two servers, PostgreSQL with a synchronous standby, Redis and a webhook receiver."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from fairdraw import Fairdraw
+from fairdraw.settings import Settings
+from tests.faults.receiver import Receiver
+from tests.support.cutter import Cutter
+from tests.support.disk import SmallDisk
+from tests.support.postgres import Postgres
+from tests.support.redis import Redis
+from tests.support.server import Server
+from tests.support.standby import Standby
+
+DISK_MB = 256
+SABOTAGES = ("slow-commit", "answer-first")
+
+# By default a standby waits 5 s before it looks for its primary again, and commits wait with it.
+_POSTGRES_SETTINGS = {"wal_retrieve_retry_interval": "200ms", "max_wal_size": "64MB"}
+
+
+class Cluster:
+    """The servers reach each PostgreSQL through a cutter, and `app` reaches them directly."""
+
+    def __init__(self, *, small_disk: bool = False, sabotage: str | None = None) -> None:
+        self._small_disk = small_disk
+        self._sabotage = sabotage
+        self._parts = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._parts:
+            self._start_stores()
+            self._start_servers()
+            self._parts = self._parts.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._parts.close()
+
+    def replace_primary(self) -> None:
+        """After a promotion: a new standby takes the dead primary's address."""
+        dead, self.primary = self.primary, self.standby
+        self.standby = self._parts.enter_context(Standby(self.primary, synchronous=True))
+        [address] = [cutter for cutter in self.cutters if cutter.target == dead.port]
+        address.target = self.standby.port
+        self.app.close()
+        self._open_app()
+
+    def wait_for_commit(self) -> None:
+        """Returns once the primary has committed, and its standby has confirmed."""
+        self.primary.query("SELECT pg_logical_emit_message(true, 'probe', '')")
+
+    def _start_stores(self) -> None:
+        keep = self._parts.enter_context
+        self.disk = keep(SmallDisk(DISK_MB)) if self._small_disk else None
+        self.primary = keep(Postgres(self.disk.path if self.disk else None, **_POSTGRES_SETTINGS))
+        self._database = urlsplit(self.primary.create_database()).path
+        self.standby = keep(Standby(self.primary, synchronous=True))
+        self.cutters = [keep(Cutter(server.port)) for server in (self.primary, self.standby)]
+        self.redis = keep(Redis())
+        self.receiver = keep(Receiver())
+        self._open_app()
+        self._parts.callback(lambda: self.app.close())
+        self.key = self.app.keys.create("admin").secret
+
+    def _open_app(self) -> None:
+        url = f"postgresql://postgres@127.0.0.1:{self.primary.port}{self._database}"
+        self.app = Fairdraw(
+            settings=Settings(database_url=url, redis_url=self.redis.url, webhooks_private="allow")
+        )
+
+    def _start_servers(self) -> None:
+        hosts = ",".join(f"127.0.0.1:{cutter.port}" for cutter in self.cutters)
+        env = {
+            "FAIRDRAW_REDIS_URL": self.redis.url,
+            "FAIRDRAW_WEBHOOKS_PRIVATE": "allow",
+            "FAIRDRAW_GUESSES_PER_KEY": "1000000",  # a lost code must show as unknown, not as a 429
+        }
+        if self._sabotage:
+            env |= {"SABOTAGE": self._sabotage, "PYTHONPATH": str(Path(__file__).with_name("sabotage"))}
+        self.servers = [Server(f"postgresql://postgres@{hosts}{self._database}", env=env) for _ in range(2)]
+        for server in self.servers:
+            self._parts.callback(server.close)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(Server.start, self.servers))

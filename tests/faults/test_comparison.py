@@ -1,0 +1,55 @@
+"""Each thing that the comparison looks for is found when it is there."""
+
+import pytest
+
+from tests.faults.comparison import answered_facts, compare
+from tests.faults.traffic import NO_ANSWER, Attempt, Request
+
+
+def request(kind, asked, status, answer):
+    return Request(kind, "key", "/", asked, [Attempt(0, 0, 0, status, answer)])
+
+
+def draw(seq, player="alice", prize=None, code=None):
+    answer = {"id": f"c.{seq}", "n": seq, "prize": prize and {"id": prize}, "code": code, "receipt": "00"}
+    return request("draw", {"user_id": player}, 200, answer)
+
+
+def redemption(id, code):
+    answer = {"id": id, "code": code, "reference": id, "status": "redeemed"}
+    return request("redemption", {"code": code}, 200, answer)
+
+
+SOUND = [
+    draw(1, prize="scarce-1", code="11"),
+    draw(2, prize="voucher", code="22"),
+    draw(3),
+    request("draw", {"user_id": "alice"}, 409, {"reason": "limit_reached"}),
+    redemption("r1", "11"),
+    request("redemption", {"code": "11"}, 409, {"reason": "already_redeemed"}),
+]
+CASES = {
+    "answered draws lost": ([draw(4, "bob")], []),
+    "answered draws lost or changed": ([draw(4, "bob", "voucher", "44")], [draw(4, "bob", "voucher", "55")]),
+    "answered redemptions lost": ([redemption("r2", "22")], []),
+    "stored draws that no one": ([], [draw(4, "bob")]),
+    "stored redemptions that no one": ([], [redemption("r2", "22")]),
+    "oversold in the answers": ([draw(4, "bob", "scarce-1", "44")], []),
+    "oversold in the database": ([], [draw(4, "bob", "scarce-1", "44")]),
+    "given twice": ([draw(4, "bob", "voucher", "22")], []),
+    "used twice": ([redemption("r2", "11")], []),
+    "past their limit": ([draw(4)], [draw(4)]),
+    "unanswered": ([request("draw", {"user_id": "alice"}, NO_ANSWER, None)], []),
+    "wrongly refused": ([request("redemption", {"code": "22"}, 409, {"reason": "already_redeemed"})], []),
+}
+
+
+def test_sound_record_has_no_problem():
+    assert list(compare(SOUND, answered_facts(SOUND))) == []
+
+
+@pytest.mark.parametrize("problem", CASES)
+def test_problem_is_found(problem):
+    told, stored = CASES[problem]
+
+    assert any(problem in found for found in compare(SOUND + told, answered_facts(SOUND + stored)))
