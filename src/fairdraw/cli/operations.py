@@ -1,3 +1,127 @@
-from collections.abc import Callable
+"""Each command imports its own code, which would slow the start of every other."""
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from fairdraw.cli.running import Workers
+from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
+from fairdraw.errors import InvalidRequest
+from fairdraw.storage.transactions import HOME
+
+Database = Annotated[
+    str | None, Parameter(help="Which database, if there are several: home, or a name in FAIRDRAW_DATABASES.")
+]
+
+
+def doctor(
+    *,
+    servers: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10_000))] = 1,
+    workers: Workers = 1,
+    draws: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=10**15))] = 0,
+    common: Common = DEFAULTS,
+) -> None:
+    """Measure commits; check connections, limits, clocks, durability and disks. Safe beside a server.
+
+    Args:
+        servers: How many servers will share the databases.
+        draws: How many more draws the disk must hold.
+    """
+    from fairdraw.operations.doctor.examination import diagnose
+    from fairdraw.operations.doctor.findings import Launch
+
+    diagnosis = diagnose(common.settings(), Launch(servers, workers, draws))
+    rows: list[tuple[str, ...]] = []
+    for found in diagnosis.findings:
+        rows.append((found.level, found.subject, found.check, found.detail))
+        if found.remedy:
+            rows.append(("", "", "", f"Remedy: {found.remedy}"))
+    common.show(diagnosis, table(("Result", "Of", "Check", "Found"), rows))
+    if not diagnosis.ok:
+        tell("Mend each failure before a launch.")
+        sys.exit(1)
+
+
+def backup(file: Path, /, *, database: Database = None, yes: Yes = False, common: Common = DEFAULTS) -> None:
+    """Write a verified copy of a SQLite database. Safe beside a server."""
+    from fairdraw.operations.backup import back_up
+
+    with _cleaning_up_on_sigterm():
+        done = back_up(common.settings(), database, file, partial(confirm, yes=yes))
+    counts = f"campaigns: {done.campaigns:,}, draws: {done.draws:,}, bytes: {done.bytes:,}"
+    common.show(done, f"Wrote and verified {file} ({counts}).")
+    if done.database != HOME:
+        tell("Back up home after every other database, since it registers their codes.")
+
+
+def restore(file: Path, /, *, database: Database = None, yes: Yes = False, common: Common = DEFAULTS) -> None:
+    """Put a backup in a SQLite database's place. Every answer given since the backup is forgotten."""
+    from fairdraw.operations.restore import restore
+
+    settings = common.settings()
+    with _cleaning_up_on_sigterm():
+        done = restore(settings, database, file, partial(confirm, yes=yes))
+    common.show(done, f"Restored {done.path} (campaigns: {done.campaigns:,}, draws: {done.draws:,}).")
+    if done.kept:
+        tell(f"What it replaced is in {done.kept}.")
+    if done.database == HOME and settings.databases:
+        tell(
+            "Home registers the other databases' codes, so restore each of them from a backup no newer than this."
+        )
+    tell(
+        "Run `fairdraw check` before serving, with the FAIRDRAW_SECRET of the backup's time if there was one."
+    )
+
+
+def move(
+    postgres_url: str | None = None,
+    /,
+    *,
+    database: Database = None,
+    undo: bool = False,
+    yes: Yes = False,
+    common: Common = DEFAULTS,
+) -> None:
+    """Move a SQLite database into an empty PostgreSQL one, and retire the file. Stop its servers first.
+
+    Args:
+        postgres_url: postgresql://USER@HOST/NAME, with the password in PGPASSWORD or ~/.pgpass.
+        undo: In place of a URL: let the retired file be served again, as it was at the move.
+    """
+    from fairdraw.operations.move import move, undo_move
+
+    if undo == (postgres_url is not None):
+        raise InvalidRequest("give either a PostgreSQL URL or --undo")
+    if postgres_url is None:
+        path = undo_move(common.settings(), database, partial(confirm, yes=yes))
+        common.show(
+            {"reinstated": str(path)}, f"{path} can be served again. Never serve its PostgreSQL copy."
+        )
+        return
+    with _cleaning_up_on_sigterm():
+        done = move(common.settings(), database, postgres_url, tell)
+    moved = f"Moved {sum(done.rows.values()):,} rows to {done.target}, and retired {done.source}."
+    common.show(done, "\n".join([moved, *(done.check.problems or ["All promises hold."])]))
+    if not done.check.ok:
+        tell("The check failed, so do not serve it. `fairdraw move --undo` lets you check the file itself.")
+        sys.exit(1)
+    setting = "FAIRDRAW_DATABASE_URL" if done.database == HOME else f"{done.database} in FAIRDRAW_DATABASES"
+    tell(f"Set {setting} to the new URL for every server and command.")
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (doctor, backup, restore, move)

@@ -1,0 +1,89 @@
+"""Examines everything that the settings name. It creates nothing, migrates nothing and changes no row."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+
+from fairdraw.campaigns.vault import Vault
+from fairdraw.errors import Busy, FairdrawError
+from fairdraw.operations.doctor import postgres
+from fairdraw.operations.doctor.database import contents, failure_of
+from fairdraw.operations.doctor.findings import Diagnosis, Finding, Launch, Verdict
+from fairdraw.operations.doctor.machine import open_files
+from fairdraw.operations.doctor.redis import examine_redis
+from fairdraw.operations.doctor.sqlite import examine_sqlite
+from fairdraw.operations.places import Place, places
+from fairdraw.operations.sqlite_files import require_file
+from fairdraw.settings import Settings
+from fairdraw.storage import Storage
+from fairdraw.times import Clock, system_clock
+
+WAIT_S_MAX = 30
+
+
+def diagnose(settings: Settings, launch: Launch, clock: Clock = system_clock) -> Diagnosis:
+    """Each subject is examined in turn, so that one's commits do not slow another's."""
+    servers: dict[str, postgres.Facts] = {}
+
+    def examine(subject: str, place: Place, *, is_replica: bool = False) -> Iterator[Verdict]:
+        if place.file:
+            require_file(place.file)
+        with closing(Storage(place.url, pool_size=1)) as storage:
+            if not is_replica:
+                yield from contents(storage, Vault(settings.secret))
+            if place.file:
+                yield from examine_sqlite(storage, place.file, launch)
+                return
+            servers[subject] = facts = storage.read(postgres.read_facts)
+            if is_replica:
+                yield from postgres.examine_replica(storage, facts, clock)
+            else:
+                yield from postgres.examine_primary(storage, facts, launch, clock)
+
+    verdicts = {"machine": [open_files()]}
+    for position, place in enumerate(places(settings)):
+        # An entry that is not NAME=URL may be a bare URL with its password.
+        subject = f"database {position if '://' in place.name else place.name}"
+        verdicts[subject] = _in_time(examine(subject, place))
+    if settings.replica_url:
+        verdicts["replica"] = _in_time(
+            examine("replica", Place("replica", settings.replica_url), is_replica=True)
+        )
+    if settings.redis_url:
+        verdicts["redis"] = _in_time(examine_redis(settings.redis_url, clock))
+    reached = dict(servers)
+    for subject, facts in reached.items():
+        verdicts[subject].append(
+            postgres.connections(facts, list(reached.values()), launch, settings.pool_size)
+        )
+    findings = [Finding(subject, *verdict) for subject, found in verdicts.items() for verdict in found]
+    return Diagnosis(all(finding.level != "failure" for finding in findings), findings)
+
+
+def _in_time(examination: Iterator[Verdict]) -> list[Verdict]:
+    """What was found before any fault, and the fault. A hung disk or server cannot hang the doctor."""
+    found: list[Verdict] = []
+    crashes: list[Exception] = []
+
+    def collect() -> None:
+        try:
+            for verdict in examination:
+                found.append(verdict)
+        except Busy as error:
+            found.append(
+                failure_of("reachable", error, "start it, mend what the cause names, or correct its URL")
+            )
+        except FairdrawError as error:
+            found.append(failure_of("usable", error))
+        except Exception as error:
+            crashes.append(error)
+
+    thread = threading.Thread(target=collect, name="fairdraw-doctor", daemon=True)
+    thread.start()
+    thread.join(WAIT_S_MAX)
+    if crashes:
+        raise crashes[0]
+    if thread.is_alive():
+        remedy = "look at its machine's load, disk and network"
+        return [*found, Verdict("reachable", "failure", f"it did not finish within {WAIT_S_MAX} s", remedy)]
+    return found

@@ -1,0 +1,206 @@
+"""Moves a SQLite database into an empty PostgreSQL one, and retires the file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from msgspec import Struct
+from sqlalchemy import Integer, Table, func, inspect, select, text
+
+from fairdraw.app import Fairdraw
+from fairdraw.audit.check import CheckReport
+from fairdraw.campaigns.vault import Vault
+from fairdraw.errors import FairdrawError, InvalidRequest, OutcomeUnknown, SetupError
+from fairdraw.operations.places import Place, choose, relocated
+from fairdraw.operations.retirement import reinstate, retire
+from fairdraw.operations.sqlite_files import (
+    MOVED,
+    alone,
+    cause_of,
+    known_revisions,
+    require_usable,
+    revision_of,
+    sqlite3,
+    table_names,
+)
+from fairdraw.settings import Settings
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.schema import VERSION_TABLE, set_up
+from fairdraw.storage.tables import metadata
+
+ROWS_PER_FETCH = 1_000
+
+# A draw's transaction is tuned for look-ups by key and must never idle; this one counts whole tables.
+_FOR_BULK = """
+    SET LOCAL enable_seqscan = on;
+    SET LOCAL statement_timeout = 0;
+    SET LOCAL idle_in_transaction_session_timeout = '1h'
+"""
+
+
+class Moved(Struct, frozen=True):
+    database: str
+    source: str
+    target: str
+    rows: dict[str, int]
+    check: CheckReport
+
+
+def move(settings: Settings, name: str | None, url: str, announce: Callable[[str], None]) -> Moved:
+    """All rows arrive in one transaction, or none. `announce` hears of each long step."""
+    place = choose(settings, name)
+    path = _file_of(place)
+    if not url.startswith("postgres"):
+        raise InvalidRequest("a move leads to PostgreSQL; write postgresql://USER@HOST/NAME")
+    with _opened(path) as source:
+        _require_movable(source, path)
+    with closing(Storage(place.url, pool_size=1)) as storage:
+        storage.read(Vault(settings.secret).check)  # the check at the end needs the seeds
+    with _opened(path) as source, closing(Storage(url, pool_size=1)) as target:
+        _require_movable(source, path)
+        label = target.backend.label
+        target.read(_require_empty)
+        set_up(target)
+        try:
+            rows = target.write(partial(_transfer, source, label, announce))
+        except OutcomeUnknown:
+            raise SetupError(
+                f"{label} did not confirm the commit, and {path} is retired. If that database has the rows, "
+                "the move is done: run `fairdraw check` on it. If it is empty, run `fairdraw move --undo` "
+                "and move again"
+            ) from None
+    announce("Checking the promises")
+    try:
+        with Fairdraw(settings=relocated(settings, place.name, url)) as app:
+            return Moved(place.name, str(path), label, rows, app.check())
+    except FairdrawError as error:
+        raise SetupError(
+            f"the move is done, but its check could not run: {error}. Run `fairdraw check` with the new URL"
+        ) from None
+
+
+def undo_move(settings: Settings, name: str | None, confirm: Callable[[str], None]) -> Path:
+    """Let a retired file be served again, as it was at the move. `confirm` raises for a no."""
+    path = _file_of(choose(settings, name))
+    with _opened(path) as source:
+        if revision_of(source) != MOVED:
+            raise InvalidRequest(f"{path} was not moved, so there is nothing to undo")
+        confirm(
+            f"Serve {path} again? It knows nothing that PostgreSQL answered since the move, "
+            "and serving both would give prizes twice."
+        )
+        reinstate(source)
+    return path
+
+
+def _file_of(place: Place) -> Path:
+    if place.file is None:
+        raise InvalidRequest(
+            f"the {place.name} database is not a SQLite file; give the file's URL, as before the move"
+        )
+    return place.file
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with alone(path) as source:
+            yield source
+    except sqlite3.DatabaseError as error:
+        raise SetupError(
+            f"cannot use {path}: {cause_of(error)}; see what `fairdraw check` says. Nothing was moved"
+        ) from None
+
+
+def _require_movable(source: Any, path: Path) -> None:
+    revision = revision_of(source)
+    require_usable(revision, path)
+    if revision != known_revisions()[-1]:
+        raise SetupError(
+            f"{path} has an older schema; run `fairdraw check`, which migrates it, and move again"
+        )
+    if strangers := _strangers(table_names(source)):
+        raise SetupError(
+            f"{path} has tables that would be left behind ({strangers}); export and drop them first"
+        )
+
+
+def _strangers(names: set[str]) -> str:
+    others = names - {VERSION_TABLE, *metadata.tables}
+    return ", ".join(sorted(name for name in others if not name.startswith("sqlite_")))
+
+
+def _require_empty(tx: Tx) -> None:
+    names = set(inspect(tx.connection).get_table_names())
+    used = _strangers(names) or ", ".join(
+        table.name
+        for table in metadata.sorted_tables
+        if table.name in names and tx.execute(select(1).select_from(table).limit(1)).first()
+    )
+    if used:
+        raise InvalidRequest(
+            f"{tx.backend.label} is not empty ({used}); create a new database. Nothing was moved"
+        )
+
+
+def _transfer(source: Any, label: str, announce: Callable[[str], None], tx: Tx) -> dict[str, int]:
+    tx.driver.execute(_FOR_BULK)
+    names = ", ".join(f'"{name}"' for name in metadata.tables)
+    tx.driver.execute(f"LOCK TABLE {names}")
+    _require_empty(tx)  # again, now that no one else can write
+    counts = {}
+    for table in metadata.sorted_tables:
+        [(count,)] = source.execute(f'SELECT count(*) FROM "{table.name}"').fetchall()
+        if count:
+            announce(f"Copying {table.name}: {count:,}")
+            _copy_rows(source, tx, table)
+        arrived = tx.execute(select(func.count()).select_from(table)).scalar_one()
+        if arrived != count:
+            raise SetupError(
+                f"{table.name} has {count:,} rows, but {arrived:,} arrived; "
+                "run `fairdraw check`, and move to a new database. Nothing was moved"
+            )
+        _continue_sequences(source, tx, table)
+        counts[table.name] = count
+    # Before the commit: a crash between the two must leave no database to serve, rather than two.
+    retire(source, label)
+    return counts
+
+
+def _copy_rows(source: Any, tx: Tx, table: Table) -> None:
+    columns = ", ".join(f'"{column.name}"' for column in table.columns)
+    try:
+        with (
+            closing(source.execute(f'SELECT {columns} FROM "{table.name}"')) as rows,
+            tx.driver.cursor() as cursor,
+            cursor.copy(f'COPY "{table.name}" ({columns}) FROM STDIN') as copy,
+        ):
+            while chunk := rows.fetchmany(ROWS_PER_FETCH):
+                for row in chunk:
+                    copy.write_row(row)
+    except (psycopg.DataError, psycopg.IntegrityError) as error:
+        # Its message would quote the row, which may hold a live code.
+        raise SetupError(
+            f"PostgreSQL refuses a row of {table.name} ({type(error).__name__}); look for one that was "
+            "changed by hand, or has a NUL character. Nothing was moved"
+        ) from None
+    tx.driver.execute(f'ANALYZE "{table.name}"')
+
+
+def _continue_sequences(source: Any, tx: Tx, table: Table) -> None:
+    for column in table.columns:
+        if not isinstance(column.type, Integer):
+            continue
+        sequence = tx.execute(select(func.pg_get_serial_sequence(table.name, column.name))).scalar()
+        if sequence is None:
+            continue
+        last = tx.execute(select(func.max(column))).scalar() or 0
+        if "sqlite_sequence" in table_names(source):  # it remembers the ids of deleted rows too
+            given = source.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", (table.name,))
+            last = max([last, *(seq for (seq,) in given)])
+        tx.execute(
+            text("SELECT setval(:sequence, :next, false)").bindparams(sequence=sequence, next=last + 1)
+        )

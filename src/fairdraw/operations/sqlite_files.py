@@ -1,0 +1,109 @@
+"""SQLite databases as files: opening one without creating it, telling whose it is, and having it alone."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from fairdraw.errors import SetupError
+from fairdraw.storage.backend import LOCK_WAIT_MS
+from fairdraw.storage.schema import MIGRATIONS, VERSION_TABLE
+
+try:
+    from pysqlite3 import dbapi2 as sqlite3
+except ImportError:
+    import sqlite3
+
+__all__ = ["sqlite3"]
+
+# Stands in a moved database in place of its schema's revision, so that fairdraw refuses to open it.
+MOVED = "moved-to-postgresql"
+SIDE_FILES = ("-wal", "-shm", "-journal")
+
+
+def known_revisions() -> list[str]:
+    return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+def require_file(path: Path) -> None:
+    if not os.access(path, os.R_OK) or not path.is_file():
+        raise SetupError(
+            f"there is no database at {path} that this user can read; run this as the server's user, "
+            "in its folder, or with its FAIRDRAW_DATABASE_URL"
+        )
+
+
+@contextmanager
+def connect(path: Path, options: str = "mode=rw", wait_s: float = LOCK_WAIT_MS / 1000) -> Iterator[Any]:
+    uri = f"{path.resolve().as_uri()}?{options}"
+    with closing(sqlite3.connect(uri, wait_s, isolation_level=None, uri=True)) as connection:
+        yield connection
+
+
+@contextmanager
+def alone(path: Path) -> Iterator[Any]:
+    """The only connection. In WAL mode even an idle one holds a shared lock, so an idle server is seen too."""
+    require_file(path)
+    with connect(path, wait_s=0.2) as connection:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            connection.executescript(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN EXCLUSIVE; COMMIT"
+            )
+        except sqlite3.OperationalError as error:
+            if "locked" in str(error):
+                raise in_use(path) from None
+            raise
+        yield connection
+
+
+def in_use(path: Path) -> SetupError:
+    return SetupError(
+        f"{path} is in use; stop every server and command that has it open. Nothing was changed"
+    )
+
+
+def table_names(connection: Any) -> set[str]:
+    return {name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+
+
+def revision_of(connection: Any) -> str | None:
+    """None for another program's database, even one that Alembic manages."""
+    if not table_names(connection) >= {VERSION_TABLE, "campaigns", "draws", "code_sets"}:
+        return None
+    rows = connection.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall()
+    return str(rows[0][0]) if rows else None
+
+
+def require_usable(revision: str | None, label: object) -> None:
+    if revision is None:
+        raise SetupError(f"{label} is not a fairdraw database; name one that is")
+    if revision == MOVED:
+        raise was_moved(label)
+    if revision not in known_revisions():
+        raise SetupError(f"{label} is from a newer fairdraw; upgrade fairdraw")
+
+
+def was_moved(label: object) -> SetupError:
+    return SetupError(
+        f"{label} was moved to PostgreSQL; use that database's URL, or go back with `fairdraw move --undo`"
+    )
+
+
+def cause_of(error: Exception) -> str:
+    """In words that quote no row."""
+    return getattr(error, "strerror", None) or str(error).partition(" with text")[0]
+
+
+def sync_folder(folder: Path) -> None:
+    """A file's new name, or its removal, is durable only once its folder is."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
