@@ -54,6 +54,12 @@ ROLES = {
     "GET /v1/keys": set(),
     "POST /v1/keys": set(),
     "POST /v1/keys/{id}/revoke": set(),
+    "GET /v1/receivers": set(),
+    "POST /v1/receivers/webhooks": set(),
+    "POST /v1/receivers/stream": set(),
+    "POST /v1/receivers/{id}/remove": set(),
+    "GET /v1/receivers/{id}/failed": set(),
+    "POST /v1/receivers/{id}/resend": set(),
 }
 
 
@@ -71,6 +77,8 @@ def test_route_admits_only_its_roles(shop, route):
         *ROLES[route],
     }
     assert {answer.status_code for answer in statuses.values()} <= {200, 400, 403, 404}
+    if route == "POST /v1/receivers/stream":  # other tests share this server
+        shop.admin.post(f"/v1/receivers/{statuses['admin'].json()['id']}/remove").raise_for_status()
 
 
 def test_new_key_works_at_once_and_stops_when_revoked(each_shop):

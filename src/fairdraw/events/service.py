@@ -1,18 +1,241 @@
-from collections.abc import Callable
+"""What an admin does with receivers, and the start of delivery."""
 
+import base64
+import re
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from fairdraw.actions import LOCAL, Caller, perform, record
 from fairdraw.cache.redis import SharedCache
+from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
+from fairdraw.events import deliveries, receivers, reports
+from fairdraw.events.addresses import AddressPolicy, parse_target
+from fairdraw.events.deliveries import State, row
+from fairdraw.events.outbox import mark_home
+from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options
+from fairdraw.events.reports import Backlog, FailedEvent
+from fairdraw.events.sealing import SECRET_BYTES, seal, unseal
 from fairdraw.settings import Settings
+from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
+from fairdraw.storage.replays import Replays
+
+T = TypeVar("T")
+
+STOP_WAIT_S = 1.0
+
+_EVENT_ID = re.compile("evt_[0-9a-f]{32}")
+
+
+class NewWebhook(Receiver, frozen=True):
+    secret: str
+
+
+class ReceiverStatus(Receiver, frozen=True):
+    waiting: int
+    failed: int
+    oldest_wait_s: float
+    error: str | None
+
+
+# In these three, `unavailable` names the databases that are down, and so are left out.
+class ReceiverList(Struct, frozen=True):
+    receivers: list[ReceiverStatus]
+    unavailable: list[str]
+
+
+class FailedPage(Struct, frozen=True):
+    events: list[FailedEvent]  # oldest first
+    next: str | None
+    unavailable: list[str]
+
+
+class Resent(Struct, frozen=True):
+    events: int
+    unavailable: list[str]
 
 
 class Events:
     def __init__(self, databases: Databases, redis: SharedCache | None, settings: Settings) -> None:
         self._databases = databases
+        self._home = databases.home
+        self._redis = redis
+        self._passphrase = settings.secret
+        self.address_policy = AddressPolicy(allow_private=settings.webhooks_private == "allow")
+        mark_home(self._home)
+
+    def add_webhook(
+        self,
+        url: str,
+        types: Sequence[str] | None = None,
+        retry_seconds: int = RETRY_SECONDS_DEFAULT,
+        *,
+        caller: Caller = LOCAL,
+    ) -> NewWebhook:
+        """The secret cannot be shown again, so this is never replayed."""
+        wanted, target = checked_options(types, retry_seconds), parse_target(url)
+        if not self.address_policy.allow_private:
+            with suppress(OSError):  # the name may exist later, and each connection checks it again
+                self.address_policy.addresses_of(target.host)
+        secret = secrets.token_bytes(SECRET_BYTES)
+        stored = seal(self._passphrase, secret)
+
+        def work(tx: Tx) -> Receiver:
+            receiver = receivers.add(tx, "webhook", wanted, retry_seconds, url, stored)
+            record(tx, caller, "receiver.add", receiver.id)
+            return receiver
+
+        values = asdict(self._home.write(work))
+        return NewWebhook(**values, secret=f"whsec_{base64.b64encode(secret).decode()}")
+
+    def add_stream(
+        self,
+        types: Sequence[str] | None = None,
+        retry_seconds: int = RETRY_SECONDS_DEFAULT,
+        *,
+        caller: Caller = LOCAL,
+    ) -> Receiver:
+        """Adding the same stream again changes nothing."""
+        options = (checked_options(types, retry_seconds), retry_seconds)
+
+        def work(tx: Tx) -> Receiver:
+            for stream in (each for each in receivers.in_use(tx) if each.kind == "stream"):
+                if (stream.types, stream.retry_seconds) != options:
+                    raise LimitReached(f"the stream {stream.id} has other settings; remove it first")
+                return stream
+            return receivers.add(tx, "stream", *options)
+
+        return perform(
+            self._home, caller, ("receiver.add", "stream"), work, Receiver, options, lambda r: r.id
+        )
+
+    def remove(self, receiver_id: str, *, caller: Caller = LOCAL) -> Receiver:
+        """What waits for it is dropped."""
+        work = partial(receivers.remove, receiver_id=receiver_id)
+        return perform(self._home, caller, ("receiver.remove", receiver_id), work, Receiver)
+
+    def receivers(self) -> ReceiverList:
+        found = self._home.read(receivers.in_use)
+        ids = [each.id for each in found]
+        totals, unavailable = self._backlogs(ids)
+        errors, _ = self._in_each(
+            lambda storage: storage.read(lambda tx: {each: reports.waiting_error(tx, each) for each in ids}),
+            skip=unavailable,
+        )
+        statuses = []
+        for each in found:
+            error = next((part[each.id] for part in errors if part[each.id]), None)
+            statuses.append(ReceiverStatus(**asdict(each), **asdict(totals[each.id]), error=error))
+        return ReceiverList(statuses, unavailable)
+
+    def failed(self, receiver_id: str, after: str = "") -> FailedPage:
+        """One page of the events that were given up."""
+        if after and not _EVENT_ID.fullmatch(after):
+            raise InvalidRequest("after must be the `next` of an earlier page")
+        self._home.read(lambda tx: receivers.find(tx, receiver_id))
+        pages, unavailable = self._in_each(
+            lambda storage: storage.read(lambda tx: reports.failed_events(tx, receiver_id, after))
+        )
+        events = sorted((each for page in pages for each in page), key=lambda each: each.id)[
+            : reports.PAGE_SIZE
+        ]
+        return FailedPage(events, events[-1].id if len(events) == reports.PAGE_SIZE else None, unavailable)
+
+    def resend(self, receiver_id: str, event: str | None = None, *, caller: Caller = LOCAL) -> Resent:
+        """Queue every failed event again, or the one that is named, whatever became of it."""
+        action = ("receiver.resend", receiver_id)
+        ticket = caller.ticket(*action, event)
+        if stored := self._home.read(lambda tx: Replays(tx, [ticket]).find(ticket, Resent)):
+            return stored
+        self._home.read(lambda tx: receivers.find(tx, receiver_id))
+        if event is not None and not _EVENT_ID.fullmatch(event):
+            raise InvalidRequest("an event's id is evt_ and 32 hex digits, as in the header webhook-id")
+        counts, unavailable = self._in_each(partial(_requeue, receiver_id, event))
+        if event and not any(counts) and not unavailable:
+            raise NotFound("this receiver has no such event; delivered ones are kept for 24 hours")
+        return perform(self._home, caller, action, lambda _: Resent(sum(counts), unavailable), Resent, event)
+
+    def reseal(self, old_passphrase: str | None) -> int:
+        """Bring every webhook's secret under FAIRDRAW_SECRET. Safe to run again. Returns how many there are."""
+
+        def work(tx: Tx) -> int:
+            webhooks = [each for each in receivers.listeners(tx) if each.stored_secret]
+            for each in webhooks:
+                try:
+                    secret = unseal(self._passphrase, each.stored_secret)
+                except FairdrawError:
+                    secret = unseal(old_passphrase, each.stored_secret)
+                receivers.replace_secret(tx, each.receiver.id, seal(self._passphrase, secret))
+            return len(webhooks)
+
+        return self._home.write(work)
 
     def start_delivery(self) -> Callable[[], None]:
-        """Deliver in the background. Returns the function that stops it."""
-        return lambda: None
+        """Deliver in the background. Returns the function that stops it, which waits for no receiver."""
+        # Most commands never deliver, so they need not import HTTP and TLS.
+        from fairdraw.events.dispatcher import Dispatcher
+        from fairdraw.events.roster import Roster
+
+        roster = Roster(self._home, self._redis, self.address_policy, self._passphrase)
+        stopping = threading.Event()
+        dispatchers = [Dispatcher(storage, roster, stopping) for storage in self._databases.all]
+        for dispatcher in dispatchers:
+            dispatcher.start()
+
+        def stop() -> None:
+            deadline = time.monotonic() + STOP_WAIT_S
+            roster.close()
+            stopping.set()
+            for dispatcher in dispatchers:
+                dispatcher.join(max(0, deadline - time.monotonic()))
+
+        return stop
 
     def backlog(self) -> dict[str, tuple[int, int, float]]:
         """By receiver: events waiting, events failed, and the age in seconds of the oldest that waits."""
-        return {}
+        totals, _ = self._backlogs([each.id for each in self._home.read(receivers.in_use)])
+        return {name: (each.waiting, each.failed, each.oldest_wait_s) for name, each in totals.items()}
+
+    def _backlogs(self, ids: list[str]) -> tuple[dict[str, Backlog], list[str]]:
+        if not ids:
+            return {}, []
+        totals = {each: Backlog() for each in ids}
+        parts, unavailable = self._in_each(lambda storage: storage.read(lambda tx: reports.backlogs(tx, ids)))
+        for part in parts:
+            for receiver_id, backlog in part.items():
+                totals[receiver_id].add(backlog)
+        return totals, unavailable
+
+    def _in_each(self, work: Callable[[Storage], T], skip: Sequence[str] = ()) -> tuple[list[T], list[str]]:
+        """The results from the databases that are up, and the names of the others."""
+        results, unavailable = [], []
+        for storage in self._databases.all:
+            try:
+                if storage.name not in skip:
+                    results.append(work(storage))
+            except FairdrawError:
+                if storage is self._home:
+                    raise
+                unavailable.append(storage.name)
+        return results, unavailable
+
+
+def _requeue(receiver_id: str, event: str | None, storage: Storage) -> int:
+    if event:
+        return storage.write(lambda tx: deliveries.requeue(tx, receiver_id, row.id == event))
+    # What fails again meanwhile is left for the next time, so this ends.
+    failed = (row.state == State.FAILED, row.since_ms <= storage.read(Tx.now_ms))
+    total = 0
+    while count := storage.write(lambda tx: deliveries.requeue(tx, receiver_id, *failed)):
+        total += count
+        if count < deliveries.CHUNK:
+            break
+    return total

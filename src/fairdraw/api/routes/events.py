@@ -1,3 +1,74 @@
-from litestar import Router
+from litestar import Router, get, post
+from msgspec import Struct
 
-router = Router("/v1", tags=["Events"], route_handlers=[])
+from fairdraw.api.routes.base import (
+    After,
+    AnyRequest,
+    IdempotencyKey,
+    PathId,
+    body_of,
+    caller_of,
+    route,
+    worker_of,
+)
+from fairdraw.events.outbox import EventType
+from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver
+from fairdraw.events.service import FailedPage, NewWebhook, ReceiverList, Resent
+
+
+class StreamBody(Struct, forbid_unknown_fields=True, kw_only=True):
+    types: list[EventType] | None = None
+    retry_seconds: int = RETRY_SECONDS_DEFAULT
+
+
+class WebhookBody(StreamBody):
+    url: str
+
+
+class ResendBody(Struct, forbid_unknown_fields=True):
+    event: str | None = None
+
+
+@post("/webhooks", **route(summary="Add a webhook; never replayed", errors=(409,), body=WebhookBody))
+async def add_webhook(request: AnyRequest) -> NewWebhook:
+    worker, body = worker_of(request), await body_of(request, WebhookBody)
+    add = worker.app.events.add_webhook
+    return await worker.call(add, body.url, body.types, body.retry_seconds, caller=caller_of(request))
+
+
+@post("/stream", **route(summary="Add the Redis Stream", errors=(409, 422), body=StreamBody))
+async def add_stream(request: AnyRequest, once: IdempotencyKey = None) -> Receiver:
+    worker, body = worker_of(request), await body_of(request, StreamBody)
+    add = worker.app.events.add_stream
+    return await worker.call(add, body.types, body.retry_seconds, caller=caller_of(request))
+
+
+@get(**route(summary="List receivers, with what waits for each"))
+async def list_receivers(request: AnyRequest) -> ReceiverList:
+    worker = worker_of(request)
+    return await worker.call(worker.app.events.receivers)
+
+
+@post("/{id:str}/remove", **route(summary="Remove a receiver, and drop what waits for it", errors=(404,)))
+async def remove_receiver(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Receiver:
+    worker = worker_of(request)
+    return await worker.call(worker.app.events.remove, id, caller=caller_of(request))
+
+
+@get("/{id:str}/failed", **route(summary="List the events that were given up", errors=(404,)))
+async def list_failed(request: AnyRequest, id: PathId, after: After = "") -> FailedPage:
+    worker = worker_of(request)
+    return await worker.call(worker.app.events.failed, id, after)
+
+
+@post("/{id:str}/resend", **route(summary="Queue events again", errors=(404, 422), body=ResendBody))
+async def resend(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Resent:
+    worker, body = worker_of(request), await body_of(request, ResendBody)
+    return await worker.call(worker.app.events.resend, id, body.event, caller=caller_of(request))
+
+
+router = Router(
+    "/v1/receivers",
+    tags=["Events"],
+    route_handlers=[add_webhook, add_stream, list_receivers, remove_receiver, list_failed, resend],
+)

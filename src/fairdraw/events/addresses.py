@@ -1,0 +1,83 @@
+"""Where a webhook may point."""
+
+import socket
+from collections.abc import Callable
+from ipaddress import IPv4Address, ip_address, ip_network
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from fairdraw.errors import InvalidRequest
+
+URL_LENGTH_MAX = 2_000
+
+Resolver = Callable[[str], list[str]]
+
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+# Older Pythons call these public: protocol assignments, and tunnels that can end at a private address.
+_NOT_PUBLIC = tuple(
+    map(ip_network, ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20"))
+)
+
+
+class PrivateAddress(InvalidRequest):
+    pass
+
+
+class Target(Struct, frozen=True):
+    secure: bool
+    host: str
+    port: int
+    authority: str
+    path: str
+
+
+def parse_target(url: str) -> Target:
+    """No message quotes the URL, since its path may be a secret."""
+    if len(url) > URL_LENGTH_MAX or not (url.isascii() and url.isprintable()) or " " in url:
+        raise InvalidRequest(
+            f"a webhook's URL is at most {URL_LENGTH_MAX} ASCII characters without spaces; "
+            "percent-encode its path, and write its host in punycode"
+        )
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port
+        if parts.scheme not in ("http", "https") or not host or port == 0 or not host.encode("idna"):
+            raise ValueError
+    except ValueError:
+        raise InvalidRequest("a webhook's URL must look like https://HOST[:PORT]/PATH") from None
+    if "@" in parts.netloc:
+        raise InvalidRequest("a webhook's URL cannot hold a user or a password; check the signature instead")
+    secure = parts.scheme == "https"
+    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return Target(secure, host, port or (443 if secure else 80), parts.netloc, path)
+
+
+def system_resolver(host: str) -> list[str]:
+    return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+
+
+def is_public(text: str) -> bool:
+    address = ip_address(text)
+    if address in _NAT64:
+        address = IPv4Address(int(address) & 0xFFFF_FFFF)
+    if address.version == 6 and address not in _GLOBAL_UNICAST:
+        return False
+    return address.is_global and not address.is_multicast and not any(address in net for net in _NOT_PUBLIC)
+
+
+class AddressPolicy(Struct):
+    allow_private: bool
+    resolver: Resolver = system_resolver
+
+    def addresses_of(self, host: str) -> list[str]:
+        """Connect to these, never to the name: a second look-up could answer differently."""
+        found = self.resolver(host)
+        for address in found:
+            if not self.allow_private and not is_public(address):
+                raise PrivateAddress(
+                    f"{host} is at {address}, which is not a public address; "
+                    "set FAIRDRAW_WEBHOOKS_PRIVATE=allow to send webhooks there"
+                )
+        return found

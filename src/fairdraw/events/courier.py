@@ -1,0 +1,126 @@
+"""The threads that send to one receiver, and what they have learnt of its health. They touch no database."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from fairdraw.events.parcels import Outcome, Parcel, Result
+from fairdraw.logs import get_logger
+
+log = get_logger(__name__)
+
+WINDOW_MIN = 8
+WINDOW_MAX = 256
+FAILURES_FOR_DOWN = 3
+PROBE_PAUSE_S_MIN = 1.0
+PROBE_PAUSE_S_MAX = 60.0
+IDLE_S_MAX = 30.0
+
+
+class Sender(Protocol):
+    def send(self, parcels: Sequence[Parcel]) -> Result: ...
+
+    def close(self) -> None: ...
+
+
+class Courier:
+    def __init__(
+        self, receiver_id: str, new_sender: Callable[[], Sender], *, threads_max: int, at_once: int
+    ) -> None:
+        self._receiver_id = receiver_id
+        self._new_sender = new_sender
+        self._threads_max = threads_max
+        self._at_once = at_once
+        self._changed = threading.Condition()
+        self._queue: deque[Parcel] = deque()
+        self._threads = 0
+        self._idle = 0
+        self._closed = False
+        self._failures = 0  # in a row
+        self._down_since: float | None = None
+        self._probe_at = 0.0
+        self.window = WINDOW_MIN  # how many parcels one database may have out; it grows with success
+        self.recoveries = 0  # signs that what failed before would now succeed
+        self.last_error: str | None = None
+
+    @property
+    def is_down(self) -> bool:
+        return self._down_since is not None
+
+    @property
+    def wants_probe(self) -> bool:
+        return time.monotonic() >= self._probe_at
+
+    def take(self, parcels: Sequence[Parcel]) -> None:
+        with self._changed:
+            self._queue.extend(parcels)
+            if self._closed:
+                self._return_queue()
+            wanted = -(-len(self._queue) // self._at_once) - self._idle
+            for _ in range(min(wanted, self._threads_max - self._threads)):
+                # Daemons, so that a request that hangs cannot hold up the exit.
+                threading.Thread(target=self._work, name="fairdraw-events-send", daemon=True).start()
+                self._threads += 1
+            self._changed.notify(len(parcels))
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._return_queue()
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        sender = self._new_sender()
+        while parcels := self._next():
+            try:
+                result = sender.send(parcels)
+            except Exception:
+                log.exception("sending an event failed", receiver=self._receiver_id)
+                sender.close()
+                result = Result(Outcome.REJECTED, "an internal error; see the server's log")
+            with self._changed:
+                self._learn(result, retried=any(parcel.attempts for parcel in parcels))
+            for parcel in parcels:
+                parcel.result = result
+        sender.close()
+
+    def _next(self) -> list[Parcel]:
+        """Nothing, when this thread should end."""
+        with self._changed:
+            self._idle += 1
+            self._changed.wait_for(lambda: self._queue or self._closed, IDLE_S_MAX)
+            self._idle -= 1
+            if not self._queue:
+                self._threads -= 1
+            return [self._queue.popleft() for _ in range(min(self._at_once, len(self._queue)))]
+
+    def _learn(self, result: Result, *, retried: bool) -> None:
+        if result.outcome is Outcome.UNREACHABLE:
+            self._note_failure(result)
+            return
+        if self.is_down:
+            log.info("a receiver of events is back", receiver=self._receiver_id)
+        if self.is_down or (retried and result.outcome is Outcome.DELIVERED):
+            self.recoveries += 1
+        self._failures, self._down_since = 0, None
+        self.window = min(WINDOW_MAX, self.window + 1)
+
+    def _note_failure(self, result: Result) -> None:
+        now = time.monotonic()
+        self._failures += 1
+        self.last_error = result.note
+        self.window = max(WINDOW_MIN, self.window // 2)
+        if self._down_since is None and self._failures >= FAILURES_FOR_DOWN:
+            log.warning("a receiver of events is down", receiver=self._receiver_id, cause=result.note)
+            self._down_since = now
+            self._return_queue()
+        if self._down_since is not None:
+            self._probe_at = now + min(
+                max(PROBE_PAUSE_S_MIN, (now - self._down_since) / 10), PROBE_PAUSE_S_MAX
+            )
+
+    def _return_queue(self) -> None:
+        while self._queue:
+            self._queue.popleft().result = Result(Outcome.UNSENT)

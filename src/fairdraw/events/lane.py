@@ -1,0 +1,104 @@
+"""One receiver's events in one database, as one process works through them."""
+
+import time
+
+from fairdraw.events import deliveries
+from fairdraw.events.courier import Courier
+from fairdraw.events.parcels import Outcome, Parcel, Result
+from fairdraw.events.payloads import payloads_of
+from fairdraw.events.receivers import Receiver
+from fairdraw.storage import Tx
+
+RENEW_EVERY_S = 2.0
+# An event that always fails is tried along with the rest, so this also bounds its tries.
+HASTEN_EVERY_S = 5.0
+
+
+class Lane:
+    """A round is `plan` on a snapshot, `write` if that found work, and `hand_over` after the commit.
+
+    A transaction may run twice, so only `hand_over` changes what a later round sees.
+    """
+
+    def __init__(self, receiver: Receiver, courier: Courier) -> None:
+        self.receiver = receiver
+        self._courier = courier
+        self._out: list[Parcel] = []
+        self._renewed_at = 0.0
+        self._hastened_at = -HASTEN_EVERY_S
+        self._recoveries = courier.recoveries
+        self._hasten_by_ms: int | None = None
+        self._notes: set[str | None] = set()
+        # The round in progress.
+        self._finished: list[Parcel] = []
+        self._claimed: list[Parcel] = []
+        self._room = 0
+        self._probing = self._renewing = self._giving_up = self._hastened_all = False
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._out) or self._hasten_by_ms is not None
+
+    @property
+    def is_behind(self) -> bool:
+        """The last round took all that it had room for."""
+        return len(self._claimed) >= self._courier.window // 2 and len(self._claimed) == self._room
+
+    def take_notes(self) -> set[str | None]:
+        """Those of the deliveries that were stored since the last call."""
+        notes, self._notes = self._notes, set()
+        return notes
+
+    def plan(self, tx: Tx, now_ms: int) -> bool:
+        """Whether there is anything to write, not counting what the outbox brings."""
+        courier, now = self._courier, time.monotonic()
+        self._finished = [parcel for parcel in self._out if parcel.result]
+        unfinished = len(self._out) - len(self._finished)
+        self._renewing = bool(unfinished) and now - self._renewed_at >= RENEW_EVERY_S
+        self._probing = courier.is_down
+        self._room = (
+            int(courier.wants_probe and not unfinished) if self._probing else courier.window - unfinished
+        )
+        self._giving_up = self._probing and deliveries.any_of(tx, deliveries.overdue(self.receiver, now_ms))
+        if courier.recoveries != self._recoveries and now - self._hastened_at >= HASTEN_EVERY_S:
+            self._recoveries, self._hastened_at, self._hasten_by_ms = courier.recoveries, now, now_ms
+        if self._finished or self._renewing or self._giving_up or self._hasten_by_ms is not None:
+            return True
+        ready = deliveries.claimable(self.receiver.id, now_ms, early=self._probing)
+        return self._room > 0 and deliveries.any_of(tx, ready)
+
+    def write(self, tx: Tx) -> None:
+        receiver = self.receiver
+        if self._finished:
+            deliveries.settle(tx, receiver, self._finished)
+        if self._renewing:
+            deliveries.renew(tx, receiver.id, self._out)
+        if self._giving_up:
+            deliveries.give_up(tx, receiver, self._courier.last_error)
+        if self._hasten_by_ms is not None:
+            self._hastened_all = deliveries.hasten(tx, receiver.id, self._hasten_by_ms) < deliveries.CHUNK
+        self._claimed = (
+            deliveries.claim(tx, receiver.id, self._room, early=self._probing) if self._room > 0 else []
+        )
+        payloads = payloads_of(tx, [parcel.event for parcel in self._claimed])
+        for parcel, payload in zip(self._claimed, payloads, strict=True):
+            if payload is None:
+                parcel.result = Result(Outcome.HOPELESS, "the rows that it is about are gone")
+            else:
+                parcel.payload = payload
+
+    def hand_over(self) -> None:
+        finished = set(self._finished)
+        self._out = [parcel for parcel in self._out if parcel not in finished]
+        if self._renewing or not self._out:
+            self._renewed_at = time.monotonic()
+        if self._hastened_all:
+            self._hasten_by_ms, self._hastened_all = None, False
+        self._out += self._claimed
+        results = (parcel.result for parcel in finished)
+        self._notes |= {each.note for each in results if each and each.outcome is Outcome.DELIVERED}
+        self._courier.take([parcel for parcel in self._claimed if parcel.result is None])
+
+    def leave(self, tx: Tx) -> None:
+        """Store what was sent, and let another server have the rest at once."""
+        deliveries.settle(tx, self.receiver, self._out)

@@ -1,0 +1,32 @@
+"""What passes between the thread that works on a database and the threads that send."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from fairdraw.events.outbox import Event
+
+
+class Outcome(Enum):
+    DELIVERED = auto()
+    REJECTED = auto()  # the receiver is up, but did not take this event
+    UNREACHABLE = auto()  # any other event would have failed too
+    HOPELESS = auto()  # trying again cannot help
+    UNSENT = auto()
+
+
+class Result(Struct, frozen=True):
+    outcome: Outcome
+    note: str | None = None  # why it failed, or the life of the stream that took it
+
+
+class Parcel(Struct, eq=False):
+    """One event under lease, on its way to one receiver."""
+
+    id: str
+    event: Event
+    attempts: int  # before this one
+    since_ms: int
+    lease: str
+    payload: bytes = b""
+    result: Result | None = None  # set once, by whoever sent it

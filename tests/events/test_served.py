@@ -1,0 +1,82 @@
+"""Real servers, the command line and the manual's example."""
+
+import json
+import os
+import re
+import socket
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from fairdraw import Fairdraw
+from tests.events.inbox import hang, wait_for_backlog
+from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players
+from tests.support.daemon import Daemon, wait_until
+
+ALLOW = {"FAIRDRAW_WEBHOOKS_PRIVATE": "allow"}
+
+
+class Example(Daemon):
+    secret = ""
+
+    def command(self):
+        manual = (Path(__file__).parents[2] / "docs" / "events.md").read_text()
+        return [sys.executable, "-c", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]]
+
+    def process_options(self):
+        return {"env": os.environ | {"WEBHOOK_SECRET": self.secret, "PORT": str(self.port)}}
+
+    def is_ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stored(self):
+        with closing(sqlite3.connect(self.folder / "inbox.db")) as inbox:
+            return {name: json.loads(body) for name, body in inbox.execute("SELECT id, payload FROM inbox")}
+
+
+def test_the_manuals_receiver_stores_each_event_once(sqlite_url, serve, stack):
+    app, example = stack.enter_context(Fairdraw(sqlite_url)), Example()
+    stack.callback(example.close)
+    apply(app)
+    admin = serve(sqlite_url, env=ALLOW).client(app.keys.create("admin").secret)
+    url = f"http://127.0.0.1:{example.port}/"
+    added = admin.post("/v1/receivers/webhooks", json={"url": url, "types": ["draw.won"]}).json()
+    path, example.secret = f"/v1/receivers/{added['id']}", added["secret"]
+    example.start()
+
+    wins = [admin.post(f"/v1/campaigns/{CAMPAIGN}/draws", json={"user_id": n}).json() for n in players(3)]
+    [receiver] = app.events.receivers().receivers
+    wait_for_backlog(app, receiver)
+    again = {"json": {"event": next(iter(example.stored()))}, "headers": {"Idempotency-Key": "k"}}
+    assert [admin.post(f"{path}/resend", **again).json()["events"] for _ in "12"] == [1, 1]
+    wait_for_backlog(app, receiver)
+    assert httpx.post(url, content="{}", trust_env=False).status_code == 401
+
+    assert sorted(each["data"]["id"] for each in example.stored().values()) == [win["id"] for win in wins]
+    assert admin.get(f"{path}/failed").json() == {"events": [], "next": None, "unavailable": []}
+    assert added["id"] in (listing := admin.get("/v1/receivers").text) and added["secret"] not in listing
+    assert admin.post(f"{path}/remove").status_code == 200
+    assert admin.get("/v1/receivers").json()["receivers"] == []
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_killed_servers_events_are_sent_by_another(app, database_url, serve, new_inbox, deliver, clock):
+    inbox = new_inbox(hang)
+    apply(app)
+    app.events.add_webhook(inbox.url)
+    wins = draw_batch(app, players(30))
+    server = serve(database_url, env=ALLOW)
+    wait_until(lambda: inbox.requests, "a request that hangs")
+    server.kill()
+
+    inbox.answer = 204
+    with Fairdraw(database_url) as real:
+        clock.advance(milliseconds=real.storage.read(lambda tx: tx.now_ms()) + 10_000 - clock())
+    deliver(app)
+
+    assert {each["data"]["id"] for each in inbox.wait_for(30)} == {win.id for win in wins}
