@@ -47,9 +47,8 @@ class ActionPage(Struct, frozen=True):
 
 
 def record(tx: Tx, caller: Caller, operation: str, target: str) -> None:
-    tx.execute(
-        insert(actions).values(at_ms=tx.now_ms(), key_id=caller.key_id, operation=operation, target=target)
-    )
+    row = insert(actions).values(at_ms=tx.now_ms(), key_id=caller.key_id, operation=operation, target=target)
+    tx.write_home(lambda home: home.execute(row))
 
 
 def list_actions(tx: Tx, before: int | None) -> ActionPage:

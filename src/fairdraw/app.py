@@ -49,14 +49,14 @@ class Fairdraw:
         self.storage = self.databases.home
         self.events = Events(self.databases, self.redis, self.settings)
         self.vault = Vault(self.settings.secret)
-        self.campaigns = Campaigns(self.storage, self.vault)
-        self.wins = Wins(self.storage)
+        self.campaigns = Campaigns(self.databases, self.vault)
+        self.wins = Wins(self.databases)
         self.blocks = Blocks(self.storage)
         self.keys = Keys(self.storage)
         size = self.settings.code_pool_size
         self.pool = Pool(self.redis, size) if self.redis and size else None
-        self.code_sets = CodeSets(self.storage, self.pool)
-        self.codes = Codes(self.storage, self.pool, self.settings)
+        self.code_sets = CodeSets(self.databases, self.pool)
+        self.codes = Codes(self.databases, self.pool, self.settings)
         self._games = Games(self.vault)
         self.settle_grants = partial(settle_grants, self._games)
         self.settle_draws = partial(settle_draws, self._games, self.pool)
@@ -65,21 +65,21 @@ class Fairdraw:
         """Draw once. The result is on disk when this returns. Of the guards, only a block on the account applies."""
         request = draw_request(campaign_id, user_id, idempotency_key)
         request.subjects = (subject_of("account", user_id),)
-        return settle_alone(self.storage, self.settle_draws, request)
+        return settle_alone(self.databases.of_campaign(campaign_id), self.settle_draws, request)
 
     def guarded_draws(self) -> GuardedDraws:
         """The guards of one server process."""
         return GuardedDraws(self.storage, self.redis, self.settings, self._games, self.settle_draws)
 
     def suspects(self, before: int | None = None) -> SuspectPage:
-        return self.storage.read(lambda tx: list_suspects(tx, before))
+        return self.storage.report(lambda tx: list_suspects(tx, before))
 
     def player(
         self, campaign_id: str, user_id: str, *, before: int | None = None, only_wins: bool = False
     ) -> PlayerView:
         """A player's chances, and a page of their draws with numbers below `before`."""
         check_label("user_id", user_id)
-        return self.storage.read(
+        return self.databases.of_campaign(campaign_id).read(
             lambda tx: player_view(tx, self._games, campaign_id, user_id, before=before, only_wins=only_wins)
         )
 
@@ -94,13 +94,19 @@ class Fairdraw:
     ) -> Grant:
         """Give a player chances. The same reference again gives nothing more."""
         request = grant_request(LOCAL, campaign_id, user_id, reference, count, expires)
-        return settle_alone(self.storage, self.settle_grants, request)
+        return settle_alone(self.databases.of_campaign(campaign_id), self.settle_grants, request)
 
     def revoke_grant(self, campaign_id: str, reference: str, *, caller: Caller = LOCAL) -> Grant:
         """Take back a grant's unspent chances."""
         work = partial(revoke_grant, self._games, campaign_id, reference)
         return perform(
-            self.storage, caller, ("grant.revoke", campaign_id), work, Grant, reference, lambda g: g.id
+            self.databases.of_campaign(campaign_id),
+            caller,
+            ("grant.revoke", campaign_id),
+            work,
+            Grant,
+            reference,
+            lambda g: g.id,
         )
 
     def exchange(
@@ -110,27 +116,27 @@ class Fairdraw:
         request = exchange_request(
             self.settings, Caller(LOCAL.key_id, idempotency_key), campaign_id, user_id, code
         )
-        return settle_alone(self.storage, self.settle_grants, request)
+        return settle_alone(self.databases.of_campaign(campaign_id), self.settle_grants, request)
 
     def player_file(self, user_id: str) -> PlayerFile:
         """Everything about one player, in all campaigns."""
-        return self.storage.read(partial(player_file, self._games, user_id))
+        return player_file(self.databases, self._games, user_id)
 
     def erase(self, user_id: str, *, caller: Caller = LOCAL) -> Erased:
         """Remove a player's personal data. Audits still verify, and no limit is reset."""
-        return erase(self.storage, user_id, caller)
+        return erase(self.databases, user_id, caller)
 
     def actions(self, before: int | None = None) -> ActionPage:
         """Which key did what."""
-        return self.storage.read(lambda tx: list_actions(tx, before))
+        return self.storage.report(lambda tx: list_actions(tx, before))
 
     def export_audit(self, campaign_id: str, output: str | os.PathLike[str]) -> Exported:
         """Write a closed campaign's audit file; gzipped if its name ends in .gz."""
-        return export_audit(self.storage, self.vault, campaign_id, output)
+        return export_audit(self.databases.of_campaign(campaign_id), self.vault, campaign_id, output)
 
     def check(self) -> CheckReport:
         """Recount the promises from stored rows."""
-        return check(self.storage, self.vault)
+        return check(self.databases.complete(), self.vault)
 
     def close(self) -> None:
         if self.redis:

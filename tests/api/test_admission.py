@@ -63,7 +63,7 @@ def test_shed_request_spends_nothing_and_one_in_flight_is_never_not_drawn(
         async with working(postgres_url, queue_max=2, queue_wait_ms=100) as worker:
             app = worker.app
             apply(app, when_busy=when_busy)
-            await worker.campaigns.latest()
+            await worker.home.campaigns.latest()
             with campaign_locked(app):
                 in_flight = asyncio.create_task(draw(worker, "first"))
                 await asyncio.sleep(0.01)

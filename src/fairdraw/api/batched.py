@@ -14,7 +14,6 @@ from fairdraw.api.wire import decode_body, idempotency_key
 from fairdraw.api.worker import Worker
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, code_request
-from fairdraw.codes.redeem import settle_redemptions
 from fairdraw.draws.grants import exchange_request, grant_request
 from fairdraw.errors import Forbidden
 from fairdraw.keys import Key, Role
@@ -67,16 +66,18 @@ class BatchedRoute(NamedTuple):
         return self.queue(worker, caller, target, decode_body(self.decoder, body), idempotency_key(headers))
 
 
-def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Awaitable[Any]:
+async def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Any:
     request = issue_request(set_id, body.count, body.user_id, Caller(key.id, once, key.code_sets))
-    return worker.batcher.submit(worker.app.codes.settle_issues, request, request.weight)
+    lane = await worker.lane_at(("code_set", set_id))
+    return await lane.batcher.submit(worker.app.codes.settle_issues, request, request.weight)
 
 
-def _grant(worker: Worker, key: Key, campaign_id: str, body: GrantBody, once: str | None) -> Awaitable[Any]:
+async def _grant(worker: Worker, key: Key, campaign_id: str, body: GrantBody, once: str | None) -> Any:
     request = grant_request(
         Caller(key.id, once), campaign_id, body.user_id, body.reference, body.count, body.expires
     )
-    return worker.batcher.submit(worker.app.settle_grants, request)
+    lane = await worker.lane_at(("campaign", campaign_id))
+    return await lane.batcher.submit(worker.app.settle_grants, request)
 
 
 async def _exchange(
@@ -90,14 +91,15 @@ async def _exchange(
         ("token", who.token.user_id) if isinstance(who, Player) else (who.id, body.user_id or "")
     )
     request = exchange_request(worker.app.settings, Caller(key_id, once), campaign_id, user_id, body.code)
-    return await worker.batcher.submit(worker.app.settle_grants, request)
+    lane = await worker.lane_at(("campaign", campaign_id))
+    return await lane.batcher.submit(worker.app.settle_grants, request)
 
 
 def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
     def queue(worker: Worker, key: Key, _target: str, body: CheckBody, once: str | None) -> Awaitable[Any]:
         caller = Caller(key.id, once, key.code_sets)
         request = code_request(worker.app.settings, caller, verb, *msgspec.structs.astuple(body))
-        return worker.batcher.submit(settle_redemptions, request)
+        return worker.at_till(request)
 
     return BatchedRoute(re.compile(f"{path}()"), ("redeem",), msgspec.json.Decoder(kind), queue)
 

@@ -38,5 +38,5 @@ class CrossOrigin:
 
 async def allows(worker: Worker, path: str, origin: str) -> bool:
     found = _PLAYER_PATH.fullmatch(path)
-    listing = found and (await worker.campaigns.recent()).get(found[1])
+    listing = found and await worker.listing(found[1])
     return bool(listing and (origin in listing.rules.origins or "*" in listing.rules.origins))

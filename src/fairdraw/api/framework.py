@@ -20,6 +20,7 @@ from fairdraw.api.routes import (
     health,
     images,
     keys,
+    metrics,
     players,
     support,
     wins,
@@ -43,6 +44,7 @@ _PARTS = (
     keys,
     events,
     health,
+    metrics,
     docs,
 )
 

@@ -72,13 +72,19 @@ class Gateway:
                     body = await self._bodies.read(headers, protocol, BODY_BYTES_MAX)
                     answer = await route.submit(worker, caller, found[1], headers, body)
                     if isinstance(answer, FairdrawError):
-                        protocol.response_bytes(*problem(answer))
+                        self._refuse(protocol, answer)
                     else:
                         protocol.response_bytes(200, _JSON_HEADERS, _encode(answer))
                     return
             await call_asgi(self._framework, scope, protocol, self._bodies, FILE_BYTES_MAX)
         except Exception as error:
-            protocol.response_bytes(*problem(error))
+            self._refuse(protocol, error)
+
+    def _refuse(self, protocol: Any, error: Exception) -> None:
+        self._worker.metrics.count_refusal(
+            (error if isinstance(error, FairdrawError) else FairdrawError).reason
+        )
+        protocol.response_bytes(*problem(error))
 
     async def _caller(self, route: BatchedRoute, target: str, scope: Any) -> Key | Player:
         headers, access = scope.headers, self._worker.access

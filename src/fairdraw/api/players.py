@@ -51,10 +51,7 @@ def player_of(
 
 
 async def listing_of(worker: Worker, campaign_id: str) -> Listing:
-    """A campaign made a moment ago is found at once, by one load for all who ask."""
-    listing = (worker.campaigns.peek() or {}).get(campaign_id) or (await worker.campaigns.latest()).get(
-        campaign_id
-    )
+    listing = await worker.listing(campaign_id, latest=True)
     if listing is None:
         raise unknown_campaign(campaign_id)
     return listing
@@ -78,13 +75,16 @@ async def draw(
         raise InvalidRequest("client.device_id must be printable text; leave it out if it is unknown")
     request = draw_request(campaign_id, user_id or "", once)
 
-    listings = worker.campaigns.peek()
-    listing = (listings and listings.get(campaign_id)) or await listing_of(worker, campaign_id)
+    lane = worker.lane_of(campaign_id)
+    listings = lane.campaigns.peek()
+    if not (listing := listings and listings.get(campaign_id)):
+        listing = await listing_of(worker, campaign_id)
+        lane = worker.lane_of(campaign_id)
     rules, guards = listing.rules, worker.guards
     started = time.monotonic()
     try:
         if guards is None:
-            answer = await worker.batcher.submit(worker.app.settle_draws, request)
+            answer = await lane.batcher.submit(worker.app.settle_draws, request)
         else:
             now_ms = system_clock()
             visit = visit_of(
@@ -92,7 +92,7 @@ async def draw(
             )
             guards.trails.admit(campaign_id, now_ms, visit.trails)
             attempt = Attempt(visit, request, rules.when_blocked == "refuse")
-            answer = await worker.batcher.submit(worker.guarded_draws, attempt)
+            answer = await lane.batcher.submit(lane.guarded_draws, attempt)
             if isinstance(answer, RateLimited):
                 guards.trails.take_back(campaign_id, now_ms, visit.trails, answer)
     except FairdrawError as refusal:

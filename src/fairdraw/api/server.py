@@ -16,6 +16,7 @@ from litestar import Router
 
 from fairdraw import logs
 from fairdraw.api.gateway import Gateway
+from fairdraw.api.metrics import shared_by_workers
 from fairdraw.api.worker import edge_of
 from fairdraw.app import Fairdraw
 from fairdraw.errors import SetupError
@@ -37,14 +38,14 @@ def serve(
     edge_of(settings)
     with Fairdraw(settings=settings) as app:
         app.storage.read(app.vault.check)
-        if workers > 1 and app.storage.backend.name == "sqlite":
+        if workers > 1 and any(storage.backend.name == "sqlite" for storage in app.databases.all):
             raise SetupError(
                 "SQLite has one writer, and more workers only slow it; leave out --workers, or use PostgreSQL"
             )
     address = free_address(host, port)
     _allow_open_files(CONNECTIONS_MAX + 1024)
     load: Any = partial(Gateway, settings, site, url_of(address, port), banner)
-    Granian(
+    server = Granian(
         "fairdraw",
         address=address,
         port=port,
@@ -60,7 +61,9 @@ def serve(
         workers_kill_timeout=SHUTDOWN_WAIT_S,
         log_level=LogLevels.warning,
         log_dictconfig=log_config,
-    ).serve(target_loader=load, wrap_loader=False)
+    )
+    with shared_by_workers(workers):
+        server.serve(target_loader=load, wrap_loader=False)
 
 
 def url_of(host: str, port: int) -> str:

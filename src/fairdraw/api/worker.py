@@ -1,125 +1,91 @@
 """What one server process keeps running around its installation."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import ParamSpec, TypeVar
+from typing import Any
 
 from fairdraw.api.access import Access
+from fairdraw.api.lane import Lane
+from fairdraw.api.metrics import Metrics
 from fairdraw.app import Fairdraw
-from fairdraw.cache.snapshot import Snapshot
-from fairdraw.campaigns.directory import Directory
-from fairdraw.codes import guesses
+from fairdraw.campaigns.directory import Listing
+from fairdraw.codes.messages import CodeRequest, UseRequest
+from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.registry import Elsewhere
 from fairdraw.draws import pulse
-from fairdraw.errors import Busy, FairdrawError, SetupError
-from fairdraw.guards import blocks, suspects
+from fairdraw.errors import Busy, SetupError
 from fairdraw.guards.addresses import Ranges, parse_range
 from fairdraw.guards.tokens import Tokens
-from fairdraw.logs import get_logger
 from fairdraw.settings import Settings
-from fairdraw.storage import replays
-from fairdraw.storage.batcher import Batcher, Staged
+from fairdraw.storage.databases import Place
 from fairdraw.times import system_clock
 
-log = get_logger(__name__)
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-CALLS_WAITING_MAX = 1_000
-CALL_WAIT_S = 30
-PRUNE_EVERY_S = 600
-REFILL_EVERY_S = 0.5
 FLUSH_EVERY_S = 0.5
 FOLLOW_EVERY_S = 0.3
-
-# The writer, the reloading of caches and the chores must never wait for a connection.
-_RESERVED_CONNECTIONS = 3
 
 
 class Worker:
     def __init__(self, app: Fairdraw, loop: asyncio.AbstractEventLoop) -> None:
         settings = app.settings
         self.app = app
-        self._loop = loop
-        self._threads = ThreadPoolExecutor(settings.pool_size - _RESERVED_CONNECTIONS, "fairdraw-call")
-        self._background = ThreadPoolExecutor(1, "fairdraw-background")
-        self._chore_thread = ThreadPoolExecutor(1, "fairdraw-chores")
-        self._calls = 0
-        self.batcher = Batcher(
-            app.storage, loop, queue_max=settings.queue_max, queue_wait_ms=settings.queue_wait_ms
-        )
+        self.metrics = Metrics()
+        self.guards = guards = app.guarded_draws() if settings.guards == "on" else None
+        self.lanes = {each.name: Lane(app, each, guards, self.metrics, loop) for each in app.databases.all}
+        self.home = home = self.lanes[app.storage.name]
+        self.call = home.call
         tokens, self.proxies = edge_of(settings)
-        self.access = Access(lambda: loop.run_in_executor(self._background, app.keys.active), tokens)
-        directory = Directory(app.storage)
-        self.campaigns = Snapshot(lambda: loop.run_in_executor(self._background, directory.reload))
-        self._chores: list[asyncio.Task[None]] = []
-        self._every(PRUNE_EVERY_S, self._prune, self._chore_thread)
-        if app.pool:
-            self._every(REFILL_EVERY_S, partial(app.pool.refill, app.storage), self._chore_thread)
+        self.access = Access(lambda: loop.run_in_executor(home.background, app.keys.active), tokens)
         self._stop_delivery = app.events.start_delivery()
         self.pulse = pulse.Pulse()
-        self._chores.append(loop.create_task(self._store_pulse()))
-        self.guards = guards = app.guarded_draws() if settings.guards == "on" else None
+        home.chores.append(loop.create_task(self._store_pulse()))
         if guards:
-            self.guarded_draws = Staged(guards.run)
-            self._every(FOLLOW_EVERY_S, partial(guards.blocklist.follow, app.storage), self._background)
-            self._every(FLUSH_EVERY_S, partial(guards.verdicts.flush, app.storage), self._chore_thread)
+            home.every(FOLLOW_EVERY_S, partial(guards.blocklist.follow, app.storage), home.background)
+            home.every(FLUSH_EVERY_S, partial(guards.verdicts.flush, app.storage), home.chore_thread)
 
-    async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run blocking work off the event loop."""
-        if self._calls >= CALLS_WAITING_MAX:
-            raise Busy("too many requests are waiting; retry shortly")
-        self._calls += 1
-        try:
-            async with asyncio.timeout(CALL_WAIT_S):
-                return await self._loop.run_in_executor(self._threads, partial(function, *args, **kwargs))
-        except TimeoutError:
-            raise Busy("the database is not answering; retry with the same idempotency key") from None
-        finally:
-            self._calls -= 1
+    def lane_of(self, campaign_id: str) -> Lane:
+        """For a campaign whose listing was found."""
+        name = self.home.directory.elsewhere.get(campaign_id)
+        return self.lanes[self.app.databases.named(name).name] if name else self.home
+
+    async def lane_at(self, place: Place) -> Lane:
+        databases = self.app.databases
+        return self.lanes[(databases.remembered(place) or await self.call(databases.at, place)).name]
+
+    async def listing(self, campaign_id: str, *, latest: bool = False) -> Listing | None:
+        """With `latest`, a campaign made a moment ago is found too, by one load for all who ask."""
+        lane = self.lane_of(campaign_id)
+        found = (await lane.campaigns.recent()).get(campaign_id)
+        if found is None and latest:
+            found = (await lane.campaigns.latest()).get(campaign_id)
+        if found is None and self.lane_of(campaign_id) is not lane:
+            return await self.listing(campaign_id, latest=latest)
+        return found
+
+    async def at_till(self, request: CodeRequest | UseRequest) -> Any:
+        """The answer or the refusal, from the database that holds the code."""
+        lane = await self.lane_at(request.set_number) if isinstance(request, UseRequest) else self.home
+        answer = await lane.batcher.submit(settle_redemptions, request)
+        if isinstance(answer, Elsewhere):
+            return await (await self.lane_at(answer.place)).batcher.submit(settle_redemptions, request)
+        return answer
 
     async def close(self) -> None:
-        for chore in self._chores:
-            chore.cancel()
-        await self.batcher.close()
+        await asyncio.gather(*(lane.close() for lane in self.lanes.values()))
         self._stop_delivery()
-        for pool in (self._threads, self._background, self._chore_thread):
-            pool.shutdown(cancel_futures=True)
         self.app.close()
-
-    def _every(self, every_s: float, chore: Callable[[], bool | None], thread: ThreadPoolExecutor) -> None:
-        """A chore returns True if it has more to do."""
-
-        async def repeat() -> None:
-            failing = False
-            while True:
-                try:
-                    while await self._loop.run_in_executor(thread, chore):
-                        await asyncio.sleep(0.01)
-                    failing = False
-                except FairdrawError as error:
-                    if not failing:
-                        log.warning("a background chore failed", cause=str(error))
-                    failing = True
-                except Exception:
-                    log.exception("a background chore failed")
-                await asyncio.sleep(every_s)
-
-        self._chores.append(self._loop.create_task(repeat()))
 
     async def _store_pulse(self) -> None:
         while True:
             await asyncio.sleep((pulse.BEAT_MS - system_clock() % pulse.BEAT_MS) / 1000 + 0.01)
-            if beats := self.pulse.take():
+            if beats := self._take_beats():
                 with suppress(Busy):  # the live view shows a gap
-                    await self.batcher.submit(pulse.settle_beats, beats)
+                    await self.home.batcher.submit(pulse.settle_beats, beats)
 
-    def _prune(self) -> bool:
-        more = [self.app.storage.write(table.prune) for table in (replays, guesses, blocks, suspects, pulse)]
-        return any(more)
+    def _take_beats(self) -> dict[str, pulse.Beat]:
+        beats = self.pulse.take()
+        self.metrics.count_draws(beats.values())
+        return beats
 
 
 def edge_of(settings: Settings) -> tuple[Tokens, Ranges]:

@@ -40,8 +40,15 @@ class CheckReport(Struct, frozen=True):
     problems: list[str]
 
 
-def check(storage: Storage, vault: Vault) -> CheckReport:
+def check(storages: Sequence[Storage], vault: Vault) -> CheckReport:
     """Safe beside a running server. Its memory grows only by a byte a draw, and with unspent grants."""
+    reports = [_check(storage, vault) for storage in storages]
+    problems = [problem for report in reports for problem in report.problems][:PROBLEMS_MAX]
+    campaigns, draws, codes = map(sum, zip(*((r.campaigns, r.draws, r.codes) for r in reports), strict=True))
+    return CheckReport(not problems, campaigns, draws, codes, problems)
+
+
+def _check(storage: Storage, vault: Vault) -> CheckReport:
     ids = storage.read(lambda tx: tx.execute(select(tables.campaigns.c.id)).scalars().all())
     problems = storage.read(_file_problems)
     draws = 0
@@ -92,7 +99,7 @@ class _CampaignCheck:
         if self._past_the_head:
             yield "it has entries past the head of its log"
         try:
-            for chunk in read_log(self._storage, self.stored):
+            for chunk in read_log(self._storage.read, self.stored):
                 yield from self._chunk_problems(chunk)
         except Mismatch as mismatch:
             yield str(mismatch)

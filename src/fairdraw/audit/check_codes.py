@@ -1,13 +1,16 @@
 """Recounts the promises about codes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from sqlalchemy import func, select
 
+from fairdraw.codes.registry import registered_to
 from fairdraw.codes.sets import State, load_sets
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.tables import code_sets, codes, draws, owned_by, uses
+
+CHUNK = 10_000
 
 
 def count_codes(tx: Tx) -> int:
@@ -19,10 +22,26 @@ def count_codes(tx: Tx) -> int:
 
 def code_problems(storage: Storage) -> Iterator[str]:
     yield from storage.read(_shared_problems)
+    if storage.home and (count := _count_unregistered(storage)):
+        yield f"{count} codes of the database {storage.name} are not registered in the home database"
     for set_id in storage.read(lambda tx: tx.execute(select(code_sets.c.id)).scalars().all()):
         yield from (
             f"code set {set_id}: {problem}" for problem in storage.read(partial(_set_problems, set_id))
         )
+
+
+def _count_unregistered(storage: Storage) -> int:
+    def chunk_after(last: str, tx: Tx) -> tuple[Sequence[str], int]:
+        query = select(codes.c.code).where(codes.c.code > last).order_by(codes.c.code).limit(CHUNK)
+        chunk = tx.execute(query).scalars().all()
+        return chunk, len(tx.read_home(partial(registered_to, storage, chunk)))
+
+    missing, last = 0, ""
+    while True:
+        chunk, registered = storage.read(partial(chunk_after, last))
+        if not chunk:
+            return missing
+        missing, last = missing + len(chunk) - registered, chunk[-1]
 
 
 def _shared_problems(tx: Tx) -> list[str]:

@@ -66,7 +66,7 @@ def export_audit(
 
 def _entry_lines(storage: Storage, campaign: Campaign) -> Iterator[bytes]:
     head = log.FIRST_HEAD
-    for chunk in read_log(storage, campaign):
+    for chunk in read_log(storage.report, campaign):
         lines = []
         for row in chunk:
             head = log.link(head, body := row.body)

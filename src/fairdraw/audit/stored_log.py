@@ -1,14 +1,15 @@
 """Reads a campaign's log back from its two tables, in short transactions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from msgspec import Struct
 
 from fairdraw.audit.replay import Logged
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import Campaign
-from fairdraw.storage import BatchQuery, Storage, Tx
+from fairdraw.storage import BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_MASK, row_id
 
 CHUNK = 5_000
@@ -81,7 +82,9 @@ def read_range(campaign: Campaign, first: int, last: int, tx: Tx) -> list[EntryR
     return sorted(rows, key=lambda row: row.id)
 
 
-def read_log(storage: Storage, campaign: Campaign) -> Iterator[list[EntryRow | DrawRow]]:
+def read_log(
+    read: Callable[[Callable[[Tx], Any]], Any], campaign: Campaign
+) -> Iterator[list[EntryRow | DrawRow]]:
     """The log as far as `campaign` knew it. Entries never change, so draws may go on meanwhile."""
     for first in range(1, campaign.log_length + 1, CHUNK):
-        yield storage.read(partial(read_range, campaign, first, min(first + CHUNK - 1, campaign.log_length)))
+        yield read(partial(read_range, campaign, first, min(first + CHUNK - 1, campaign.log_length)))

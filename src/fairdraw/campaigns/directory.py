@@ -11,6 +11,7 @@ from fairdraw.campaigns.versions import load_rules
 from fairdraw.campaigns.views import Phase, phase_of
 from fairdraw.guards.visits import Policy
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.placements import away_from_home
 from fairdraw.storage.tables import campaigns, prizes
 
 
@@ -76,12 +77,14 @@ class Directory:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._listings: dict[str, Listing] = {}
+        self.elsewhere: dict[str, str] = {}  # the database of each campaign that is away from home
 
     def reload(self) -> dict[str, Listing]:
         self._listings = self._storage.read(self._read)
         return self._listings
 
     def _read(self, tx: Tx) -> dict[str, Listing]:
+        self.elsewhere = away_from_home(tx, "campaign")
         sold_out: dict[int, set[str]] = {}
         for number, prize in tx.execute(
             select(prizes.c.campaign, prizes.c.id).where(prizes.c.remaining == 0)

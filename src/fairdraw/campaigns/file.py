@@ -25,6 +25,7 @@ from fairdraw.codes.spec_reader import read_code_set
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, TooLarge
 from fairdraw.fields import Table, shown
 from fairdraw.guards.rules import LIST_MAX, GuardRules, parse_origin, read_guards
+from fairdraw.storage.transactions import HOME
 
 FILE_BYTES_MAX = 256 * 1024
 PRIZES_MAX = 100
@@ -102,6 +103,7 @@ def parse_rules(data: Mapping[str, object], source: str = "") -> Rules:
     rules = Rules(
         id=campaign_id,
         name=name,
+        database=None if (database := table.id("database")) == HOME else database,
         timezone=timezone,
         starts=starts,
         ends=ends,

@@ -46,6 +46,7 @@ class Exchange(Struct, frozen=True):
 class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     name: str
+    database: str | None = None  # None is the home database
     timezone: str = "UTC"
     starts: datetime | None = None
     ends: datetime | None = None  # the first instant at which the campaign is over

@@ -10,6 +10,7 @@ from sqlalchemy import func, insert, select
 
 from fairdraw.actions import LOCAL, Caller, perform
 from fairdraw.campaigns import log
+from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.campaigns.difference import difference
 from fairdraw.campaigns.edits import edit_faults, restore_moments, schedule_faults
 from fairdraw.campaigns.file import parse_toml, read_file
@@ -27,10 +28,12 @@ from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.vault import Vault
 from fairdraw.campaigns.versions import add_version, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, view_of
-from fairdraw.codes.sets import declare, load_sets
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, LimitReached, NotOpen, StaleVersion
 from fairdraw.events.outbox import Event, announce, stock_events
 from fairdraw.storage import Storage, Tx, tables
+from fairdraw.storage.databases import Databases
+from fairdraw.storage.placements import claim_here, placed_elsewhere
+from fairdraw.storage.transactions import HOME
 
 PAGE_SIZE = 100
 CAMPAIGNS_MAX = 5_000
@@ -50,9 +53,9 @@ class _RolledBack(Exception):
 
 
 class Campaigns:
-    def __init__(self, storage: Storage, vault: Vault) -> None:
+    def __init__(self, databases: Databases, vault: Vault) -> None:
         self._vault = vault
-        self._storage = storage
+        self._databases = databases
 
     def apply_file(self, path: str | os.PathLike[str], *, if_version: int | None = None) -> Applied:
         return self.apply(read_file(path), source=os.fspath(path), if_version=if_version)
@@ -64,22 +67,26 @@ class Campaigns:
         self, rules: Rules, *, source: str = "", if_version: int | None = None, caller: Caller = LOCAL
     ) -> Applied:
         """Create or edit. With `if_version`, change only that version; 0 stands for no campaign."""
-        work = partial(_apply, self._vault, rules, source, if_version)
-        return perform(self._storage, caller, ("campaign.apply", rules.id), work, Applied, rules)
+        work = partial(_apply, self._vault, rules, source, if_version, for_real=True)
+        return perform(
+            self._storage_for(rules, source), caller, ("campaign.apply", rules.id), work, Applied, rules
+        )
 
     def dry_run(self, rules: Rules, *, if_version: int | None = None) -> Applied:
         """What `apply` would answer or raise. It does the same work, and rolls it back."""
 
         def work(tx: Tx) -> Applied:
-            raise _RolledBack(_apply(self._vault, rules, "", if_version, tx))
+            raise _RolledBack(_apply(self._vault, rules, "", if_version, tx, for_real=False))
 
         try:
-            return self._storage.write(work)
+            return self._storage_for(rules, "").write(work)
         except _RolledBack as undone:
             return undone.applied
 
     def get(self, campaign_id: str) -> CampaignView:
-        return self._storage.read(lambda tx: view_of(tx, load_campaign(tx, campaign_id, lock=False)))
+        return self._databases.of_campaign(campaign_id).read(
+            lambda tx: view_of(tx, load_campaign(tx, campaign_id, lock=False))
+        )
 
     def pause(self, campaign_id: str, *, caller: Caller = LOCAL) -> CampaignView:
         return self._change_status(campaign_id, "pause", caller)
@@ -99,10 +106,15 @@ class Campaigns:
 
         def page(tx: Tx) -> list[CampaignView]:
             ids = tx.execute(select(column).where(column > after).order_by(column).limit(PAGE_SIZE)).scalars()
-            views = [view_of(tx, campaign) for campaign in load_campaigns(tx, ids, lock=False)]
-            return sorted(views, key=lambda view: view.id)
+            return [view_of(tx, campaign) for campaign in load_campaigns(tx, ids, lock=False)]
 
-        return self._storage.read(page)
+        return sorted(self._databases.gather(page), key=lambda view: view.id)[:PAGE_SIZE]
+
+    def _storage_for(self, rules: Rules, source: str) -> Storage:
+        if rules.database is None or rules.database in self._databases.others:
+            return self._databases.named(rules.database or HOME)
+        message = f'"{rules.database}" is not in FAIRDRAW_DATABASES; add {rules.database}=URL there, on every server'
+        raise InvalidDocument(source, [Fault("database", message)])
 
     def _change_status(self, campaign_id: str, verb: str, caller: Caller) -> CampaignView:
         def work(tx: Tx) -> CampaignView:
@@ -117,11 +129,23 @@ class Campaigns:
                     announce(tx, [Event("campaign.closed", campaign.log_ms, campaign.id, ())])
             return view_of(tx, campaign)
 
-        return perform(self._storage, caller, (f"campaign.{verb}", campaign_id), work, CampaignView)
+        return perform(
+            self._databases.of_campaign(campaign_id),
+            caller,
+            (f"campaign.{verb}", campaign_id),
+            work,
+            CampaignView,
+        )
 
 
-def _apply(vault: Vault, rules: Rules, source: str, if_version: int | None, tx: Tx) -> Applied:
+def _apply(
+    vault: Vault, rules: Rules, source: str, if_version: int | None, tx: Tx, *, for_real: bool
+) -> Applied:
     found = load_campaigns(tx, [rules.id], lock=True)
+    if not found and (place := placed_elsewhere(tx, "campaign", [rules.id]).get(rules.id)):
+        remedy = "leave this out" if place == HOME else f'write database = "{place}"'
+        message = f'the campaign is in the database "{place}", and cannot move; {remedy}, or use a new id'
+        raise InvalidDocument(source, [Fault("database", message)])
     campaign = found[0] if found else _create(tx, vault, rules.id)
     old = load_rules(tx, campaign.number, campaign.version) if found else None
     new = restore_moments(old, rules)
@@ -129,23 +153,29 @@ def _apply(vault: Vault, rules: Rules, source: str, if_version: int | None, tx: 
     if if_version not in (None, campaign.version) and (if_version or changes):
         raise _stale(campaign)
     if changes or not old:
-        _change_rules(tx, campaign, old, new, source)
+        declarations = _change_rules(tx, campaign, old, new, source)
+        # Last, since an id that is claimed from another database stays claimed.
+        if for_real:
+            claim_here(tx, "campaign", rules.id)
+            declarations.store()
     return Applied(view_of(tx, campaign), not found, changes)
 
 
-def _change_rules(tx: Tx, campaign: Campaign, old: Rules | None, new: Rules, source: str) -> None:
+def _change_rules(tx: Tx, campaign: Campaign, old: Rules | None, new: Rules, source: str) -> Declarations:
     if campaign.status == "closed":
         raise _closed(campaign)
     given = load_given(tx, [campaign])[campaign.number]
     now_ms = campaign.time_at(tx.now_ms())
     plans = plans_for(old, load_plans(tx, campaign.number, campaign.version), new, given, now_ms)
     faults = list(edit_faults(campaign, old, new, given, now_ms)) if old else []
-    if faults := [*faults, *schedule_faults(new, plans), *_declare_code_sets(tx, old, new)]:
+    declarations = Declarations(tx, old, new)
+    if faults := [*faults, *schedule_faults(new, plans), *declarations.faults()]:
         raise InvalidDocument(source, faults)
     add_version(tx, campaign, new, plans, given, now_ms)
     save_campaigns(tx, [campaign])
     if old:
         _announce_stock(tx, campaign, old, new, given)
+    return declarations
 
 
 def _announce_stock(tx: Tx, campaign: Campaign, old: Rules, new: Rules, given: dict[str, Tally]) -> None:
@@ -180,24 +210,6 @@ def _create(tx: Tx, vault: Vault, campaign_id: str) -> Campaign:
     campaign = Campaign(tx.execute(row.returning(tables.campaigns.c.number)).scalar_one(), campaign_id)
     log.append(tx, campaign, "create", format=log.FORMAT, campaign=campaign_id, commitment=commitment.hex())
     return campaign
-
-
-def _declare_code_sets(tx: Tx, old: Rules | None, rules: Rules) -> list[Fault]:
-    declared = {spec.id for spec in rules.code_sets}
-    named = {f"prizes[{at}]": prize.code_set for at, prize in enumerate(rules.prizes) if prize.code_set}
-    named |= {f"exchanges[{at}]": exchange.code_set for at, exchange in enumerate(rules.exchanges)}
-    existing = load_sets(tx, declared.union(named.values()), lock=True)
-    faults = []
-    for at, spec in enumerate(rules.code_sets):
-        # An unchanged declaration must not undo dates that were since changed on the set itself.
-        if old is None or spec not in old.code_sets:
-            found = declare(tx, spec, existing.get(spec.id))
-            faults += [Fault(f"code_sets[{at}].{fault.field}", fault.message) for fault in found]
-    for place, set_id in named.items():
-        if set_id not in declared and set_id not in existing:
-            message = f'there is no code set "{set_id}"; add [[code_sets]] with id = "{set_id}"'
-            faults.append(Fault(f"{place}.code_set", message))
-    return faults
 
 
 def _closed(campaign: Campaign) -> NotOpen:

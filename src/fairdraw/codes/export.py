@@ -42,7 +42,7 @@ def export_rows(
     wanted = frozenset(states or set(STATES) - {"ready"})
     if not wanted.issubset(STATES):
         raise InvalidRequest(f"states must be a list with any of: {', '.join(STATES)}")
-    code_set = storage.read(lambda tx: load_set(tx, set_id, lock=False))
+    code_set = storage.report(lambda tx: load_set(tx, set_id, lock=False))
     since_ms = None if issued_since is None else _instant_ms(issued_since, code_set)
     return _rows(storage, code_set, wanted, since_ms, on_progress)
 
@@ -65,7 +65,7 @@ def _rows(
         )
 
     for ids in _id_batches(storage, code_set):
-        current, found, holds, now_ms = storage.read(partial(_read, code_set.id, ids))
+        current, found, holds, now_ms = storage.report(partial(_read, code_set.id, ids))
         for code in filter(None, map(found.get, ids)):  # a collision leaves its position empty
             state = code.state_at(current, holds.get(code.id, 0), now_ms)
             if state in wanted and (
@@ -83,7 +83,7 @@ def _id_batches(storage: Storage, code_set: CodeSet) -> Iterator[Sequence[int]]:
     everything = range(row_id(code_set.number, 1), row_id(code_set.number, code_set.last_position) + 1)
     shuffler = None
     if code_set.source == "generated":
-        shuffler = random.Random(storage.read(partial(_first_code, code_set)))
+        shuffler = random.Random(storage.report(partial(_first_code, code_set)))
     for start in range(0, len(everything), WAVE):
         block = array("q", everything[start : start + WAVE])
         if shuffler:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from fairdraw.codes.registry import FIRST_DATABASE_OWNER, Elsewhere
 from fairdraw.codes.rows import Code, Use, find_codes, find_holds, find_last_redemptions, find_uses
 from fairdraw.codes.sets import CodeSet, State, lock_sets_of, save_counts
 from fairdraw.storage import BatchChange, Tx, together
@@ -62,7 +63,8 @@ class Ledger:
         ]
         self._sets = lock_sets_of(tx, self._wanted)
         self.by_id: dict[int, Account] = {}
-        self.by_text: dict[str, Account] = {}
+        self._by_text: dict[str, Account] = {}
+        self._elsewhere: dict[str, int] = {}
         self._changed: dict[tuple[int, int], Use] = {}
         self._tags = ""
 
@@ -70,9 +72,16 @@ class Ledger:
         def keep(code: Code) -> None:
             # A code that appeared after the locks were taken is not there yet.
             if code.set_number in self._sets:
-                self.by_id[code.id] = self.by_text[code.code] = Account(code, self._sets[code.set_number])
+                self.by_id[code.id] = self._by_text[code.code] = Account(code, self._sets[code.set_number])
+            elif code.set_number >= FIRST_DATABASE_OWNER:
+                self._elsewhere[code.code] = code.set_number
 
         find_codes.then(self._tx, self._wanted, keep)
+
+    def find(self, text: str) -> Account | None:
+        if text in self._elsewhere:
+            raise Elsewhere(self._elsewhere[text])
+        return self._by_text.get(text)
 
     def read_uses(self, now_ms: int) -> None:
         def keep(use: Use) -> None:

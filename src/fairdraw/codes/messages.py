@@ -13,6 +13,7 @@ from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.fields import ID_PATTERN, optional_label
 from fairdraw.settings import Settings
 from fairdraw.storage.replays import Ticket
+from fairdraw.storage.tables import POSITION_BITS
 
 HOLD_SECONDS_DEFAULT = 900
 HOLD_SECONDS_MAX = 7 * 86_400
@@ -41,6 +42,10 @@ class UseRequest(Struct, frozen=True, gc=False):
     n: int
     caller: Caller
     ticket: Ticket | None
+
+    @property
+    def set_number(self) -> int:
+        return self.code >> POSITION_BITS
 
 
 def code_request(

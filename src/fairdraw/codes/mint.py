@@ -7,6 +7,7 @@ import msgspec
 from sqlalchemy import func, select
 
 from fairdraw.codes.format import Format
+from fairdraw.codes.registry import random_codes, register
 from fairdraw.codes.sets import CodeSet, State
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import codes
@@ -74,8 +75,8 @@ def mint(
 
     for _ in range(RANDOM_ROUNDS):
         if missing and not code_set.exhausted:
-            missing = store(shape.spell(shape.random_numbers(len(missing))))
-    if missing and not code_set.exhausted:
+            missing = store(random_codes(tx, shape, len(missing)))
+    if missing and not code_set.exhausted and tx.storage.home is None:  # the sweep registers nothing
         for free in _free_codes(tx, shape):
             while free and missing:
                 missing = store([free.pop() for _ in range(min(len(free), len(missing)))])
@@ -89,9 +90,8 @@ def mint(
 def mint_from(tx: Tx, code_set: CodeSet, candidates: list[str], issued_ms: int) -> int:
     """Issue these random codes to nobody, and return how many were stored."""
     first_id = code_set.new_ids(len(candidates)).start
-    stored = _INSERT_PLAIN(
-        tx, [(first_id, code_set.uses, issued_ms, msgspec.json.encode(candidates).decode())]
-    )
+    allowed = msgspec.json.encode(register(tx, candidates)).decode()
+    stored = _INSERT_PLAIN(tx, [(first_id, code_set.uses, issued_ms, allowed)])
     code_set.issued += stored
     return stored + len(mint(tx, code_set, [NOBODY] * (len(candidates) - stored), issued_ms))
 

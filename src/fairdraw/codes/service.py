@@ -1,5 +1,6 @@
 """Issuing, redeeming and looking after single codes."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import cast
 
@@ -19,12 +20,14 @@ from fairdraw.codes.messages import (
 )
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.registry import wherever
 from fairdraw.codes.support import CodeHistory
 from fairdraw.codes.typed import spellings
 from fairdraw.fields import optional_label
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.batcher import settle_alone
+from fairdraw.storage.databases import Databases
 
 
 def _local(idempotency_key: str | None) -> Caller:
@@ -37,8 +40,8 @@ def _about(status: CodeStatus) -> str:
 
 
 class Codes:
-    def __init__(self, storage: Storage, pool: Pool | None, settings: Settings) -> None:
-        self._storage = storage
+    def __init__(self, databases: Databases, pool: Pool | None, settings: Settings) -> None:
+        self._databases = databases
         self._pool = pool
         self._settings = settings
         self.settle_issues = partial(settle_issues, pool)
@@ -47,12 +50,12 @@ class Codes:
         self, set_id: str, count: int = 1, *, user_id: str | None = None, idempotency_key: str | None = None
     ) -> list[str]:
         request = issue_request(set_id, count, user_id, _local(idempotency_key))
-        return settle_alone(self._storage, self.settle_issues, request).codes
+        return settle_alone(self._databases.of_set(set_id), self.settle_issues, request).codes
 
     def check(self, code: str, *, code_set: str | None = None, user_id: str | None = None) -> CodeStatus:
         """Spends nothing."""
         request = code_request(self._settings, LOCAL, "check", code, code_set, user_id)
-        return cast(CodeStatus, settle_alone(self._storage, settle_redemptions, request))
+        return cast(CodeStatus, self._settle(request))
 
     def redeem(
         self,
@@ -92,7 +95,11 @@ class Codes:
 
     def history(self, code: str, *, before: int | None = None) -> CodeHistory:
         wanted = spellings(code)
-        return self._storage.write(lambda tx: support.history(tx, support.open_account(tx, wanted), before))
+
+        def work(tx: Tx) -> CodeHistory:
+            return support.history(tx, support.open_account(tx, wanted), before)
+
+        return wherever(self._databases, lambda storage: storage.write(work))
 
     def void(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
         asked = (spellings(code), optional_label("reason", reason))
@@ -102,7 +109,7 @@ class Codes:
             support.void(tx, account, reason)
             return support.status(tx, account)
 
-        return perform(self._storage, caller, ("code.void", ""), work, CodeStatus, asked, _about)
+        return self._perform(caller, "code.void", work, asked)
 
     def replace(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
         """Void a lost code, and return the one that takes its place."""
@@ -113,7 +120,23 @@ class Codes:
                 tx, support.replace(tx, self._pool, support.open_account(tx, asked[0]), reason)
             )
 
-        return perform(self._storage, caller, ("code.replace", ""), work, CodeStatus, asked, _about)
+        return self._perform(caller, "code.replace", work, asked)
 
     def _use(self, request: CodeRequest | UseRequest) -> Redemption:
-        return cast(Redemption, settle_alone(self._storage, settle_redemptions, request))
+        return cast(Redemption, self._settle(request))
+
+    def _settle(self, request: CodeRequest | UseRequest) -> CodeStatus | Redemption:
+        def settle(storage: Storage) -> CodeStatus | Redemption:
+            return settle_alone(storage, settle_redemptions, request)
+
+        if isinstance(request, UseRequest):
+            return settle(self._databases.at(request.set_number))
+        return wherever(self._databases, settle)
+
+    def _perform(
+        self, caller: Caller, operation: str, work: Callable[[Tx], CodeStatus], asked: object
+    ) -> CodeStatus:
+        return wherever(
+            self._databases,
+            lambda storage: perform(storage, caller, (operation, ""), work, CodeStatus, asked, _about),
+        )

@@ -9,26 +9,28 @@ from typing import Any
 from sqlalchemy import select, update
 
 from fairdraw.actions import LOCAL, Caller, perform, record
+from fairdraw.codes.declare import declare, spec_faults
 from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
 from fairdraw.codes.importing.job import Import
 from fairdraw.codes.importing.options import Options, Progress, Report
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.rows import CodeState
-from fairdraw.codes.sets import declare, load_set, load_sets
+from fairdraw.codes.sets import load_set, load_sets
 from fairdraw.codes.spec_reader import parse_code_set
 from fairdraw.codes.views import CodeSetView, view_of
 from fairdraw.errors import InvalidDocument
 from fairdraw.sheets import Output, SheetFormat, write_sheet
-from fairdraw.storage import Storage, Tx
+from fairdraw.storage import Tx
+from fairdraw.storage.databases import Databases
 from fairdraw.storage.tables import code_sets
 
 PAGE_SIZE = 100
 
 
 class CodeSets:
-    def __init__(self, storage: Storage, pool: Pool | None) -> None:
-        self._storage = storage
+    def __init__(self, databases: Databases, pool: Pool | None) -> None:
+        self._databases = databases
         self._pool = pool
 
     def create(self, set_id: str, /, *, caller: Caller = LOCAL, **options: Any) -> CodeSetView:
@@ -41,11 +43,15 @@ class CodeSets:
         def work(tx: Tx) -> CodeSetView:
             existing = load_sets(tx, [set_id], lock=True).get(set_id)
             zone = table.get("timezone") or (existing and existing.timezone)
-            if faults := declare(tx, parse_code_set({**table, "timezone": zone}), existing):
+            spec = parse_code_set({**table, "timezone": zone})
+            if faults := spec_faults(tx, spec, existing):
                 raise InvalidDocument("", faults)
+            declare(tx, spec, existing)
             return view_of(tx, load_set(tx, set_id, lock=False))
 
-        return perform(self._storage, caller, ("code_set.create", set_id), work, CodeSetView, table)
+        return perform(
+            self._databases.of_set(set_id), caller, ("code_set.create", set_id), work, CodeSetView, table
+        )
 
     def get(self, set_id: str) -> CodeSetView:
         def read(tx: Tx) -> CodeSetView:
@@ -53,7 +59,7 @@ class CodeSets:
             depths = self._pool.depths([code_set]) if self._pool and code_set.source == "generated" else None
             return view_of(tx, code_set, depths[0] if depths else None)
 
-        return self._storage.read(read)
+        return self._databases.of_set(set_id).read(read)
 
     def generate(self, set_id: str, count: int) -> int:
         """Mint codes that are live at once. Returns how many."""
@@ -61,8 +67,8 @@ class CodeSets:
 
     def generate_in_chunks(self, set_id: str, count: int, *, caller: Caller = LOCAL) -> Iterator[int]:
         """Each step commits a chunk and yields its size. Stop iterating to stop."""
-        chunks = generate(self._storage, set_id, count)
-        self._storage.write(lambda tx: record(tx, caller, "code_set.generate", set_id))
+        chunks = generate(self._databases.of_set(set_id), set_id, count)
+        self._databases.home.write(lambda tx: record(tx, caller, "code_set.generate", set_id))
         return chunks
 
     def export(
@@ -76,7 +82,7 @@ class CodeSets:
         on_progress: OnProgress | None = None,
     ) -> int:
         """Write codes to a path or a binary stream; by default all but ready ones. Returns how many."""
-        rows = export_rows(self._storage, set_id, states, issued_since, on_progress)
+        rows = export_rows(self._databases.of_set(set_id), set_id, states, issued_since, on_progress)
         return write_sheet(output, HEADER, rows, format)
 
     def import_file(
@@ -93,9 +99,9 @@ class CodeSets:
     ) -> Report:
         """Check a whole file, then store its new codes. `options` are those of `fairdraw codes import`."""
         chosen = Options(issued=issued, dry_run=dry_run, **options)
-        report = Import(self._storage, set_id, Path(path), chosen, progress, stop).run()
+        report = Import(self._databases.of_set(set_id), set_id, Path(path), chosen, progress, stop).run()
         if not dry_run:
-            self._storage.write(lambda tx: record(tx, caller, "code_set.import", set_id))
+            self._databases.home.write(lambda tx: record(tx, caller, "code_set.import", set_id))
         return report
 
     def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:
@@ -107,7 +113,7 @@ class CodeSets:
             tx.execute(update(code_sets).where(code_sets.c.id == set_id).values(voided_ms=code_set.voided_ms))
             return view_of(tx, code_set)
 
-        return perform(self._storage, caller, ("code_set.void", set_id), work, CodeSetView)
+        return perform(self._databases.of_set(set_id), caller, ("code_set.void", set_id), work, CodeSetView)
 
     def list(self, after: str = "") -> list[CodeSetView]:
         """One page, in order of id."""
@@ -119,4 +125,4 @@ class CodeSets:
             sets = load_sets(tx, tx.execute(ids).scalars(), lock=False)
             return [view_of(tx, sets[set_id]) for set_id in sorted(sets)]
 
-        return self._storage.read(page)
+        return sorted(self._databases.gather(page), key=lambda view: view.id)[:PAGE_SIZE]

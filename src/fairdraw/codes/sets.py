@@ -2,20 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import Any
 from zoneinfo import ZoneInfo
 
-import msgspec
 from msgspec import Struct
-from sqlalchemy import insert, update
 
 from fairdraw.codes.format import Format
-from fairdraw.codes.spec import LENGTH_DEFAULT, CodeSetSpec, Source
-from fairdraw.errors import Fault, NotFound
+from fairdraw.codes.spec import LENGTH_DEFAULT, Source
+from fairdraw.errors import NotFound
 from fairdraw.fields import ID_PATTERN
 from fairdraw.storage import BatchChange, BatchQuery, Tx
-from fairdraw.storage.tables import POSITION_BITS, code_sets, row_id
-from fairdraw.times import to_ms
+from fairdraw.storage.tables import POSITION_BITS, row_id
 
 
 class State(IntEnum):
@@ -138,38 +134,3 @@ def save_counts(tx: Tx, sets: Iterable[CodeSet]) -> None:
             for s in sets
         ],
     )
-
-
-def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> list[Fault]:
-    """Create the set, or bring its dates in line. Returns what cannot be changed."""
-    stated: dict[str, Any] = {
-        "source": spec.source,
-        "length": spec.length,
-        "check_digit": None if spec.check_digit is None else int(spec.check_digit),
-        "uses": spec.uses,
-    }
-    dates: dict[str, Any] = {
-        "timezone": spec.timezone,
-        "valid_from_ms": spec.valid_from and to_ms(spec.valid_from),
-        "expires_ms": spec.expires and to_ms(spec.expires),
-    }
-    stated, dates = ({k: v for k, v in values.items() if v is not None} for values in (stated, dates))
-    if existing is None:
-        row = msgspec.structs.asdict(CodeSet(0, spec.id)) | stated | dates | {"created_ms": tx.now_ms()}
-        del row["number"]
-        tx.execute(insert(code_sets).values(row))
-        return []
-    remedy = "only its dates can change, so leave this out or use a new set"
-    faults = [
-        Fault(name, f"the set {spec.id!r} already has {name} = {getattr(existing, name)}; {remedy}")
-        for name, value in stated.items()
-        if value != getattr(existing, name)
-    ]
-    merged = msgspec.structs.replace(existing, **dates)
-    if merged.valid_from_ms and merged.expires_ms and merged.expires_ms <= merged.valid_from_ms:
-        faults.append(
-            Fault("expires", f"the set {spec.id!r} would expire before it is valid; give both dates")
-        )
-    if dates and not faults:
-        tx.execute(update(code_sets).where(code_sets.c.number == existing.number).values(dates))
-    return faults

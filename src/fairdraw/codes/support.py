@@ -50,8 +50,8 @@ def open_account(tx: Tx, spellings: tuple[str, ...]) -> Account:
     ledger.read_codes()
     ledger.read_uses(tx.now_ms())
     for text in spellings:
-        if text in ledger.by_text:
-            return ledger.by_text[text]
+        if account := ledger.find(text):
+            return account
     raise unknown_code()
 
 

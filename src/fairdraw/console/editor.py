@@ -98,7 +98,8 @@ def _rules_in(app: Fairdraw, form: Form, campaign: CampaignView | None) -> Rules
     if "file" in form:
         rules = parse_toml(form["file"])
     else:
-        existing = app.storage.read(lambda tx: load_sets(tx, set(named_sets(form)), lock=False))
+        storage = app.databases.of_campaign(campaign.id) if campaign else app.storage
+        existing = storage.read(lambda tx: load_sets(tx, set(named_sets(form)), lock=False))
         rules = parse_rules(document_from(form, campaign.rules if campaign else None, existing))
     if campaign and rules.id != campaign.id:
         raise InvalidDocument("", [Fault("id", f'must stay "{campaign.id}"; another id is a new campaign')])

@@ -32,7 +32,8 @@ async def list_campaigns(request: AnyRequest, after: After = "") -> Response[byt
     worker = worker_of(request)
     campaigns = await worker.call(worker.app.campaigns.list, after)
     later = campaigns[-1].id if len(campaigns) == PAGE_SIZE else None
-    return page(request, "campaigns.html", campaigns=campaigns, later=later)
+    down = [name for name, storage in worker.app.databases.others.items() if storage.suspended]
+    return page(request, "campaigns.html", campaigns=campaigns, later=later, down=down)
 
 
 @get("/console/campaigns/{id:str}", **signed_in("read"))
@@ -49,9 +50,10 @@ async def show_live(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     campaign = app.campaigns.get(campaign_id)
+    storage = app.databases.of_campaign(campaign_id)
     samples = app.storage.read(lambda tx: read_pulse(tx, campaign_id))
     named = {prize.code_set for prize in campaign.rules.prizes if prize.code_set}
-    sets = list(app.storage.read(lambda tx: load_sets(tx, named, lock=False)).values())
+    sets = list(storage.read(lambda tx: load_sets(tx, named, lock=False)).values())
     depths = (app.pool.depths(sets) if app.pool else None) or []
     refusals: Counter[str] = Counter()
     for sample in samples:
@@ -70,7 +72,7 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
         ),
         "latencies": chart({"median": [s.p50_ms for s in samples], "p99": [s.p99_ms for s in samples]}),
         "refusals": refusals.most_common(),
-        "run_out": app.storage.read(partial(run_out_times, campaign, pace)),
+        "run_out": storage.read(partial(run_out_times, campaign, pace)),
         "sets": list(zip_longest(sets, depths)),
         "has_pool": app.pool is not None,
     }

@@ -6,7 +6,6 @@ from msgspec import Struct
 from fairdraw.api.routes.base import AnyRequest, body_of, settled, worker_of
 from fairdraw.api.wire import idempotency_key
 from fairdraw.codes.messages import CodeStatus, Redemption, code_request, use_request
-from fairdraw.codes.redeem import settle_redemptions
 from fairdraw.console.session import page, session_of, signed_in
 
 
@@ -27,7 +26,7 @@ async def show_till(request: AnyRequest) -> Response[bytes]:
 async def check(request: AnyRequest) -> CodeStatus:
     worker, body = worker_of(request), await body_of(request, CodeBody)
     asked = code_request(worker.app.settings, session_of(request).caller(), "check", body.code)
-    return await settled(worker.batcher.submit(settle_redemptions, asked), CodeStatus)
+    return await settled(worker.at_till(asked), CodeStatus)
 
 
 @post("/redeem/redeem", **signed_in("redeem"))
@@ -35,14 +34,14 @@ async def redeem(request: AnyRequest) -> Redemption:
     worker, body = worker_of(request), await body_of(request, CodeBody)
     caller = session_of(request).caller(idempotency_key(request.headers))
     asked = code_request(worker.app.settings, caller, "redeem", body.code)
-    return await settled(worker.batcher.submit(settle_redemptions, asked), Redemption)
+    return await settled(worker.at_till(asked), Redemption)
 
 
 @post("/redeem/undo", **signed_in("redeem"))
 async def undo(request: AnyRequest) -> Redemption:
     worker, body = worker_of(request), await body_of(request, UndoBody)
     asked = use_request(session_of(request).caller(), "rollback", body.id)
-    return await settled(worker.batcher.submit(settle_redemptions, asked), Redemption)
+    return await settled(worker.at_till(asked), Redemption)
 
 
 HANDLERS = [show_till, check, redeem, undo]

@@ -20,6 +20,7 @@ from fairdraw.campaigns.records import (
 from fairdraw.campaigns.views import phase_of
 from fairdraw.codes.messages import CodeRequest, Redemption, code_request
 from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.registry import Elsewhere
 from fairdraw.draws.chances import NEW_PLAYER, Earned, chances_left, usable
 from fairdraw.draws.games import Games
 from fairdraw.draws.grant_rows import Grant, GrantRow, find_by_reference, load_earned, store_grants
@@ -135,7 +136,7 @@ class _Batch:
             answer: Any = result
             if isinstance(result, Redemption):
                 answer = self._exchange(self._requests[places[0]], result)
-            elif isinstance(result, WrongSet):
+            elif isinstance(result, (WrongSet, Elsewhere)):
                 answer = WrongSet("this code cannot be exchanged for chances in this campaign")
             for place in places:
                 answers[place] = answer

@@ -1,6 +1,7 @@
 """A batch of draws from the network: the guards first, so that the database sees only what matters."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 from msgspec import Struct
@@ -45,10 +46,17 @@ class GuardedDraws:
         self._settle = settle
         memory = settings.guard_memory_mb * MEGABYTE
         self.trails = LocalTrails(memory * 7 // 8)
-        self._spent = Generations(memory // 8)
+        self._spent_bytes = memory // 8
+        self._spent = Generations(self._spent_bytes)
         self._shared = SharedTrails(redis, settings.guard_redis_mb * MEGABYTE) if redis else None
         self.blocklist = BlockFilter()
         self.verdicts = Verdicts()
+
+    def on(self, storage: Storage) -> "GuardedDraws":
+        """The same guards, for the writer of another database."""
+        other = copy(self)
+        other._storage, other._spent = storage, Generations(self._spent_bytes)
+        return other
 
     def run(self, attempts: Sequence[Attempt]) -> list[Draw | FairdrawError]:
         answers: list[Any] = [None] * len(attempts)

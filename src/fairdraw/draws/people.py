@@ -21,6 +21,7 @@ from fairdraw.fields import check_label
 from fairdraw.guards.blocks import Block, block_of, blocked_among
 from fairdraw.guards.suspects import Suspect, suspect_of
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.databases import Databases
 from fairdraw.storage.replays import Replays
 from fairdraw.storage.tables import (
     actions,
@@ -73,8 +74,15 @@ def _theirs(table: Table, number: int, alias: bytes) -> Any:
     return (table.c.campaign == number) & (table.c.player == alias)
 
 
-def player_file(games: Games, user_id: str, tx: Tx) -> PlayerFile:
+def player_file(databases: Databases, games: Games, user_id: str) -> PlayerFile:
     subject = f"account:{check_label('user_id', user_id)}"
+    read = partial(_participations, games, user_id)
+    found = [each for storage in databases.complete() for each in storage.read(read)]
+    found.sort(key=lambda each: each.campaign)
+    return PlayerFile(user_id, found, *databases.home.read(partial(_standing, subject)))
+
+
+def _participations(games: Games, user_id: str, tx: Tx) -> list[Participation]:
     found = []
     for name, number, alias in _aliases(tx, user_id):
         marks = select(func.count(), func.sum(draws.c.blocked)).where(_theirs(draws, number, alias))
@@ -102,22 +110,40 @@ def player_file(games: Games, user_id: str, tx: Tx) -> PlayerFile:
                     ],
                 )
             )
+    return found
+
+
+def _standing(subject: str, tx: Tx) -> tuple[Block | None, list[Suspect]]:
     block = (
         tx.execute(select(blocks).where(blocks.c.subject == subject)).all()
         if blocked_among(tx, [subject])
         else []
     )
     verdicts = tx.execute(select(suspects).where(suspects.c.subject == subject)).all()
-    return PlayerFile(user_id, found, block_of(block[0]) if block else None, list(map(suspect_of, verdicts)))
+    return block_of(block[0]) if block else None, list(map(suspect_of, verdicts))
 
 
-def erase(storage: Storage, user_id: str, caller: Caller) -> Erased:
+def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
     """The log holds only aliases, so it still verifies and no limit is reset. Safe to run again."""
     subject = f"account:{check_label('user_id', user_id)}"
     # A retry, or a key that is refused, must be known before the first row changes.
     ticket = caller.ticket(*_ERASE, user_id)
-    if stored := storage.read(lambda tx: Replays(tx, [ticket]).find(ticket, Erased)):
+    if stored := databases.home.read(lambda tx: Replays(tx, [ticket]).find(ticket, Erased)):
         return stored
+    rows = sum(_erase_in(storage, user_id) for storage in databases.complete())
+    rows += _scrub(databases.home, actions, actions.c.target == subject, {"target": "account:"})
+
+    def finish(tx: Tx) -> Erased:
+        gone = tx.execute(delete(suspects).where(suspects.c.subject == subject)).rowcount
+        kept = bool(blocked_among(tx, [subject]))
+        if not kept:
+            gone += tx.execute(delete(blocks).where(blocks.c.subject == subject)).rowcount
+        return Erased(rows + gone, kept)
+
+    return perform(databases.home, caller, _ERASE, finish, Erased, user_id)
+
+
+def _erase_in(storage: Storage, user_id: str) -> int:
     quoted = msgspec.json.encode(user_id).decode()
     storage.write(partial(_forget_notes, storage.read(partial(_stored_wins, quoted))))
     answer: Any = replays.c.answer
@@ -127,7 +153,6 @@ def erase(storage: Storage, user_id: str, caller: Caller) -> Erased:
     rows = _scrub(storage, codes, codes.c.user_id == user_id, {"user_id": None, "reference": None})
     rows += _scrub(storage, uses, uses.c.user_id == user_id, {"user_id": None, "reference": None})
     rows += _scrub(storage, replays, answer != replays.c.answer, {"answer": answer})
-    rows += _scrub(storage, actions, actions.c.target == subject, {"target": "account:"})
     for _, number, alias in storage.read(lambda tx: list(_aliases(tx, user_id))):
         won = _theirs(draws, number, alias) & draws.c.user_id.is_not(None)
         written = win_states.c.note.is_not(None) | win_states.c.reason.is_not(None)
@@ -136,15 +161,7 @@ def erase(storage: Storage, user_id: str, caller: Caller) -> Erased:
         rows += _scrub(storage, draws, won, {"user_id": None})
         named = _theirs(grants, number, alias) & grants.c.reference.is_not(None)
         rows += _scrub(storage, grants, named, {"reference": None})
-
-    def finish(tx: Tx) -> Erased:
-        gone = tx.execute(delete(suspects).where(suspects.c.subject == subject)).rowcount
-        kept = bool(blocked_among(tx, [subject]))
-        if not kept:
-            gone += tx.execute(delete(blocks).where(blocks.c.subject == subject)).rowcount
-        return Erased(rows + gone, kept)
-
-    return perform(storage, caller, _ERASE, finish, Erased, user_id)
+    return rows
 
 
 def _stored_wins(quoted_user_id: str, tx: Tx) -> list[tuple[bytes, Win]]:

@@ -20,6 +20,7 @@ from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, 
 from fairdraw.events.outbox import Event, announce
 from fairdraw.fields import ID_PATTERN, check_label, optional_label
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.databases import Databases
 from fairdraw.storage.tables import POSITION_MASK, draws, owned_by, row_id, win_states
 from fairdraw.times import from_ms, moment_or_none
 
@@ -80,8 +81,8 @@ def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list
 
 
 class Wins:
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, databases: Databases) -> None:
+        self._databases = databases
 
     def page(
         self,
@@ -96,7 +97,9 @@ class Wins:
             raise InvalidRequest("after must be the next_after of an earlier page")
         if status not in (None, *get_args(WinStatus)):
             raise InvalidRequest(f"status must be one of {', '.join(get_args(WinStatus))}")
-        return self._storage.read(partial(_page, campaign_id, after, prize, status, size or PAGE_SIZE))
+        return self._databases.of_campaign(campaign_id).report(
+            partial(_page, campaign_id, after, prize, status, size or PAGE_SIZE)
+        )
 
     def all(
         self, campaign_id: str, *, prize: str | None = None, status: WinStatus | None = None
@@ -121,7 +124,7 @@ class Wins:
                 )
             return _win(tx, campaign, row)
 
-        return perform(self._storage, caller, ("win.fulfil", draw_id), work, Win, note)
+        return perform(self._storage_of(draw_id), caller, ("win.fulfil", draw_id), work, Win, note)
 
     def revoke(self, draw_id: str, reason: str, *, restock: bool = False, caller: Caller = LOCAL) -> Win:
         """Take a win back, and void its code. It still counts toward its player's caps."""
@@ -133,7 +136,12 @@ class Wins:
                 _revoke(tx, campaign, row, win, reason, restock)
             return _win(tx, campaign, row)
 
-        return perform(self._storage, caller, ("win.revoke", draw_id), work, Win, (reason, restock))
+        return perform(
+            self._storage_of(draw_id), caller, ("win.revoke", draw_id), work, Win, (reason, restock)
+        )
+
+    def _storage_of(self, draw_id: str) -> Storage:
+        return self._databases.of_campaign(draw_id.rpartition(".")[0])
 
 
 def _page(

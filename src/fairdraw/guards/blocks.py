@@ -105,7 +105,8 @@ def store_blocks(tx: Tx, new: Sequence[NewBlock]) -> None:
 
 
 def blocked_among(tx: Tx, subjects: Iterable[str]) -> set[str]:
-    found = _FIND(tx, [(subject,) for subject in subjects])
+    wanted = [(subject,) for subject in subjects]
+    found = tx.read_home(lambda home: _FIND(home, wanted)) if wanted else []
     return {subject for subject, expires_ms in found if expires_ms is None or tx.now_ms() < expires_ms}
 
 
@@ -199,7 +200,7 @@ class Blocks:
             rows = tx.execute(query.order_by(blocks.c.revision.desc()).limit(PAGE_SIZE)).all()
             return BlockPage(list(map(block_of, rows)), rows[-1].revision if len(rows) == PAGE_SIZE else None)
 
-        return self._storage.read(page)
+        return self._storage.report(page)
 
 
 def block_of(row: Any) -> Block:

@@ -29,6 +29,9 @@ class Staged(Generic[Request, Answer]):
 
 Work = Settle[Request, Answer] | Staged[Request, Answer]
 
+# Hears of each batch: its size, and the seconds that its first request queued and that it then took.
+Observer = Callable[[int, float, float], None]
+
 BATCH_MAX = 1_000
 TRANSACTION_WAIT_S = 10.0
 _TICK_S = 0.05
@@ -65,10 +68,17 @@ class Batcher:
     """
 
     def __init__(
-        self, storage: Storage, loop: asyncio.AbstractEventLoop, *, queue_max: int, queue_wait_ms: int
+        self,
+        storage: Storage,
+        loop: asyncio.AbstractEventLoop,
+        *,
+        queue_max: int,
+        queue_wait_ms: int,
+        observe: Observer | None = None,
     ) -> None:
         self._storage = storage
         self._loop = loop
+        self._observe = observe
         self._queue_max = queue_max
         self._queue_wait_s = queue_wait_ms / 1000
         self._queues: dict[Work[Any, Any], deque[_Job]] = {}
@@ -138,7 +148,9 @@ class Batcher:
             return [OutcomeUnknown("an internal fault; retry with the same idempotency key")] * len(requests)
 
     def _finish(self, answers: Sequence[Any]) -> None:
-        jobs = self._writing
+        jobs, since = self._writing, self._writing_since
+        if self._observe:
+            self._observe(len(jobs), since - jobs[0][2], time.monotonic() - since)
         self._start_next()
         for (_, future, _, _), answer in zip(jobs, answers, strict=True):
             if not future.done():

@@ -42,7 +42,8 @@ def set_up(storage: Storage) -> None:
         if not current:
             storage.write(migrate)
     except Busy as error:
-        raise SetupError(f"cannot open {backend.label}: {error}, or correct FAIRDRAW_DATABASE_URL") from None
+        variable = "FAIRDRAW_DATABASES" if storage.home else "FAIRDRAW_DATABASE_URL"
+        raise SetupError(f"cannot open {backend.label}: {error}, or correct {variable}") from None
 
 
 def _upgrade(tx: Tx) -> None:

@@ -177,6 +177,20 @@ counters = Table(
     "counters", metadata, Column("name", _Name, primary_key=True), _required("total", BigInteger)
 )
 
+# Which database holds each campaign and code set, and the databases themselves. The number is a set's
+# own, so it is unique across databases. Outside the home database there is only the row `self`.
+placements = Table(
+    "placements",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    _required("kind", _Name),
+    _required("id", _Name),
+    _required("database", Text),
+    Column("installation", Text),
+    _required("last_position", BigInteger),
+    Index("placements_id", "kind", "id", unique=True),
+)
+
 # A subject is `account:`, `device:` or `ip:`, and then its name. Lifting a block ends it at once.
 blocks = Table(
     "blocks",

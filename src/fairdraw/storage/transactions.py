@@ -24,8 +24,9 @@ class LostRace(Exception):
 class Tx:
     """An open transaction."""
 
-    def __init__(self, backend: Backend, connection: Connection, clock: Clock | None, write: bool) -> None:
-        self.backend = backend
+    def __init__(self, storage: "Storage", connection: Connection, clock: Clock | None, write: bool) -> None:
+        self.storage = storage
+        self.backend = storage.backend
         self._write = write
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
@@ -47,8 +48,18 @@ class Tx:
             return self._clock()
         return self._now_ms or self.backend.now_ms(self.driver)
 
+    def read_home(self, work: Callable[["Tx"], T]) -> T:
+        """Read what only the home database holds."""
+        return self.storage.home.read(work) if self.storage.home else work(self)
+
+    def write_home(self, work: Callable[["Tx"], T]) -> T:
+        """From another database this commits at once, and stands even if this transaction does not."""
+        return self.storage.home.write(work) if self.storage.home else work(self)
+
 
 class Storage:
+    home: "Storage | None" = None  # of a database that is not itself the home one
+
     def __init__(self, url: str, *, pool_size: int, clock: Clock | None = None, name: str = HOME) -> None:
         self.name = name
         self.backend = _backend_for(url, pool_size)
@@ -62,6 +73,10 @@ class Storage:
         """Run `work` on one snapshot. It too may run more than once."""
         return self._run(work, write=False)
 
+    def report(self, work: Callable[[Tx], T]) -> T:
+        """A read that a replica may serve."""
+        return self.read(work)
+
     def close(self) -> None:
         self.backend.engine.dispose()
 
@@ -74,7 +89,7 @@ class Storage:
                     try:
                         connection.begin()
                         self.backend.begin(connection, write=write)
-                        result = work(Tx(self.backend, connection, self._clock, write))
+                        result = work(Tx(self, connection, self._clock, write))
                         committing = write
                         connection.commit()
                     except Exception as error:

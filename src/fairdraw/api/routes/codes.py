@@ -19,7 +19,6 @@ from fairdraw.api.routes.base import (
     worker_of,
 )
 from fairdraw.codes.messages import CodeStatus, Redemption, use_request
-from fairdraw.codes.redeem import settle_redemptions
 from fairdraw.codes.support import CodeHistory
 
 
@@ -66,7 +65,7 @@ async def release_hold(request: AnyRequest, id: PathId, once: IdempotencyKey = N
 async def _change_use(
     request: AnyRequest, verb: Literal["confirm", "release", "rollback"], id: str
 ) -> Redemption:
-    answer = worker_of(request).batcher.submit(settle_redemptions, use_request(caller_of(request), verb, id))
+    answer = worker_of(request).at_till(use_request(caller_of(request), verb, id))
     return await settled(answer, Redemption)
 
 

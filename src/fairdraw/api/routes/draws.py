@@ -33,7 +33,8 @@ async def show_player(
     only_wins: Annotated[bool, QueryParameter()] = False,
 ) -> PlayerView:
     worker = worker_of(request)
-    view = await worker.call(worker.app.player, id, user_id, before=before, only_wins=only_wins)
+    lane = await worker.lane_at(("campaign", id))
+    view = await lane.call(worker.app.player, id, user_id, before=before, only_wins=only_wins)
     if key_of(request).role == "read":
         return replace(view, draws=[replace(each, code=None) for each in view.draws])
     return view

@@ -22,12 +22,14 @@ async def show_me(
 ) -> PlayerView:
     worker, player = worker_of(request), request.auth
     await admit_reader(worker, player, id)
-    return await worker.call(worker.app.player, id, player.token.user_id, before=before, only_wins=only_wins)
+    return await worker.lane_of(id).call(
+        worker.app.player, id, player.token.user_id, before=before, only_wins=only_wins
+    )
 
 
 @get("/public", summary="What anyone may know of a campaign (no key)", responses=problems(404, 503))
 async def show_public(request: AnyRequest, id: PathId) -> PublicView:
-    if listing := (await worker_of(request).campaigns.recent()).get(id):
+    if listing := await worker_of(request).listing(id):
         return listing.public_view(system_clock())
     raise unknown_campaign(id)
 

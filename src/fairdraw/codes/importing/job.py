@@ -13,7 +13,7 @@ from fairdraw.codes.importing.options import LISTED_MAX, SAMPLE_SIZE, Options, P
 from fairdraw.codes.importing.records import Notice, Record, read_records
 from fairdraw.codes.importing.rejects import write_rejects
 from fairdraw.codes.importing.scratch import CHUNK_ROWS, Scratch
-from fairdraw.codes.importing.store import homes_of, open_set, store_chunk
+from fairdraw.codes.importing.store import holders_of, open_set, set_named, store_chunk
 from fairdraw.codes.importing.values import Entry, EntryReader
 from fairdraw.codes.sets import State
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
@@ -130,14 +130,14 @@ class Import:
     def _compare(self, scratch: Scratch) -> None:
         report = self._report
         for chunk in scratch.by_code():
-            homes = self._storage.read(partial(homes_of, codes=[code for _, _, code in chunk]))
-            report.new += len(chunk) - len(homes)
+            holders = self._storage.read(partial(holders_of, codes=[code for _, _, code in chunk]))
+            report.new += len(chunk) - len(holders)
             for n, place, code in chunk:
-                if (home := homes.get(code)) == self._set.id:
+                if (holder := holders.get(code)) == set_named(self._set.id):
                     report.already_present += 1
                     scratch.drop(n, place)
-                elif home:
-                    scratch.drop(n, place, f"this code is already in the set {home!r}; remove the row")
+                elif holder:
+                    scratch.drop(n, place, f"this code is already in {holder}; remove the row")
             self._advance("comparing", len(chunk), report.rows)
 
     def _store(self, scratch: Scratch) -> None:

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fairdraw.codes.importing.values import Entry
+from fairdraw.codes.registry import FIRST_DATABASE_OWNER, register
 from fairdraw.codes.sets import CodeSet, State, load_set, save_counts
 from fairdraw.errors import InvalidRequest, Voided
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_BITS
 
-_HOMES = BatchQuery(
-    tuple[str, str],
-    f"""SELECT ITEM(c.code, (SELECT s.id FROM code_sets s WHERE s.number = c.id >> {POSITION_BITS})) AS item
+_HOLDERS = BatchQuery(
+    tuple[str, str | None, str | None],
+    f"""SELECT ITEM(c.code, (SELECT s.id FROM code_sets s WHERE s.number = c.id >> {POSITION_BITS}),
+                    (SELECT p.id FROM placements p
+                     WHERE p.number = (c.id >> {POSITION_BITS}) - {FIRST_DATABASE_OWNER})) AS item
         FROM ROWS CROSS JOIN codes c WHERE c.code = r.code""",
     code="text",
 )
@@ -30,9 +33,21 @@ _INSERT = BatchChange.insert(
 )
 
 
-def homes_of(tx: Tx, codes: Iterable[str]) -> dict[str, str]:
-    """The set of each of these codes that exists."""
-    return dict(_HOMES(tx, [(code,) for code in codes]))
+def set_named(set_id: str) -> str:
+    return f"the set {set_id!r}"
+
+
+def holders_of(tx: Tx, codes: Iterable[str]) -> dict[str, str]:
+    """For each of these codes that exists, its set, or else the other database that has it, in words."""
+    wanted = [(code,) for code in codes]
+    found = _HOLDERS(tx, wanted)
+    if tx.storage.home:
+        found += tx.read_home(lambda home: _HOLDERS(home, wanted))
+    return {
+        code: set_named(set_id) if set_id else f"the database {database!r}"
+        for code, set_id, database in found
+        if database != tx.storage.name
+    }
 
 
 def open_set(tx: Tx, set_id: str, *, lock: bool) -> CodeSet:
@@ -45,12 +60,13 @@ def open_set(tx: Tx, set_id: str, *, lock: bool) -> CodeSet:
 def store_chunk(tx: Tx, set_id: str, rows: Sequence[Any]) -> int:
     """Returns how many were new: another import may have stored some since the check."""
     code_set, now_ms = open_set(tx, set_id, lock=True), tx.now_ms()
-    homes = homes_of(tx, (row[0] for row in rows))
-    if others := set(homes.values()) - {set_id}:
+    register(tx, [row[0] for row in rows])
+    holders = holders_of(tx, (row[0] for row in rows))
+    if others := set(holders.values()) - {set_named(set_id)}:
         raise InvalidRequest(
-            f"the set {min(others)!r} took one of these codes during the import; run it again to find the line"
+            f"{min(others)} took one of these codes during the import; run it again to find the line"
         )
-    entries = [Entry._make(row) for row in rows if row[0] not in homes]
+    entries = [Entry._make(row) for row in rows if row[0] not in holders]
     stored = []
     for row_id, entry in zip(code_set.new_ids(len(entries)), entries, strict=True):
         issued_ms = entry.issued_ms or (now_ms if entry.state in (State.ISSUED, State.REDEEMED) else None)

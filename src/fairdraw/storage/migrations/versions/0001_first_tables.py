@@ -139,6 +139,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "placements",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("kind", NAME, nullable=False),
+        sa.Column("id", NAME, nullable=False),
+        sa.Column("database", sa.Text(), nullable=False),
+        sa.Column("installation", sa.Text(), nullable=True),
+        sa.Column("last_position", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_index("placements_id", "placements", ["kind", "id"], unique=True)
+    op.create_table(
         "draws",
         sa.Column("id", ROW_ID, autoincrement=False, nullable=False),
         sa.Column("at_ms", sa.BigInteger(), nullable=False),

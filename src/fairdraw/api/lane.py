@@ -1,0 +1,139 @@
+"""All that a server process keeps for one database, so that a slow one holds up no other."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from fairdraw.api.metrics import Metrics
+from fairdraw.app import Fairdraw
+from fairdraw.cache.snapshot import Snapshot
+from fairdraw.campaigns.directory import Directory
+from fairdraw.codes import guesses
+from fairdraw.draws import pulse
+from fairdraw.draws.guarded import GuardedDraws
+from fairdraw.errors import Busy, FairdrawError
+from fairdraw.guards import blocks, suspects
+from fairdraw.logs import get_logger
+from fairdraw.storage import Storage, replays
+from fairdraw.storage.batcher import Batcher, Staged
+from fairdraw.storage.campaign_database import CampaignDatabase
+
+log = get_logger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+CALLS_WAITING_MAX = 1_000
+CALL_WAIT_S = 30
+PRUNE_EVERY_S = 600
+REFILL_EVERY_S = 0.5
+HEARTBEAT_EVERY_S = 0.5
+HEARTBEAT_WAIT_S = 2
+
+# The writer, the reloading of caches and the chores must never wait for a connection.
+_RESERVED_CONNECTIONS = 3
+
+
+class Lane:
+    def __init__(
+        self,
+        app: Fairdraw,
+        storage: Storage,
+        guards: GuardedDraws | None,
+        metrics: Metrics,
+        loop: asyncio.AbstractEventLoop,
+    ) -> None:
+        settings = app.settings
+        self.storage = storage
+        self._loop = loop
+        self._threads = ThreadPoolExecutor(settings.pool_size - _RESERVED_CONNECTIONS, "fairdraw-call")
+        self.background = ThreadPoolExecutor(1, "fairdraw-background")
+        self.chore_thread = ThreadPoolExecutor(1, "fairdraw-chores")
+        self._calls = 0
+        self.batcher = Batcher(
+            storage,
+            loop,
+            queue_max=settings.queue_max,
+            queue_wait_ms=settings.queue_wait_ms,
+            observe=metrics.batch_observer(storage.name),
+        )
+        if guards:
+            self.guarded_draws = Staged(guards.on(storage).run)
+        self.directory = Directory(storage)
+        self.campaigns = Snapshot(lambda: loop.run_in_executor(self.background, self.directory.reload))
+        self.chores: list[asyncio.Task[None]] = []
+        self.every(PRUNE_EVERY_S, self._prune, self.chore_thread)
+        if app.pool:
+            self.every(REFILL_EVERY_S, partial(app.pool.refill, storage), self.chore_thread)
+        if isinstance(storage, CampaignDatabase):
+            self.chores.append(loop.create_task(self._follow_health(storage)))
+
+    async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run blocking work off the event loop."""
+        if self._calls >= CALLS_WAITING_MAX:
+            raise Busy("too many requests are waiting; retry shortly")
+        self._calls += 1
+        try:
+            async with asyncio.timeout(CALL_WAIT_S):
+                return await self._loop.run_in_executor(self._threads, partial(function, *args, **kwargs))
+        except TimeoutError:
+            raise Busy("the database is not answering; retry with the same idempotency key") from None
+        finally:
+            self._calls -= 1
+
+    def every(self, every_s: float, chore: Callable[[], bool | None], thread: ThreadPoolExecutor) -> None:
+        """A chore returns True if it has more to do."""
+
+        async def repeat() -> None:
+            failing = False
+            while True:
+                try:
+                    while await self._loop.run_in_executor(thread, chore):
+                        await asyncio.sleep(0.01)
+                    failing = False
+                except FairdrawError as error:
+                    if not failing:
+                        log.warning("a background chore failed", cause=str(error))
+                    failing = True
+                except Exception:
+                    log.exception("a background chore failed")
+                await asyncio.sleep(every_s)
+
+        self.chores.append(self._loop.create_task(repeat()))
+
+    async def close(self) -> None:
+        for chore in self.chores:
+            chore.cancel()
+        await self.batcher.close()
+        for pool in (self._threads, self.background, self.chore_thread):
+            pool.shutdown(cancel_futures=True)
+
+    async def _follow_health(self, storage: CampaignDatabase) -> None:
+        while True:
+            probe = self._loop.run_in_executor(self.background, _trouble_with, storage)
+            if not (await asyncio.wait([probe], timeout=HEARTBEAT_WAIT_S))[0]:
+                _note_health(storage, "it is not answering")
+            _note_health(storage, await probe)
+            await asyncio.sleep(HEARTBEAT_EVERY_S)
+
+    def _prune(self) -> bool:
+        more = [self.storage.write(table.prune) for table in (replays, guesses, blocks, suspects, pulse)]
+        return any(more)
+
+
+def _trouble_with(storage: CampaignDatabase) -> str | None:
+    try:
+        storage.probe()
+    except Busy as error:
+        return str(error)
+    return None
+
+
+def _note_health(storage: CampaignDatabase, trouble: str | None) -> None:
+    if trouble and not storage.suspended:
+        log.warning("a campaign database is down", database=storage.name, cause=trouble)
+    elif storage.suspended and not trouble:
+        log.info("a campaign database is back", database=storage.name)
+    storage.suspended = bool(trouble)

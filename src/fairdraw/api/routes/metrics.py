@@ -1,0 +1,110 @@
+"""The Prometheus page: the server's counts, and gauges that are read when it is asked for."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
+from litestar import Response, Router, get
+from sqlalchemy import select
+
+from fairdraw.api.lane import Lane
+from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.worker import Worker
+from fairdraw.errors import Busy
+from fairdraw.storage import Tx
+from fairdraw.storage.replica import Replicated
+from fairdraw.storage.tables import campaigns, code_sets, prizes
+
+READ_WAIT_S = 2
+
+# Each gauge's meaning and labels.
+_GAUGES = {
+    "database_up": ("Whether the database answers.", "database"),
+    "redis_up": ("Whether Redis answered its latest call.",),
+    "replica_in_use": ("Whether the replica served the latest report.",),
+    "events_waiting": ("Events not yet delivered.", "receiver"),
+    "events_failed": ("Events that were given up on.", "receiver"),
+    "events_oldest_seconds": ("The age of the oldest event that waits.", "receiver"),
+    "campaign_draws": ("Draws stored.", "campaign"),
+    "prize_given": ("Prizes given.", "campaign", "prize"),
+    "prize_remaining": ("Stock left.", "campaign", "prize"),
+    "codes_ready": ("Imported or partner codes that are yet to be given.", "code_set"),
+}
+# A gauge's name, its value, and its labels' values.
+Reading = tuple[str, float, *tuple[str, ...]]
+
+
+@get("/metrics", summary="Prometheus metrics; a read key adds events and stock", media_type="text/plain")
+async def metrics(request: AnyRequest) -> Response[bytes]:
+    from prometheus_client import exposition  # see `Metrics`
+
+    worker, authorization = worker_of(request), request.headers.get("authorization")
+    detailed = False
+    if authorization:
+        with suppress(Busy):  # the page matters most when the key cannot be looked up
+            detailed = bool(await worker.access.authorize(authorization, ("read",)))
+    parts = [_database(lane, detailed) for lane in worker.lanes.values()]
+    found = await asyncio.gather(*parts, _services(worker, detailed))
+    families = worker.metrics.families() + _gauges(reading for part in found for reading in part)
+    source: Any = SimpleNamespace(collect=lambda: families)
+    return Response(exposition.generate_latest(source), media_type="text/plain; version=0.0.4")
+
+
+async def _database(lane: Lane, detailed: bool) -> list[Reading]:
+    up, stock = False, []
+    with suppress(Busy, TimeoutError):
+        async with asyncio.timeout(READ_WAIT_S):
+            await lane.campaigns.recent()
+            up = True
+            stock = await lane.call(lane.storage.report, _stock) if detailed else []
+    return [("database_up", up, lane.storage.name), *stock]
+
+
+def _stock(tx: Tx) -> list[Reading]:
+    running = campaigns.c.status != "closed"
+    drawn = select(campaigns.c.draws + campaigns.c.blocked_draws, campaigns.c.id).where(running)
+    readings: list[Reading] = [("campaign_draws", count, name) for count, name in tx.execute(drawn)]
+    stock = select(campaigns.c.id, *prizes.c["id", "given", "remaining"])
+    for campaign, prize, given, remaining in tx.execute(
+        stock.where(running, prizes.c.campaign == campaigns.c.number)
+    ):
+        readings.append(("prize_given", given, campaign, prize))
+        if remaining is not None:
+            readings.append(("prize_remaining", remaining, campaign, prize))
+    ready = select(*code_sets.c["ready", "id"]).where(
+        code_sets.c.source != "generated", code_sets.c.voided_ms.is_(None)
+    )
+    readings += [("codes_ready", count, name) for count, name in tx.execute(ready)]
+    return readings
+
+
+async def _services(worker: Worker, detailed: bool) -> list[Reading]:
+    app, readings = worker.app, list[Reading]()
+    if app.redis:
+        readings.append(("redis_up", app.redis.is_up))
+    if isinstance(app.storage, Replicated):
+        readings.append(("replica_in_use", app.storage.replica_in_use))
+    with suppress(Busy, TimeoutError):
+        async with asyncio.timeout(READ_WAIT_S):
+            backlog = await worker.call(app.events.backlog) if detailed else {}
+        for receiver, figures in backlog.items():
+            names = ("events_waiting", "events_failed", "events_oldest_seconds")
+            readings += [(name, figure, receiver) for name, figure in zip(names, figures, strict=True)]
+    return readings
+
+
+def _gauges(readings: Iterable[Reading]) -> list[Any]:
+    from prometheus_client.core import GaugeMetricFamily
+
+    families: dict[str, GaugeMetricFamily] = {}
+    for name, value, *labels in readings:
+        if name not in families:
+            meaning, *label_names = _GAUGES[name]
+            families[name] = GaugeMetricFamily(f"fairdraw_{name}", meaning, labels=label_names)
+        families[name].add_metric(labels, float(value))
+    return list(families.values())
+
+
+router = Router("/", tags=["Health"], route_handlers=[metrics])

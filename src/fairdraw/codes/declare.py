@@ -1,0 +1,66 @@
+"""Creates a code set, or changes its dates."""
+
+from typing import Any
+
+import msgspec
+from sqlalchemy import insert, update
+
+from fairdraw.codes.sets import CodeSet
+from fairdraw.codes.spec import CodeSetSpec
+from fairdraw.errors import Fault
+from fairdraw.storage import Tx
+from fairdraw.storage.placements import claim_here
+from fairdraw.storage.tables import code_sets
+from fairdraw.times import to_ms
+
+
+def spec_faults(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> list[Fault]:
+    if existing is None:
+        new = _as_declared(CodeSet(0, spec.id), spec)
+        if tx.storage.home and new.source == "generated" and not new.format.is_boundless:
+            return [
+                Fault("length", "must leave 10 or more random digits outside the home database; raise it")
+            ]
+        return []
+    remedy = "only its dates can change, so leave this out or use a new set"
+    faults = [
+        Fault(name, f"the set {spec.id!r} already has {name} = {getattr(existing, name)}; {remedy}")
+        for name, value in _fixed(spec).items()
+        if value != getattr(existing, name)
+    ]
+    merged = _as_declared(existing, spec)
+    if merged.valid_from_ms and merged.expires_ms and merged.expires_ms <= merged.valid_from_ms:
+        faults.append(
+            Fault("expires", f"the set {spec.id!r} would expire before it is valid; give both dates")
+        )
+    return faults
+
+
+def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> None:
+    """For a spec with no faults."""
+    if existing is None:
+        new = _as_declared(CodeSet(claim_here(tx, "code_set", spec.id), spec.id), spec)
+        tx.execute(insert(code_sets).values(**msgspec.structs.asdict(new), created_ms=tx.now_ms()))
+    elif dates := _dates(spec):
+        tx.execute(update(code_sets).where(code_sets.c.number == existing.number).values(dates))
+
+
+def _as_declared(code_set: CodeSet, spec: CodeSetSpec) -> CodeSet:
+    return msgspec.structs.replace(code_set, **_fixed(spec), **_dates(spec))
+
+
+def _fixed(spec: CodeSetSpec) -> dict[str, Any]:
+    check_digit = None if spec.check_digit is None else int(spec.check_digit)
+    return _stated(source=spec.source, length=spec.length, check_digit=check_digit, uses=spec.uses)
+
+
+def _dates(spec: CodeSetSpec) -> dict[str, Any]:
+    return _stated(
+        timezone=spec.timezone,
+        valid_from_ms=spec.valid_from and to_ms(spec.valid_from),
+        expires_ms=spec.expires and to_ms(spec.expires),
+    )
+
+
+def _stated(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,107 @@
+"""Keeps codes unique across databases. A campaign database's codes are first entered in the home
+database's index, under an owner that stands for that database, which also routes their redemption."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar, cast
+from weakref import WeakKeyDictionary
+
+import msgspec
+from sqlalchemy import update
+
+from fairdraw.codes.format import Format
+from fairdraw.codes.sets import State
+from fairdraw.errors import UnknownCode
+from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
+from fairdraw.storage.campaign_database import CampaignDatabase
+from fairdraw.storage.databases import Databases
+from fairdraw.storage.tables import POSITION_BITS, placements, row_id
+
+T = TypeVar("T")
+
+# An owner from here up is a database: this plus its placement's number.
+FIRST_DATABASE_OWNER = 2**22
+BLOCK_MIN = 16
+BLOCK_MAX = 2_048
+
+_ENTER = BatchChange(
+    f"""INSERT INTO codes (id, code, state, uses_left)
+        SELECT h.first_id + e.key, e.value, {State.ISSUED}, 0
+        FROM (SELECT * FROM ROWS LIMIT 1) AS h CROSS JOIN EACH(h.codes) WHERE true
+        ON CONFLICT (code) DO NOTHING""",
+    first_id="int",
+    codes="text",
+)
+_OWNED = BatchQuery(
+    tuple[str],
+    f"""SELECT ITEM(c.code) AS item FROM ROWS CROSS JOIN codes c
+        WHERE c.code = r.code AND c.id >> {POSITION_BITS} = r.owner""",
+    code="text",
+    owner="int",
+)
+
+
+class Elsewhere(UnknownCode):
+    """The home database's answer for a code that another holds. The way in asks again there."""
+
+    def __init__(self, owner: int) -> None:
+        super().__init__("this code is in another database")
+        self.place = owner - FIRST_DATABASE_OWNER
+
+
+def wherever(databases: Databases, work: Callable[[Storage], T]) -> T:
+    """Do work on one code in the database that holds it."""
+    try:
+        return work(databases.home)
+    except Elsewhere as elsewhere:
+        return work(databases.at(elsewhere.place))
+
+
+def register(tx: Tx, codes: Sequence[str]) -> list[str]:
+    """Those of these codes that this transaction's database may store, in the same order."""
+    if tx.storage.home is None or not codes:
+        return list(codes)
+    number = cast(CampaignDatabase, tx.storage).number
+    owner = FIRST_DATABASE_OWNER + number
+
+    def enter(home: Tx) -> list[str]:
+        taken = placements.c.last_position
+        advance = (
+            update(placements).where(placements.c.number == number).values(last_position=taken + len(codes))
+        )
+        first = home.execute(advance.returning(taken)).scalar_one() - len(codes) + 1
+        if _ENTER(home, [(row_id(owner, first), msgspec.json.encode(sorted(codes)).decode())]) == len(codes):
+            return list(codes)
+        ours = registered_to(tx.storage, codes, home)
+        return [code for code in codes if code in ours]
+
+    return tx.write_home(enter)
+
+
+def registered_to(storage: Storage, codes: Sequence[str], home: Tx) -> set[str]:
+    owner = FIRST_DATABASE_OWNER + cast(CampaignDatabase, storage).number
+    return {code for (code,) in _OWNED(home, [(code, owner) for code in codes])}
+
+
+class _Block:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.codes: list[str] = []
+        self.size = BLOCK_MIN
+
+
+_blocks: WeakKeyDictionary[Storage, dict[Format, _Block]] = WeakKeyDictionary()
+
+
+def random_codes(tx: Tx, shape: Format, count: int) -> list[str]:
+    """Candidates for minting. Away from home they come from a block that was registered ahead, so that
+    few batches touch the home database. What a process leaves of its block is never used."""
+    if tx.storage.home is None:
+        return shape.spell(shape.random_numbers(count))
+    block = _blocks.setdefault(tx.storage, {}).setdefault(shape, _Block())
+    with block.lock:
+        while len(block.codes) < count:
+            block.codes += register(tx, shape.spell(shape.random_numbers(count + block.size)))
+            block.size = min(2 * block.size, BLOCK_MAX)
+        taken, block.codes = block.codes[:count], block.codes[count:]
+    return taken

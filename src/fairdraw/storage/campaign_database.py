@@ -1,0 +1,103 @@
+"""A database that campaigns have to themselves. It may be down while the rest of the installation runs."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sqlalchemy import insert, select
+
+from fairdraw.errors import Busy, SetupError
+from fairdraw.storage.placements import claim, databases_of
+from fairdraw.storage.schema import set_up
+from fairdraw.storage.tables import api_keys, placements
+from fairdraw.storage.transactions import HOME, Storage, Tx
+from fairdraw.times import Clock
+
+T = TypeVar("T")
+
+OPEN_WAIT_S = 5
+
+
+class CampaignDatabase(Storage):
+    """It is opened at its first use, and must then prove to be the database that its name stood for before."""
+
+    home: Storage
+
+    def __init__(self, name: str, url: str, home: Storage, *, pool_size: int, clock: Clock | None) -> None:
+        super().__init__(url, pool_size=pool_size, clock=clock, name=name)
+        self.home = home
+        self.number = 0  # its placement's, once it is open
+        self.suspended = (
+            False  # a server's heartbeat sets this, so that no thread waits for a silent database
+        )
+        self._opening = threading.Lock()
+        self._opener: int | None = None  # the thread that holds that lock
+
+    def probe(self) -> None:
+        """Raise Busy unless it answers, suspended or not."""
+        self._open()
+        super()._run(lambda tx: tx.now_ms(), write=False)
+
+    def _run(self, work: Callable[[Tx], T], *, write: bool) -> T:
+        if self._opener != threading.get_ident():
+            if self.suspended:
+                raise self._silent()
+            self._open()
+        return super()._run(work, write=write)
+
+    def _open(self) -> None:
+        if self.number:
+            return
+        if not self._opening.acquire(timeout=OPEN_WAIT_S):
+            raise self._silent()
+        self._opener = threading.get_ident()
+        try:
+            if not self.number:
+                set_up(self)
+                self.number = self._join()
+        except SetupError as error:
+            raise Busy(f"the database {self.name!r} cannot be used: {error}") from None
+        finally:
+            self._opener = None
+            self._opening.release()
+
+    def _join(self) -> int:
+        """The database learns of its home first, so one that home knows is never blank."""
+        installation = self.home.write(_installation)
+        known = self.home.read(lambda tx: databases_of(tx, "database", [self.name]))
+        remedy = "correct its URL in FAIRDRAW_DATABASES"
+
+        def introduce(tx: Tx) -> None:
+            if own := identity(tx):
+                if (own.id, own.installation) != (self.name, installation):
+                    whose = "this" if own.installation == installation else "another"
+                    raise SetupError(f"it is the database {own.id!r} of {whose} installation; {remedy}")
+            elif known:
+                raise SetupError(f"it is not the database that had this name before; {remedy}")
+            elif any(tx.execute(select(table).limit(1)).first() for table in (placements, api_keys)):
+                raise SetupError(f"it is in use by another installation; {remedy}, to an empty database")
+            else:
+                _name(tx, self.name, installation)
+
+        self.write(introduce)
+        return self.home.write(lambda tx: claim(tx, "database", self.name, self.name))
+
+    def _silent(self) -> Busy:
+        return Busy(f"the database {self.name!r} is not answering; retry once it is back")
+
+
+def identity(tx: Tx) -> Any:
+    """The row that names this database and its installation; None while it stands alone."""
+    return tx.execute(select(placements).where(placements.c.kind == "self")).first()
+
+
+def _installation(home: Tx) -> str:
+    if not identity(home):
+        _name(home, HOME, secrets.token_hex(16))
+    return str(identity(home).installation)
+
+
+def _name(tx: Tx, name: str, installation: str) -> None:
+    row = {"kind": "self", "id": name, "database": name, "installation": installation, "last_position": 0}
+    tx.execute(insert(placements).values(row))

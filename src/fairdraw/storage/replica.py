@@ -1,0 +1,85 @@
+"""Read-write splitting. The replica serves a report only once it has all that the primary had committed."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from sqlalchemy import text
+
+from fairdraw.errors import Busy, SetupError
+from fairdraw.logs import get_logger
+from fairdraw.storage.transactions import Storage, Tx
+from fairdraw.times import Clock
+
+log = get_logger(__name__)
+
+T = TypeVar("T")
+
+CATCH_UP_WAIT_S = 0.25
+ANSWER_WAIT_S = 1.0
+REST_S = 2.0
+_POLL_S = 0.005
+
+_DATABASE = "(SELECT system_identifier FROM pg_control_system()), current_database()"
+_FLUSHED = text(f"SELECT pg_current_wal_flush_lsn() - '0/0', {_DATABASE}")
+_REPLAYED = text(
+    f"SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() - '0/0' END, {_DATABASE}"
+)
+
+
+class Replicated(Storage):
+    def __init__(self, url: str, replica_url: str, *, pool_size: int, clock: Clock | None) -> None:
+        super().__init__(url, pool_size=pool_size, clock=clock)
+        if self.backend.name != "postgresql" or not replica_url.startswith("postgres"):
+            raise SetupError(
+                "FAIRDRAW_REPLICA_URL must be a standby of a PostgreSQL database; unset it on SQLite"
+            )
+        try:
+            self.replica = Storage(replica_url, pool_size=pool_size, clock=clock, name="replica")
+        except SetupError as error:
+            raise SetupError(f"FAIRDRAW_REPLICA_URL: {error}") from None
+        self.replica_in_use = True
+        self._rest_until = 0.0
+        # A frozen replica never answers, so the caller waits for a thread, which it can give up on.
+        self._askers = ThreadPoolExecutor(pool_size, "fairdraw-replica")
+
+    def report(self, work: Callable[[Tx], T]) -> T:
+        if time.monotonic() >= self._rest_until:
+            flushed = self.read(lambda tx: tx.execute(_FLUSHED).one())
+            caught_up = self._askers.submit(self._await_replay, flushed)
+            try:
+                caught_up.result(ANSWER_WAIT_S)
+                result = self.replica.read(work)
+            except (Busy, TimeoutError) as error:
+                caught_up.cancel()
+                self._rest(str(error) or "it is not answering")
+            else:
+                if not self.replica_in_use:
+                    log.info("the replica serves reports again")
+                self.replica_in_use = True
+                return result
+        return self.read(work)
+
+    def close(self) -> None:
+        self._askers.shutdown(wait=False, cancel_futures=True)
+        self.replica.close()
+        super().close()
+
+    def _await_replay(self, flushed: Any) -> None:
+        deadline = time.monotonic() + CATCH_UP_WAIT_S
+        while True:
+            position, *database = self.replica.read(lambda tx: tx.execute(_REPLAYED).one())
+            if position is None or database != list(flushed[1:]):
+                raise Busy("it is no standby of this database; correct FAIRDRAW_REPLICA_URL")
+            if position >= flushed[0]:
+                return
+            if time.monotonic() > deadline:
+                raise Busy("it lags")
+            time.sleep(_POLL_S)
+
+    def _rest(self, cause: str) -> None:
+        if self.replica_in_use:
+            log.warning("reports go to the primary in place of the replica", cause=cause)
+        self.replica_in_use = False
+        self._rest_until = time.monotonic() + REST_S
