@@ -139,6 +139,15 @@ def test_forged_forwarding_header_is_ignored(shop, edge):
     assert status("127.0.0.7", "127.0.0.66") == 200
 
 
+def test_metrics_are_not_passed_on(edge):
+    with edge.client("127.0.0.9") as client:
+        assert [client.get(path).status_code for path in ("/metrics", "/metrics/", "/healthz")] == [
+            404,
+            404,
+            200,
+        ]
+
+
 def test_large_body_is_refused_unread(edge):
     connection = send_raw(edge, "POST /v1/blocks/import", {"Content-Length": 3_000_000})
 

@@ -77,7 +77,7 @@ def sql(app, statement):
 
 def log_bodies(app, campaign=CAMPAIGN):
     stored = app.storage.read(lambda tx: load_campaign(tx, campaign, lock=False))
-    return [row.body for chunk in read_log(app.storage, stored) for row in chunk]
+    return [row.body for chunk in read_log(app.storage.read, stored) for row in chunk]
 
 
 def log_types(app):

@@ -33,7 +33,9 @@ class Metrics:
         from prometheus_client import CollectorRegistry, Counter, Histogram, multiprocess
 
         own = CollectorRegistry()
-        self._source: Any = multiprocess.MultiProcessCollector(None) if _SHARED_FOLDER in os.environ else own
+        self._source: Any = own
+        if _SHARED_FOLDER in os.environ:
+            self._source = multiprocess.MultiProcessCollector(None)  # type: ignore[no-untyped-call]
 
         def histogram(name: str, meaning: str, buckets: Iterable[float]) -> Histogram:
             return Histogram(f"fairdraw_{name}", meaning, ["database"], buckets=list(buckets), registry=own)
@@ -42,7 +44,10 @@ class Metrics:
             "fairdraw_draw_requests", "Draw requests, by outcome or refusal.", ["outcome"], registry=own
         )
         self._refusals = Counter(
-            "fairdraw_refusals", "Refused requests on the batched routes.", ["reason"], registry=own
+            "fairdraw_refusals",
+            "Refusals of draws, grants, issues and redemptions.",
+            ["reason"],
+            registry=own,
         )
         self._batches = (
             histogram("batch_size", "Requests in one batch.", SIZES),

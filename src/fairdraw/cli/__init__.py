@@ -34,9 +34,10 @@ for command in (
     audit.app,
     keys.app,
     events.app,
-    *operations.COMMANDS,
 ):
     app.command(command)
+for operation in operations.COMMANDS:
+    app.command(operation)
 
 
 def main() -> None:
