@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import text
 
 from fairdraw import Fairdraw
-from fairdraw.audit.verify import verify_file
+from fairdraw.audit.verify import verify_audit
 from fairdraw.codes.format import Format
 from fairdraw.errors import AlreadyRedeemed, Blocked, Busy, InvalidDocument, SetupError, UnknownCode, WrongSet
 from fairdraw.settings import Settings
@@ -74,7 +74,7 @@ def test_a_campaign_lives_its_whole_life_in_its_own_database(app, tmp_path):
 
     app.campaigns.close("big")
     app.export_audit("big", tmp_path / "audit.jsonl")
-    verify_file(tmp_path / "audit.jsonl")
+    verify_audit(tmp_path / "audit.jsonl")
     report = app.check()
     assert (report.problems, report.campaigns, report.draws) == ([], 2, 6)
 

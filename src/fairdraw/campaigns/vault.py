@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -53,6 +54,9 @@ class Vault:
         """Bring every seed under this secret. Returns how many there are."""
         if self._secret is None:
             raise SetupError("there is nothing to seal with; set FAIRDRAW_SECRET")
+        with suppress(SetupError):
+            if self.check(tx):
+                old = self  # an earlier run got as far as this database
         salt = os.urandom(16)
         rows = tx.execute(
             select(campaigns.c.number, campaigns.c.seed).order_by(campaigns.c.id).with_for_update()

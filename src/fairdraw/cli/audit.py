@@ -78,5 +78,6 @@ def seal(*, common: Common = DEFAULTS) -> None:
     with common.open() as fairdraw:
         given = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip()
         old = Vault(given, "FAIRDRAW_OLD_SECRET") if given else fairdraw.vault
-        count = fairdraw.storage.write(lambda tx: fairdraw.vault.reseal_all(tx, old))
+        storages, reseal = fairdraw.databases.complete(), fairdraw.vault.reseal_all
+        count = sum(storage.write(lambda tx: reseal(tx, old)) for storage in storages)
     common.show({"sealed": count}, f"Sealed {count} seeds. Restart every server with this FAIRDRAW_SECRET.")
