@@ -30,6 +30,8 @@ def app(servers, monkeypatch):
         event.listen(
             app.storage.replica.backend.engine, "before_cursor_execute", lambda *a: seen.append(a[2])
         )
+        run = app.storage.replica.backend.run
+        app.storage.replica.backend.run = lambda *args, **kwargs: seen.append("batch") or run(*args, **kwargs)
         yield app
 
 

@@ -55,8 +55,9 @@ class Worker:
     async def listing(self, campaign_id: str, *, latest: bool = False) -> Listing | None:
         """With `latest`, a campaign made a moment ago is found too, by one load for all who ask."""
         lane = self.lane_of(campaign_id)
-        found = (await lane.campaigns.recent()).get(campaign_id)
-        if found is None and latest:
+        listings = lane.campaigns.peek()
+        found = listings.get(campaign_id) if listings else None
+        if found is None and (latest or listings is None):
             found = (await lane.campaigns.latest()).get(campaign_id)
         if found is None and self.lane_of(campaign_id) is not lane:
             return await self.listing(campaign_id, latest=latest)

@@ -69,6 +69,7 @@ class CampaignDatabase(Storage):
         remedy = "correct its URL in FAIRDRAW_DATABASES"
 
         def introduce(tx: Tx) -> None:
+            tx.backend.lock_schema(tx.connection)  # other processes may be here too
             if own := identity(tx):
                 if (own.id, own.installation) != (self.name, installation):
                     whose = "this" if own.installation == installation else "another"
