@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from fairdraw import Fairdraw
+from tests.api.shop import campaign_toml
 from tests.cli.conftest import database_url, run
 from tests.operations.installation import stock_up
 
@@ -27,3 +28,12 @@ def past(_stocked, file):
     """Puts a used database at `file`, and returns what happened in it."""
     shutil.copy(_stocked[0], file)
     return _stocked[1]
+
+
+@pytest.fixture
+def giant(past, sqlite_url, tmp_path, monkeypatch):
+    """A win in the campaign `giant`, which has the database `big` to itself."""
+    monkeypatch.setenv("FAIRDRAW_DATABASES", f"big=sqlite:///{tmp_path}/big.db")
+    with Fairdraw(sqlite_url) as app:
+        app.campaigns.apply_toml(campaign_toml("giant", top='database = "big"'))
+        return app.draw("giant", "ann", "first")

@@ -77,3 +77,11 @@ def run_under(prefix, url, *words):
     """The real program, started by a wrapper."""
     command = [str(word) for word in (*prefix, *FAIRDRAW, *words)]
     return subprocess.run(command, env=environment(url), capture_output=True, text=True, timeout=120)
+
+
+def assert_giant_goes_on(home_url, win):
+    with Fairdraw(home_url) as app:
+        assert app.draw("giant", "ann", "first") == win
+        for code in (win.code, app.draw("giant", "newcomer").code):
+            assert app.codes.redeem(code).uses_left == 0
+        assert app.check().problems == []

@@ -8,6 +8,7 @@ from fairdraw import Fairdraw
 from fairdraw.operations import backup
 from tests.operations.installation import (
     DRAWS,
+    assert_giant_goes_on,
     assert_life_goes_on,
     by_hand,
     rows_at,
@@ -123,18 +124,17 @@ def test_postgresql_is_left_to_its_own_tools(command, run, postgres):
     assert result.code == 1 and "pg_dump" in result.err and "base backup" in result.err
 
 
-def test_one_of_several_databases_must_be_named_and_goes_back_to_its_own_place(
-    past, run, monkeypatch, tmp_path
-):
-    monkeypatch.setenv("FAIRDRAW_DATABASES", f"big=sqlite:///{tmp_path}/big.db")
-    assert run("check").code == 0
-    assert "one of: big, home" in run("backup", "saved.db").err
+def test_one_of_several_databases_must_be_named_and_goes_back_to_its_own_place(giant, sqlite_url, run):
+    assert "one of: big, home" in run("backup", "big.bak").err
+    assert "Back up home after" in run("backup", "big.bak", "--database", "big").err
+    run("backup", "home.bak", "--database", "home")
+    assert "of the big database" in run("restore", "big.bak", "--database", "home", "--yes").err
+    assert_giant_goes_on(sqlite_url, giant)
 
-    done = run("backup", "saved.db", "--database", "big")
-
-    assert "draws: 0" in done.out and "Back up home after" in done.err
-    assert "of the big database" in run("restore", "saved.db", "--database", "home", "--yes").err
-    assert "big.db" in run("restore", "saved.db", "--database", "big", "--yes").out
+    for names in (["big"], ["home", "big"]):
+        for name in names:
+            assert run("restore", f"{name}.bak", "--database", name, "--yes").code == 0
+        assert_giant_goes_on(sqlite_url, giant)
 
 
 def test_restore_asks_before_it_overwrites(saved, file, sqlite_url, run, tmp_path):

@@ -3,6 +3,7 @@ import sqlite3
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -15,14 +16,14 @@ from fairdraw.operations.doctor.examination import diagnose
 from fairdraw.operations.doctor.findings import Launch
 from fairdraw.settings import Settings
 from fairdraw.times import system_clock
-from tests.operations.installation import rows_at, run_under, strace
+from tests.operations.installation import run_under, strace
 from tests.support import require
-from tests.support.campaigns import apply
+from tests.support.campaigns import all_rows, apply
 from tests.support.daemon import wait_until
 from tests.support.pgbouncer import PgBouncer
 from tests.support.postgres import Postgres
-from tests.support.standby import Standby
 from tests.support.redis import Redis
+from tests.support.standby import Standby
 
 pytestmark = pytest.mark.filterwarnings("ignore:Cyclopts application invoked")
 
@@ -41,6 +42,10 @@ def findings(url, launch=Launch(), clock=system_clock, **settings):  # noqa: B00
 
 def level(url, check, subject=HOME, **options):
     return findings(url, **options)[subject, check].level
+
+
+def rows_of_all(app):
+    return [all_rows(SimpleNamespace(storage=storage)) for storage in app.databases.all]
 
 
 def configure(server, **settings):
@@ -69,17 +74,20 @@ def test_every_database_is_examined_in_use_and_nothing_changes(
 ):
     settings = {"databases": f"big={postgres_url}", "redis_url": redis_url}
     with Fairdraw(settings=Settings(database_url=sqlite_url, **settings)) as app:
-        before = rows_at(sqlite_url), rows_at(postgres_url)
+        app.check()  # which opens them all
+        before = rows_of_all(app)
         keys = redis_server.send("DBSIZE")
         found = findings(sqlite_url, **settings)
+        assert rows_of_all(app) == before
         subjects = [f"database {storage.name}" for storage in app.databases.all]
     assert [subject for subject, check in found if check == "commit"] == subjects
     assert {found[subject, "schema"].level for subject in subjects} == {"ok"}
     assert found["redis", "reachable"].level == found["redis", "clock"].level == "ok"
-    assert (rows_at(sqlite_url), rows_at(postgres_url)) == before
     assert redis_server.send("DBSIZE") == keys
     with psycopg.connect(postgres_url) as connection:
         assert connection.execute("SELECT count(*) FROM pg_largeobject_metadata").fetchone() == (0,)
+    swapped = findings(postgres_url, databases=f"big={sqlite_url}")
+    assert [swapped[subject, "usable"].level for subject in subjects] == ["failure", "failure"]
 
 
 def test_missing_database_fails_and_is_not_created(run, tmp_path):
@@ -199,12 +207,13 @@ def test_standbys_and_the_replica(primary, monkeypatch):
             lambda: primary.query("SELECT sync_state FROM pg_stat_replication") == state, "the standby"
         )
 
-    assert level(primary.url, "role", "replica", replica_url=primary.url) == "warning"
+    assert level(primary.url, "role", "replica", replica_url=primary.url) == "failure"
     with Standby(primary) as standby:
         await_standby("async")
         found = findings(primary.url, replica_url=standby.url)
         assert (found[HOME, "standbys"].level, found["replica", "role"].level) == ("warning", "ok")
         assert level(standby.url, "role") == "failure"
+        assert level(primary.url, "role", "replica", replica_url=standby.url_of("/template1")) == "failure"
 
         configure(primary, synchronous_standby_names="*", synchronous_commit="local")
         await_standby("sync")

@@ -8,7 +8,7 @@ from fairdraw import Fairdraw
 from fairdraw.errors import SetupError
 from fairdraw.operations.sqlite_files import sqlite3
 from fairdraw.storage.tables import metadata
-from tests.operations.installation import assert_life_goes_on, by_hand, rows_at
+from tests.operations.installation import assert_giant_goes_on, assert_life_goes_on, by_hand, rows_at
 from tests.support.campaigns import CAMPAIGN
 
 pytestmark = pytest.mark.filterwarnings("ignore:Cyclopts application invoked")
@@ -120,10 +120,10 @@ def test_what_would_be_lost_or_unchecked_is_refused_first(past, file, postgres_u
     assert not any(rows_at(postgres_url).values())
 
 
-def test_one_of_several_databases_moves_alone(past, sqlite_url, postgres_url, run, monkeypatch, tmp_path):
-    monkeypatch.setenv("FAIRDRAW_DATABASES", f"big=sqlite:///{tmp_path}/big.db")
-    run("check")
-    result = run("move", postgres_url, "--database", "big")
-    assert result.code == 0 and "big in FAIRDRAW_DATABASES" in result.err
-    monkeypatch.setenv("FAIRDRAW_DATABASES", f"big={postgres_url}")
-    assert run("check").code == 0
+@pytest.mark.parametrize("name", ["big", "home"])
+def test_one_of_several_databases_moves_alone(name, giant, sqlite_url, postgres_url, run, monkeypatch):
+    result = run("move", postgres_url, "--database", name)
+    assert result.code == 0, result.err
+    if name == "big":
+        monkeypatch.setenv("FAIRDRAW_DATABASES", f"big={postgres_url}")
+    assert_giant_goes_on(postgres_url if name == "home" else sqlite_url, giant)

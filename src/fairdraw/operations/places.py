@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fairdraw.errors import InvalidRequest
 from fairdraw.settings import Settings
+from fairdraw.storage.databases import parse_databases
 from fairdraw.storage.transactions import HOME
 
 
@@ -26,8 +27,8 @@ class Place(NamedTuple):
 
 def places(settings: Settings) -> list[Place]:
     """Home comes first."""
-    entries = (entry.partition("=") for entry in settings.databases.split())
-    return [Place(HOME, settings.database_url), *(Place(name, url) for name, _, url in entries)]
+    urls = {HOME: settings.database_url, **parse_databases(settings.databases)}
+    return [Place(name, url) for name, url in urls.items()]
 
 
 def choose(settings: Settings, name: str | None) -> Place:
@@ -38,8 +39,7 @@ def choose(settings: Settings, name: str | None) -> Place:
     for place in (home, *others):
         if place.name == name:
             return place
-    # An entry that is not NAME=URL may be a bare URL with its password.
-    names = ", ".join(place.name for place in (*others, home) if "://" not in place.name)
+    names = ", ".join(place.name for place in (*others, home))
     problem = "there are several databases" if name is None else f"no database is named {name!r}"
     raise InvalidRequest(f"{problem}; give --database one of: {names}")
 

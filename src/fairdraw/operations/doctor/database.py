@@ -11,6 +11,7 @@ from fairdraw.errors import SetupError
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
 from fairdraw.operations.sqlite_files import known_revisions, require_usable
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.campaign_database import identity
 from fairdraw.storage.schema import VERSION_TABLE
 from fairdraw.storage.tables import campaigns
 
@@ -61,6 +62,8 @@ def contents(storage: Storage, vault: Vault) -> Iterator[Verdict]:
             "schema", "warning", "it is from an older fairdraw", "back it up; the next command migrates it"
         )
         return
+    if (own := storage.read(identity)) and own.id != storage.name:
+        raise SetupError(f"it is the database {own.id!r}; correct its URL")
     yield Verdict("schema", "ok", f"revision {revision}")
     try:
         if storage.read(vault.check):

@@ -16,6 +16,7 @@ from fairdraw.operations.places import Place, places
 from fairdraw.operations.sqlite_files import require_file
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage
+from fairdraw.storage.transactions import HOME
 from fairdraw.times import Clock, system_clock
 
 WAIT_S_MAX = 30
@@ -28,7 +29,7 @@ def diagnose(settings: Settings, launch: Launch, clock: Clock = system_clock) ->
     def examine(subject: str, place: Place, *, is_replica: bool = False) -> Iterator[Verdict]:
         if place.file:
             require_file(place.file)
-        with closing(Storage(place.url, pool_size=1)) as storage:
+        with closing(Storage(place.url, pool_size=1, name=place.name)) as storage:
             if not is_replica:
                 yield from contents(storage, Vault(settings.secret))
             if place.file:
@@ -36,16 +37,19 @@ def diagnose(settings: Settings, launch: Launch, clock: Clock = system_clock) ->
                 return
             servers[subject] = facts = storage.read(postgres.read_facts)
             if is_replica:
-                yield from postgres.examine_replica(storage, facts, clock)
+                yield from postgres.examine_replica(storage, facts, servers.get(f"database {HOME}"), clock)
             else:
                 yield from postgres.examine_primary(storage, facts, launch, clock)
 
     verdicts = {"machine": [open_files()]}
-    for position, place in enumerate(places(settings)):
-        # An entry that is not NAME=URL may be a bare URL with its password.
-        subject = f"database {position if '://' in place.name else place.name}"
+    for place in places(settings):
+        subject = f"database {place.name}"
         verdicts[subject] = _in_time(examine(subject, place))
-    if settings.replica_url:
+    if settings.replica_url and (places(settings)[0].file or not settings.replica_url.startswith("postgres")):
+        verdicts["replica"] = [
+            Verdict("role", "failure", "SQLite has no replicas", "unset FAIRDRAW_REPLICA_URL")
+        ]
+    elif settings.replica_url:
         verdicts["replica"] = _in_time(
             examine("replica", Place("replica", settings.replica_url), is_replica=True)
         )
@@ -70,9 +74,8 @@ def _in_time(examination: Iterator[Verdict]) -> list[Verdict]:
             for verdict in examination:
                 found.append(verdict)
         except Busy as error:
-            found.append(
-                failure_of("reachable", error, "start it, mend what the cause names, or correct its URL")
-            )
+            remedy = "correct its URL, start its server, or restore it if the cause is damage"
+            found.append(failure_of("reachable", error, remedy))
         except FairdrawError as error:
             found.append(failure_of("usable", error))
         except Exception as error:

@@ -18,15 +18,17 @@ from fairdraw.times import Clock
 
 SPARE_CONNECTIONS = 5
 COMMIT_WAIT_S = 3
+START_S_MAX = 10  # a server notes its start twice, a moment apart
 
 _FACTS = """
-    SELECT pg_postmaster_start_time()::text || current_setting('port'), pg_backend_pid(), pg_is_in_recovery(),
+    SELECT pg_postmaster_start_time()::text, pg_backend_pid(), pg_is_in_recovery(),
         (SELECT json_object_agg(name, setting) FROM pg_settings),
         ARRAY(SELECT sync_state FROM pg_stat_replication WHERE state IS DISTINCT FROM 'backup'),
         (SELECT count(*) FROM pg_stat_activity WHERE datid IS NOT NULL AND usesysid IS NOT NULL
             AND application_name <> current_setting('application_name')),
         CASE WHEN rolsuper THEN -1 ELSE rolconnlimit END, CASE WHEN rolsuper THEN -1 ELSE datconnlimit END,
-        rolname, pg_database_size(datname)
+        rolname, pg_database_size(datname), extract(epoch FROM pg_postmaster_start_time())::bigint,
+        (SELECT system_identifier FROM pg_control_system()) || '/' || datname
     FROM pg_roles, pg_database WHERE rolname = session_user AND datname = current_database()
 """
 _IS_FOLLOWING = "SELECT EXISTS (SELECT FROM pg_stat_wal_receiver) AND NOT pg_is_wal_replay_paused()"
@@ -43,6 +45,8 @@ class Facts(NamedTuple):
     database_limit: int
     role: str
     database_bytes: int
+    started_s: int
+    origin: str  # the same for a database and its copy on a standby
 
 
 def read_facts(tx: Tx) -> Facts:
@@ -71,10 +75,12 @@ def examine_primary(storage: Storage, facts: Facts, launch: Launch, clock: Clock
         yield _commit(storage)
 
 
-def examine_replica(storage: Storage, facts: Facts, clock: Clock) -> Iterator[Verdict]:
+def examine_replica(storage: Storage, facts: Facts, home: Facts | None, clock: Clock) -> Iterator[Verdict]:
     yield _clock(storage, clock)
-    if not facts.is_standby:
-        yield Verdict("role", "warning", "this server is not a standby", "point FAIRDRAW_REPLICA_URL at one")
+    if not facts.is_standby or (home and home.origin != facts.origin):
+        yield Verdict(
+            "role", "failure", "it is no standby of the home database", "point FAIRDRAW_REPLICA_URL at one"
+        )
     elif storage.read(lambda tx: tx.driver.execute(_IS_FOLLOWING).fetchone()[0]):
         yield Verdict("role", "ok", "a standby that follows its primary")
     else:
@@ -133,10 +139,11 @@ def _clock(storage: Storage, clock: Clock) -> Verdict:
 
 
 def _disk(facts: Facts, launch: Launch) -> Verdict:
-    # SQL cannot tell. On the same machine, its own folder can.
-    with suppress(OSError, KeyError, IndexError):
+    # SQL cannot tell. A folder of that name here is its own only if it records the same start.
+    with suppress(OSError, KeyError, ValueError):
         folder = Path(facts.settings["data_directory"])
-        if (folder / "postmaster.pid").read_text().splitlines()[3] == facts.settings["port"]:
+        _, _, started_s, port, *_ = (folder / "postmaster.pid").read_text().splitlines()
+        if abs(int(started_s) - facts.started_s) <= START_S_MAX and port == facts.settings["port"]:
             return free_disk(folder, facts.database_bytes, launch.draws)
     plan = f", and the plan adds about {gigabytes(launch.draws * BYTES_PER_DRAW)}" if launch.draws else ""
     return Verdict(
