@@ -9,7 +9,8 @@ from tests.support.campaigns import CAMPAIGN, apply
 
 @pytest.mark.filterwarnings("ignore:Cyclopts application invoked without tokens")
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_an_operator_adds_inspects_resends_and_removes(run, app, new_inbox, deliver, monkeypatch):
+def test_an_operator_adds_inspects_resends_and_removes(run, app, new_inbox, deliver, clock, monkeypatch):
+    clock.set("2020-01-01")  # commands run on the real one
     inbox = new_inbox(410)
     monkeypatch.setenv("FAIRDRAW_WEBHOOKS_PRIVATE", "allow")
     secret = run("events", "add-webhook", inbox.url, "--type", "draw.won").out

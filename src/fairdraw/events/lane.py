@@ -89,7 +89,8 @@ class Lane:
 
     def hand_over(self) -> None:
         finished = set(self._finished)
-        self._out = [parcel for parcel in self._out if parcel not in finished]
+        again = {parcel.id for parcel in self._claimed}  # a lease of ours lapsed, or the event was resent
+        self._out = [parcel for parcel in self._out if parcel not in finished and parcel.id not in again]
         if self._renewing or not self._out:
             self._renewed_at = time.monotonic()
         if self._hastened_all:

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import func, select
 
-from fairdraw.events.deliveries import State, row
+from fairdraw.events.deliveries import row
+from fairdraw.events.delivery_rows import State
 from fairdraw.events.outbox import Event, EventType
 from fairdraw.storage import Tx
 from fairdraw.times import from_ms

@@ -18,7 +18,6 @@ from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
 from fairdraw.events import deliveries, receivers, reports
 from fairdraw.events.addresses import AddressPolicy, parse_target
-from fairdraw.events.deliveries import State, row
 from fairdraw.events.outbox import mark_home
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options
 from fairdraw.events.reports import Backlog, FailedEvent
@@ -230,11 +229,11 @@ class Events:
 
 def _requeue(receiver_id: str, event: str | None, storage: Storage) -> int:
     if event:
-        return storage.write(lambda tx: deliveries.requeue(tx, receiver_id, row.id == event))
+        return storage.write(lambda tx: deliveries.requeue_one(tx, receiver_id, event))
     # What fails again meanwhile is left for the next time, so this ends.
-    failed = (row.state == State.FAILED, row.since_ms <= storage.read(Tx.now_ms))
+    started_ms = storage.read(Tx.now_ms)
     total = 0
-    while count := storage.write(lambda tx: deliveries.requeue(tx, receiver_id, *failed)):
+    while count := storage.write(lambda tx: deliveries.requeue_failed(tx, receiver_id, started_ms)):
         total += count
         if count < deliveries.CHUNK:
             break

@@ -4,7 +4,6 @@ import time
 from functools import partial
 
 from fairdraw.events import deliveries
-from fairdraw.events.deliveries import State, row
 from fairdraw.events.parcels import Outcome
 from fairdraw.events.receivers import Receiver, removed_among
 from fairdraw.events.roster import Roster
@@ -25,16 +24,14 @@ class Pruner:
         if time.monotonic() < self._due_at:
             return False
         storage = self._storage
-        ids, now_ms = storage.read(lambda tx: (deliveries.receiver_ids(tx), tx.now_ms()))
+        ids = storage.read(deliveries.receiver_ids)
         removed = self._home.read(partial(removed_among, ids=ids)) if ids else []
         more = False
         for each in ids:
-            for stale in deliveries.stale(each, now_ms, removed=each in removed):
-                if storage.read(partial(deliveries.any_of, ids=stale)):
-                    more |= (
-                        storage.write(partial(deliveries.drop, receiver_id=each, ids=stale))
-                        == deliveries.CHUNK
-                    )
+            chunks = storage.read(partial(deliveries.stale_chunks, receiver_id=each, removed=each in removed))
+            for state, by_ms, count in chunks:
+                storage.write(partial(deliveries.drop, receiver_id=each, state=state, by_ms=by_ms))
+                more |= count == deliveries.CHUNK
         if not more:
             self._due_at = time.monotonic() + PRUNE_EVERY_S
         return more
@@ -64,7 +61,6 @@ class StreamWatch:
         life, after = self._life, self._swept_to
         lost = self._storage.read(lambda tx: deliveries.lost_from_stream(tx, stream.id, life, after))
         if lost:
-            still_lost = (row.id.in_(lost), row.state == State.DELIVERED, row.result != life)
-            self._storage.write(lambda tx: deliveries.requeue(tx, stream.id, *still_lost))
-        self._swept_to = lost[-1] if lost else None
+            self._storage.write(lambda tx: deliveries.requeue(tx, stream.id, lost))
+        self._swept_to = lost[-1].id if lost else None
         return bool(lost)
