@@ -163,6 +163,14 @@ def test_plain_copy_of_a_stopped_database_can_be_restored(past, file, run, tmp_p
     assert f"draws: {DRAWS}" in run("restore", shutil.copy(file, tmp_path / "copy.db"), "--yes").out
 
 
+@pytest.mark.parametrize("command", ["check", "doctor"])
+def test_backup_that_a_command_opened_can_still_be_restored(command, saved, run):
+    written = saved.read_bytes()
+    run(command, "--database-url", f"sqlite:///{saved}")
+    assert saved.read_bytes() != written
+    assert f"draws: {DRAWS}" in run("restore", saved, "--yes").out
+
+
 def change_one_letter(path):
     path.write_bytes(path.read_bytes().replace(b"player-7", b"player-8", 1))
 

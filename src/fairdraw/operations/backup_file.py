@@ -23,12 +23,15 @@ CHUNK_BYTES = 1 << 20
 LABEL_BYTES = 4096
 SQLITE_MAGIC = b"SQLite format 3\0"
 _LABEL_MAGIC = b"fairdraw backup 1\n"
+_HEADER_BYTES = 100
+_CHANGES, _CHANGES_AGAIN = slice(24, 28), slice(92, 96)
 
 
 class Label(Struct, frozen=True):
     database: str
     taken: datetime
     sha256: str  # SQLite keeps no checksums, so it would not notice a changed value
+    changes: int  # the header's count of writes
 
 
 class Contents(Struct, frozen=True):
@@ -40,7 +43,8 @@ class Contents(Struct, frozen=True):
 
 def add_label(path: Path, database: str, taken: datetime) -> None:
     with path.open("r+b") as file:
-        label = Label(database, taken, _digest(file, path.stat().st_size))
+        changes = int.from_bytes(file.read(_HEADER_BYTES)[_CHANGES])
+        label = Label(database, taken, _digest(file, path.stat().st_size), changes)
         file.write((_LABEL_MAGIC + msgspec.json.encode(label)).ljust(LABEL_BYTES))
         file.flush()
         os.fsync(file.fileno())
@@ -69,7 +73,7 @@ def _read_label(path: Path, called: object) -> tuple[Label | None, int]:
     if not path.is_file():
         raise SetupError(f"{called} is not a regular file; name a file that `fairdraw backup` wrote")
     with path.open("rb") as file:
-        head = file.read(18)
+        head = file.read(_HEADER_BYTES)
         if not head.startswith(SQLITE_MAGIC):
             raise SetupError(
                 f"{called} is not a SQLite database; name a file that `fairdraw backup` wrote, "
@@ -89,7 +93,9 @@ def _read_label(path: Path, called: object) -> tuple[Label | None, int]:
             label = msgspec.json.decode(file.read(), type=Label)
         except msgspec.DecodeError:
             raise _damaged(called, "its label cannot be read") from None
-        if _digest(file, size - LABEL_BYTES) != label.sha256:
+        # Even `fairdraw check` on a backup rewrites its header. That voids the hash, but is no damage.
+        was_opened = head[_CHANGES] == head[_CHANGES_AGAIN] and int.from_bytes(head[_CHANGES]) > label.changes
+        if not was_opened and _digest(file, size - LABEL_BYTES) != label.sha256:
             raise _damaged(called, "it has changed since it was written")
     return label, size - LABEL_BYTES
 
