@@ -202,7 +202,7 @@ def test_openapi_and_the_manual_list_every_route(shop):
     manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
 
     keyless = {"GET /healthz", "GET /readyz", "GET /v1/campaigns/{id}/public", "GET /v1/campaigns/{id}/me"}
-    assert listed == {*ROLES, *keyless}
+    assert listed == {*ROLES, *keyless, "GET /metrics"}
     assert not [route for route in listed if f"`{route}`" not in manual]
     assert "requestBody" in document["paths"]["/v1/campaigns/{id}/draws"]["post"]
     references = re.findall(r'"\$ref":"#/([^"]+)"', response.text)

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairdraw.errors import NotFound
-from fairdraw.events import courier, deliveries, lane, reports, roster, upkeep, webhook
+from fairdraw.events import courier, deliveries, feed, reports, roster, upkeep, webhook
 from fairdraw.events.outbox import Event, announce
 from tests.events.inbox import count_rows, hang, wait_for_backlog
-from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players
+from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players, prize
 from tests.support.daemon import wait_until
 
 on_postgres = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
@@ -147,7 +147,7 @@ def test_a_dead_receivers_events_all_fail_in_time_and_are_paged(app, new_inbox, 
 @on_sqlite
 def test_a_hanging_receiver_holds_up_nothing_and_keeps_its_lease(app, new_inbox, deliver, clock, monkeypatch):
     monkeypatch.setattr(webhook, "REQUEST_S_MAX", 60)
-    monkeypatch.setattr(lane, "RENEW_EVERY_S", 0.05)
+    monkeypatch.setattr(feed, "RENEW_EVERY_S", 0.05)
     slow, quick = new_inbox(hang), new_inbox()
     receiver = app.events.add_webhook(slow.url)
     app.events.add_webhook(quick.url)
@@ -216,7 +216,9 @@ def test_a_database_that_is_down_holds_up_no_other(open_app, own_postgres, inbox
     wait_until(lambda: not count_rows(giant, "outbox"), "the outbox to be emptied")
     stop()
     receiver = app.events.add_webhook(inbox.url)
-    close_in(giant, "away")
+    apply(app, prize(code_set="gifts"), id="away", database="giant", code_sets=[{"id": "gifts"}])
+    code = app.draw("away", "alice").code
+    app.codes.redeem(code)
     own_postgres.stop()
 
     deliver(app)
@@ -225,4 +227,5 @@ def test_a_database_that_is_down_holds_up_no_other(open_app, own_postgres, inbox
     assert app.events.receivers().unavailable == app.events.resend(receiver.id).unavailable == ["giant"]
 
     own_postgres.start()
-    assert [each["data"]["campaign"] for each in inbox.wait_for(2)] == ["at-home", "away"]
+    told = {each["type"]: each["data"].get("code") for each in inbox.wait_for(3)}
+    assert told == {"campaign.closed": None, "draw.won": code, "code.redeemed": code}

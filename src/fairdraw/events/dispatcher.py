@@ -5,7 +5,7 @@ from functools import partial
 
 from fairdraw.errors import FairdrawError
 from fairdraw.events import deliveries
-from fairdraw.events.lane import Lane
+from fairdraw.events.feed import Feed
 from fairdraw.events.roster import Roster
 from fairdraw.events.upkeep import Pruner, StreamWatch
 from fairdraw.logs import get_logger
@@ -27,7 +27,7 @@ class Dispatcher(threading.Thread):
         self._storage = storage
         self._roster = roster
         self._stopping = stopping
-        self._lanes: dict[str, Lane] = {}
+        self._feeds: dict[str, Feed] = {}
         self._pruner = Pruner(storage, roster.home)
         self._watch = StreamWatch(storage, roster)
 
@@ -41,7 +41,7 @@ class Dispatcher(threading.Thread):
                     self._report(error)
                 pause_s, failing = FAILING_PAUSE_S, True
         try:
-            if any(lane.is_busy for lane in self._lanes.values()):
+            if any(feed.is_busy for feed in self._feeds.values()):
                 self._storage.write(self._leave)
         except Exception as error:  # the leases lapse by themselves
             self._report(error)
@@ -49,41 +49,41 @@ class Dispatcher(threading.Thread):
     def round(self) -> float:
         """Returns the pause before the next."""
         storage = self._storage
-        outbox_ids, behind = storage.read(partial(deliveries.peek_outbox, receiver_count=len(self._lanes)))
+        outbox_ids, behind = storage.read(partial(deliveries.peek_outbox, receiver_count=len(self._feeds)))
         # Read after the outbox, so it holds every receiver that was added before one of these events.
         couriers = self._roster.current(fresh=bool(outbox_ids))
-        if outbox_ids and len(couriers) > len(self._lanes):
+        if outbox_ids and len(couriers) > len(self._feeds):
             outbox_ids, behind = [], True  # they were measured out for fewer receivers
-        self._lanes = {each.id: self._lanes.get(each.id) or Lane(each, couriers[each]) for each in couriers}
-        lanes = list(self._lanes.values())
+        self._feeds = {each.id: self._feeds.get(each.id) or Feed(each, couriers[each]) for each in couriers}
+        feeds = list(self._feeds.values())
 
-        def plan(tx: Tx) -> list[Lane]:
+        def plan(tx: Tx) -> list[Feed]:
             now_ms = tx.now_ms()
-            return [lane for lane in lanes if lane.plan(tx, now_ms) or outbox_ids]
+            return [feed for feed in feeds if feed.plan(tx, now_ms) or outbox_ids]
 
         def write(tx: Tx) -> None:
             if outbox_ids:
                 deliveries.fan_out(tx, outbox_ids, list(couriers))
-            for lane in active:
-                lane.write(tx)
+            for feed in active:
+                feed.write(tx)
 
-        active = storage.read(plan) if lanes else []
+        active = storage.read(plan) if feeds else []
         if active or outbox_ids:
             storage.write(write)
-        for lane in active:
-            lane.hand_over()
-        for lane in lanes:
-            if lane.receiver.kind == "stream":
-                behind |= self._watch.step(lane.receiver, lane.take_notes())
-        if self._pruner.step() or behind or any(lane.is_behind for lane in active):
+        for feed in active:
+            feed.hand_over()
+        for feed in feeds:
+            if feed.receiver.kind == "stream":
+                behind |= self._watch.step(feed.receiver, feed.take_notes())
+        if self._pruner.step() or behind or any(feed.is_behind for feed in active):
             return BEHIND_PAUSE_S
-        if active or any(lane.is_busy for lane in lanes):
+        if active or any(feed.is_busy for feed in feeds):
             return BUSY_PAUSE_S
-        return IDLE_PAUSE_S if lanes else UNHEARD_PAUSE_S
+        return IDLE_PAUSE_S if feeds else UNHEARD_PAUSE_S
 
     def _leave(self, tx: Tx) -> None:
-        for lane in self._lanes.values():
-            lane.leave(tx)
+        for feed in self._feeds.values():
+            feed.leave(tx)
 
     def _report(self, error: Exception) -> None:
         if isinstance(error, FairdrawError):

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from fairdraw.storage import BatchChange, Storage, Tx
+from fairdraw.storage import BatchChange, Tx
 
 EventType = Literal[
     "draw.won",
@@ -20,8 +20,6 @@ EventType = Literal[
 ]
 
 LOW_STOCK_DIVISOR = 10
-
-_HOLDS_RECEIVERS = "fairdraw_holds_receivers"
 
 
 class Event(Struct, frozen=True, array_like=True, gc=False):
@@ -52,15 +50,11 @@ _APPEND = _Append(
 )
 
 
-def mark_home(storage: Storage) -> None:
-    """Its transactions can see whether anyone listens, so they store nothing when no one does."""
-    storage.backend.engine.update_execution_options(**{_HOLDS_RECEIVERS: True})
-
-
 def announce(tx: Tx, events: Sequence[Event]) -> None:
     """At most once in a `together` block."""
     if events:
-        blind = not tx.connection.get_execution_options().get(_HOLDS_RECEIVERS)
+        # Only the home database can see that no one listens, and so store nothing.
+        blind = tx.storage.home is not None
         _APPEND.maybe(tx, (msgspec.json.encode(events).decode(), int(blind)))
 
 

@@ -18,7 +18,6 @@ from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
 from fairdraw.events import deliveries, receivers, reports
 from fairdraw.events.addresses import AddressPolicy, parse_target
-from fairdraw.events.outbox import mark_home
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options
 from fairdraw.events.reports import Backlog, FailedEvent
 from fairdraw.events.sealing import SECRET_BYTES, seal, unseal
@@ -69,7 +68,6 @@ class Events:
         self._redis = redis
         self._passphrase = settings.secret
         self.address_policy = AddressPolicy(allow_private=settings.webhooks_private == "allow")
-        mark_home(self._home)
 
     def add_webhook(
         self,

@@ -14,7 +14,7 @@ RENEW_EVERY_S = 2.0
 HASTEN_EVERY_S = 5.0
 
 
-class Lane:
+class Feed:
     """A round is `plan` on a snapshot, `write` if that found work, and `hand_over` after the commit.
 
     A transaction may run twice, so only `hand_over` changes what a later round sees.
