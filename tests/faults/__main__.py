@@ -49,6 +49,8 @@ def report(result: Result, record: IO[str] | None) -> list[str]:
     problems = list(result.problems)
     if result.back_after_s > BACK_AFTER_S_MAX:
         problems.append(f"service took more than {BACK_AFTER_S_MAX} s to come back")
+    if result.longest_gap_s > BACK_AFTER_S_MAX and not FAULTS[result.fault].stops_database:
+        problems.append(f"service stopped for more than {BACK_AFTER_S_MAX} s, though the database was up")
     counts = (f"{count:,}" for count in (result.draws, result.redemptions, result.events, result.retried))
     times = (f"{seconds:.2f} s" for seconds in (result.longest_gap_s, result.back_after_s))
     print_row(result.fault, *counts, *times, "FAILED" if problems else "ok")

@@ -50,10 +50,6 @@ class Cluster:
         self.app.close()
         self._open_app()
 
-    def wait_for_commit(self) -> None:
-        """Returns once the primary has committed, and its standby has confirmed."""
-        self.primary.query("SELECT pg_logical_emit_message(true, 'probe', '')")
-
     def _start_stores(self) -> None:
         keep = self._parts.enter_context
         self.disk = keep(SmallDisk(DISK_MB)) if self._small_disk else None
@@ -66,6 +62,8 @@ class Cluster:
         self._open_app()
         self._parts.callback(lambda: self.app.close())
         self.key = self.app.keys.create("admin").secret
+        self.receiver.secret = self.app.events.add_webhook(self.receiver.url).secret
+        self.app.events.add_stream()
 
     def _open_app(self) -> None:
         url = f"postgresql://postgres@127.0.0.1:{self.primary.port}{self._database}"
@@ -78,6 +76,7 @@ class Cluster:
         env = {
             "FAIRDRAW_REDIS_URL": self.redis.url,
             "FAIRDRAW_WEBHOOKS_PRIVATE": "allow",
+            "FAIRDRAW_CODE_POOL_SIZE": "200",  # so that refills meet the faults too
             "FAIRDRAW_GUESSES_PER_KEY": "1000000",  # a lost code must show as unknown, not as a 429
         }
         if self._sabotage:

@@ -38,9 +38,8 @@ def kill_server(scene: Scene) -> float:
     server.kill()
     scene.traffic.wait_for_failure()
     scene.carry_on()
-    started_at = time.monotonic()
     server.start()
-    return started_at
+    return time.monotonic()
 
 
 def crash_postgres(scene: Scene) -> float:
@@ -48,7 +47,7 @@ def crash_postgres(scene: Scene) -> float:
     scene.traffic.wait_for_failure()
     scene.pause()
     scene.cluster.primary.start()
-    scene.cluster.wait_for_commit()
+    wait_until(scene.cluster.standby.is_streaming, "the standby, without which nothing commits")
     return time.monotonic()
 
 
@@ -103,9 +102,8 @@ def restart_in_turn(scene: Scene) -> float:
         scene.traffic.wait_for_service()
         if (code := server.terminate()) != 0:
             raise RuntimeError(f"a server left with exit code {code}:\n{server.log()}")
-        started_at = time.monotonic()
         server.start()
-    return started_at
+    return time.monotonic()
 
 
 def fill_disk(scene: Scene, *, log_too: bool = False) -> float:
@@ -113,7 +111,7 @@ def fill_disk(scene: Scene, *, log_too: bool = False) -> float:
     disk, primary = scene.cluster.disk, scene.cluster.primary
     assert disk is not None
     logged_before, failed_before = len(primary.log()), scene.traffic.failed_attempts
-    complaint = f"{'PANIC' if log_too else 'ERROR'}: .*No space left on device"
+    complaint = f"{'PANIC' if log_too else '(ERROR|PANIC)'}: .*No space left on device"
 
     def is_full() -> bool:
         disk.fill()  # again, since PostgreSQL removes files of its own
@@ -126,8 +124,7 @@ def fill_disk(scene: Scene, *, log_too: bool = False) -> float:
         with suppress(psycopg.OperationalError):
             if not primary.running:
                 primary.start()  # as its supervisor would
-            scene.cluster.wait_for_commit()
-            return True
+            return scene.cluster.standby.is_streaming()
         return False
 
     wait_until(is_full, "PostgreSQL to find its disk full")
@@ -147,20 +144,20 @@ def kill_receiver(scene: Scene) -> float:
 
 class Fault(NamedTuple):
     inject: Callable[[Scene], float]
+    stops_database: bool = False
     needs_small_disk: bool = False
-    loses_stream: bool = False  # Redis forgets entries that it had taken
 
 
 FAULTS = {
     "server-killed": Fault(kill_server),
-    "postgres-crash": Fault(crash_postgres),
-    "standby-promoted": Fault(promote_standby),
+    "postgres-crash": Fault(crash_postgres, stops_database=True),
+    "standby-promoted": Fault(promote_standby, stops_database=True),
     "commit-cut": Fault(cut_commits),
-    "redis-killed": Fault(kill_redis, loses_stream=True),
+    "redis-killed": Fault(kill_redis),
     "redis-frozen": Fault(freeze_redis),
-    "redis-empty": Fault(empty_redis, loses_stream=True),
+    "redis-empty": Fault(empty_redis),
     "rolling-restart": Fault(restart_in_turn),
     "receiver-dead": Fault(kill_receiver),
-    "disk-full": Fault(fill_disk, needs_small_disk=True),
-    "wal-full": Fault(partial(fill_disk, log_too=True), needs_small_disk=True),
+    "disk-full": Fault(fill_disk, stops_database=True, needs_small_disk=True),
+    "wal-full": Fault(partial(fill_disk, log_too=True), stops_database=True, needs_small_disk=True),
 }

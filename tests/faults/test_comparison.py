@@ -3,6 +3,7 @@
 import pytest
 
 from tests.faults.comparison import answered_facts, compare
+from tests.faults.events import compare_events, events_due
 from tests.faults.traffic import NO_ANSWER, Attempt, Request
 
 
@@ -53,3 +54,12 @@ def test_problem_is_found(problem):
     told, stored = CASES[problem]
 
     assert any(problem in found for found in compare(SOUND + told, answered_facts(SOUND + stored)))
+
+
+def test_missing_and_made_up_events_are_found():
+    arrived = {("draw.won", "c.1", "11"), ("draw.won", "c.3", None), ("code.redeemed", "r1", "11")}
+
+    missing, made_up = compare_events(events_due(answered_facts(SOUND)), arrived, "webhook")
+
+    assert "never reached the webhook: 1, such as ('draw.won', 'c.2', '22')" in missing
+    assert "nothing that was answered: 1, such as ('draw.won', 'c.3', None)" in made_up

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tests.faults.cluster import Cluster
 from tests.faults.comparison import answered_facts, audit, compare, counted, stored_facts
+from tests.faults.events import await_events, events_due
 from tests.faults.injections import FAULTS, Scene
 from tests.faults.traffic import Request, Traffic, campaign_toml
 
@@ -54,10 +55,12 @@ def run_trial(cluster: Cluster, name: str, plan: Plan) -> Result:
     answered = answered_facts(requests)
     # Rows first: a repeated request would make a lost draw again, with the same roll.
     problems = [*compare(requests, cluster.app.storage.read(partial(stored_facts, campaign=campaign)))]
-    events = 0
+    due = events_due(answered)
+    if not problems:  # the events of lost draws would be awaited in vain
+        problems += await_events(cluster, campaign, due)
     problems += _repeat(traffic, scene.choices)
     problems += audit(cluster.app, campaign, len(answered.draws))
-    counts = len(answered.draws), len(answered.redemptions), events
+    counts = len(answered.draws), len(answered.redemptions), len(due)
     return Result(name, requests, *counts, _longest_gap(requests), _back_after(requests, mended_at), problems)
 
 

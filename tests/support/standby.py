@@ -1,5 +1,6 @@
 """A streaming standby of a throwaway PostgreSQL server."""
 
+import secrets
 from urllib.parse import urlsplit
 
 from tests.support.daemon import wait_until
@@ -25,10 +26,13 @@ class Standby(Postgres):
         if self.query("SELECT pg_is_in_recovery()"):
             if self._synchronous:
                 self.primary.configure(synchronous_standby_names="*")
-            state = "sync_state = 'sync'" if self._synchronous else "true"
-            streaming = f"""SELECT count(*) FROM pg_stat_replication
-                WHERE application_name = 'standby{self.port}' AND state = 'streaming' AND {state}"""
-            wait_until(lambda: self.primary.query(streaming), "the standby to stream")
+            wait_until(self.is_streaming, "the standby to stream")
+
+    def is_streaming(self) -> bool:
+        state = "sync_state = 'sync'" if self._synchronous else "true"
+        streaming = f"""SELECT count(*) FROM pg_stat_replication
+            WHERE application_name = 'standby{self.port}' AND state = 'streaming' AND {state}"""
+        return bool(self.primary.query(streaming))
 
     def catch_up(self) -> None:
         """Wait until everything that the primary has committed is visible here."""
@@ -49,6 +53,8 @@ class Standby(Postgres):
     def _create_cluster(self) -> None:
         source = f"{self.primary.url}?application_name=standby{self.port}"
         flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        # Without a slot, a primary that recovers from a crash may drop log that the standby still needs.
+        flags += ["--create-slot", f"--slot=standby_{secrets.token_hex(4)}"]
         self._run_program("pg_basebackup", *flags, f"--dbname={source}", f"--pgdata={self._data}")
         # Once promoted, it must not wait for a standby that it does not have.
         with (self._data / "postgresql.auto.conf").open("a") as settings:

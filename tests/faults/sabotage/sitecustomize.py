@@ -12,7 +12,7 @@ from fairdraw.codes.messages import Redemption
 from fairdraw.draws.messages import Draw
 from fairdraw.storage import Storage
 
-COMMIT_DELAY_S = 0.2
+COMMIT_DELAY_S = 0.1
 ANSWERS_FIRST = os.environ["SABOTAGE"] == "answer-first"
 
 real_write = Storage.write
