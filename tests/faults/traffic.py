@@ -22,8 +22,8 @@ DRAIN_S_MAX = 30
 TRAFFIC_S_MAX = 300
 NO_ANSWER = 0
 
-# Each runs out twice as late as the one before, so some prize is always close to its last.
-STOCKS = {f"scarce-{stock}": stock for stock in (2**power for power in range(11))}
+# They run out one after another, so that the last of some prize is fought over at any pace and length of run.
+STOCKS = {f"scarce-{stock}": stock for stock in (round(1.4**power) for power in range(16))}
 
 
 def campaign_toml(campaign: str) -> str:
