@@ -15,7 +15,6 @@ from tests.faults.traffic import Traffic
 from tests.support.daemon import wait_until
 
 CUTS = 6
-REQUESTS_WHILE_BROKEN = 100
 
 
 class Scene(NamedTuple):
@@ -23,6 +22,7 @@ class Scene(NamedTuple):
     traffic: Traffic
     choices: random.Random
     seconds: float
+    requests: int
 
     def pause(self) -> None:
         time.sleep(self.seconds * self.choices.uniform(0.5, 1.5))
@@ -30,7 +30,7 @@ class Scene(NamedTuple):
     def carry_on(self) -> None:
         """For a fault that must not stop the service."""
         self.pause()
-        self.traffic.wait_for_requests(REQUESTS_WHILE_BROKEN)
+        self.traffic.wait_for_requests(self.requests)
 
 
 def kill_server(scene: Scene) -> float:
@@ -75,7 +75,7 @@ def kill_redis(scene: Scene) -> float:
     """It comes back from an older snapshot, whose hints name codes that were given since."""
     redis = scene.cluster.redis
     assert redis.send("SAVE") == "+OK"
-    scene.traffic.wait_for_requests(REQUESTS_WHILE_BROKEN)
+    scene.traffic.wait_for_requests(scene.requests)
     redis.crash()
     scene.carry_on()
     redis.start()

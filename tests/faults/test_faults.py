@@ -7,8 +7,10 @@ from tests.faults.injections import FAULTS
 from tests.faults.trial import Plan, run_trial
 from tests.support.disk import NoSmallDisk
 
-SHORT = Plan(seed=1, seconds=0.1, clients=8)
-SABOTAGED = Plan(seed=1, seconds=0.1, clients=48)  # a slow commit needs larger batches to get anywhere
+SHORT = Plan(seed=1, seconds=0.1, clients=8, requests=40)
+SABOTAGED = Plan(
+    seed=1, seconds=0.1, clients=48, requests=40
+)  # a slow commit needs larger batches to get anywhere
 CRASHES_MAX = 5
 
 

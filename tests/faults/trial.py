@@ -13,14 +13,12 @@ from tests.faults.events import await_events, events_due
 from tests.faults.injections import FAULTS, Scene
 from tests.faults.traffic import Request, Traffic, campaign_toml
 
-WARM_UP_REQUESTS = 100
-REPEATS = 100  # besides every request that needed a retry
-
 
 class Plan(NamedTuple):
     seed: int
     seconds: float  # the mean time before, during and after a fault
     clients: int
+    requests: int = 100  # the fewest before a fault and during it, and those sent again afterwards
 
 
 class Result(NamedTuple):
@@ -43,9 +41,9 @@ def run_trial(cluster: Cluster, name: str, plan: Plan) -> Result:
     cluster.app.campaigns.apply_toml(campaign_toml(campaign))
     ports = [server.port for server in cluster.servers]
     with Traffic(ports, cluster.key, campaign, seed, plan.clients) as traffic:
-        scene = Scene(cluster, traffic, random.Random(seed), plan.seconds)
+        scene = Scene(cluster, traffic, random.Random(seed), plan.seconds, plan.requests)
         traffic.wait_for_service()
-        traffic.wait_for_requests(WARM_UP_REQUESTS)
+        traffic.wait_for_requests(plan.requests)
         scene.pause()
         mended_at = FAULTS[name].inject(scene)
         traffic.wait_for_service()
@@ -58,16 +56,16 @@ def run_trial(cluster: Cluster, name: str, plan: Plan) -> Result:
     due = events_due(answered)
     if not problems:  # the events of lost draws would be awaited in vain
         problems += await_events(cluster, campaign, due)
-    problems += _repeat(traffic, scene.choices)
+    problems += _repeat(traffic, scene.choices, plan.requests)
     problems += audit(cluster.app, campaign, len(answered.draws))
     counts = len(answered.draws), len(answered.redemptions), len(due)
     return Result(name, requests, *counts, _longest_gap(requests), _back_after(requests, mended_at), problems)
 
 
-def _repeat(traffic: Traffic, choices: random.Random) -> Iterator[str]:
+def _repeat(traffic: Traffic, choices: random.Random, count: int) -> Iterator[str]:
     granted = [request for request in traffic.requests if request.last.status == 200]
     chosen = [request for request in granted if len(request.attempts) > 1]
-    chosen += choices.sample(granted, min(REPEATS, len(granted)))
+    chosen += choices.sample(granted, min(count, len(granted)))
     again = zip(chosen, traffic.repeat(chosen), strict=True)
     return counted(
         "repeats with another answer", (one.key for one, new in again if new.body != one.last.body)
