@@ -52,7 +52,7 @@ def _versions() -> dict[str, str]:
     versions = {
         "fairdraw": version("fairdraw"),
         "Python": platform.python_version(),
-        "granian": version("granian"),
+        "uvloop": version("uvloop"),
         "SQLite": import_module("pysqlite3" if find_spec("pysqlite3") else "sqlite3").sqlite_version,
     }
     for name, (program, flag) in VERSION_COMMANDS.items():

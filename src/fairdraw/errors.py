@@ -128,6 +128,10 @@ class TooLarge(FairdrawError):
     status = 413
 
 
+class HeadTooLarge(TooLarge):
+    status = 431
+
+
 class KeyReused(FairdrawError):
     reason = "key_reused"
     status = 422

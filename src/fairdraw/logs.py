@@ -46,5 +46,5 @@ def server_config(level: str) -> dict[str, Any]:
         "formatters": {"json": formatter},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
-        "loggers": {"fairdraw": {"level": level.upper()}, "_granian": {"level": "WARNING"}},
+        "loggers": {"fairdraw": {"level": level.upper()}},
     }

@@ -1,12 +1,12 @@
 """Lets a campaign's own web pages call its player routes."""
 
 import re
-from typing import Any
 
+from fairdraw.api.http.exchange import Exchange, spell_headers
 from fairdraw.api.wire import Headers
-from fairdraw.api.worker import Worker
+from fairdraw.campaigns.directory import Listing
 
-_PLAYER_PATH = re.compile("/v1/campaigns/([^/]+)/(?:draws|exchanges|me|public)/?")
+PLAYER_PATH = re.compile("/v1/campaigns/([^/]+)/(?:draws|exchanges|me|public)/?")
 
 PREFLIGHT: Headers = [
     ("access-control-allow-methods", "GET, POST"),
@@ -15,28 +15,16 @@ PREFLIGHT: Headers = [
 ]
 
 
-class CrossOrigin:
-    """A connection whose every answer, refusals too, may be read by one origin."""
-
-    def __init__(self, protocol: Any, origin: str) -> None:
-        self._protocol = protocol
-        self._headers = [
+def allow(exchange: Exchange, listing: Listing | None) -> bool:
+    """If the campaign names the request's origin, let that origin read any answer, a refusal too."""
+    origin = exchange.headers["origin"]
+    if not (listing and (origin in listing.rules.origins or "*" in listing.rules.origins)):
+        return False
+    exchange.more_headers = spell_headers(
+        [
             ("access-control-allow-origin", origin),
             ("access-control-expose-headers", "Retry-After"),
             ("vary", "Origin"),
         ]
-
-    def __call__(self) -> Any:
-        return self._protocol()
-
-    def __aiter__(self) -> Any:
-        return self._protocol.__aiter__()
-
-    def response_bytes(self, status: int, headers: Headers, body: bytes) -> None:
-        self._protocol.response_bytes(status, headers + self._headers, body)
-
-
-async def allows(worker: Worker, path: str, origin: str) -> bool:
-    found = _PLAYER_PATH.fullmatch(path)
-    listing = found and await worker.listing(found[1])
-    return bool(listing and (origin in listing.rules.origins or "*" in listing.rules.origins))
+    )
+    return True

@@ -1,4 +1,4 @@
-"""Large answers. A streamed RSGI answer does not wait for its reader, so they go through a file."""
+"""Large answers. They are built in a file, so that a failure is a refusal and never half a download."""
 
 import asyncio
 import tempfile
@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from litestar import Response
 
-from fairdraw.api.bridge import FILE_HEADER
+from fairdraw.api.http.asgi import FILE_HEADER
 from fairdraw.errors import Busy
 
 T = TypeVar("T")

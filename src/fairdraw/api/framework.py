@@ -55,7 +55,7 @@ def build_framework(worker: Worker, site: Router) -> Litestar:
         state=State({"worker": worker}),
         exception_handlers={Exception: _as_problem},
         cache_control=CacheControlHeader(no_store=True),
-        request_max_body_size=None,  # the bridge bounds it
+        request_max_body_size=None,  # `call_asgi` bounds it
         logging_config=None,
         openapi_config=OpenAPIConfig(
             title="fairdraw",

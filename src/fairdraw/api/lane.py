@@ -4,15 +4,17 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from fairdraw.api.metrics import Metrics
+from fairdraw.api.writer.handle import Writer
 from fairdraw.app import Fairdraw
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.campaigns.directory import Directory
 from fairdraw.codes import guesses
 from fairdraw.draws import pulse
 from fairdraw.draws.guarded import GuardedDraws
+from fairdraw.draws.messages import Draw
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.guards import blocks, suspects
 from fairdraw.logs import get_logger
@@ -59,8 +61,9 @@ class Lane:
             queue_wait_ms=settings.queue_wait_ms,
             observe=metrics.batch_observer(storage.name),
         )
-        if guards:
-            self.guarded_draws = Staged(guards.on(storage).run)
+        self._writer = writer = Writer(app, storage)
+        run = guards.on(storage, writer.settle).run if guards else writer.settle
+        self.draws: Staged[Any, Draw] = Staged(run, writer.is_running)
         self.directory = Directory(storage)
         self.campaigns = Snapshot(lambda: loop.run_in_executor(self.background, self.directory.reload))
         self.chores: list[asyncio.Task[None]] = []
@@ -107,6 +110,7 @@ class Lane:
         for chore in self.chores:
             chore.cancel()
         await self.batcher.close()
+        self._writer.close()
         for pool in (self._threads, self.background, self.chore_thread):
             pool.shutdown(cancel_futures=True)
 

@@ -1,19 +1,23 @@
 """The way in for players' requests: who they are, where they come from, and whether there is room."""
 
+import asyncio
 import time
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from fairdraw.api.lane import Lane
 from fairdraw.api.worker import Worker
 from fairdraw.campaigns.directory import Listing
 from fairdraw.campaigns.records import unknown_campaign
+from fairdraw.campaigns.rules import Rules
 from fairdraw.draws.guarded import Attempt
 from fairdraw.draws.messages import NOT_DRAWN, Draw, draw_request
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, RateLimited, Shed
 from fairdraw.guards.addresses import Address, client_address, parse_address
 from fairdraw.guards.tokens import PlayerToken
-from fairdraw.guards.visits import visit_of
+from fairdraw.guards.visits import Visit, visit_of
 from fairdraw.times import system_clock
 
 
@@ -41,13 +45,10 @@ class Player(Struct, frozen=True):
 _NO_CLIENT = Client()
 
 
-def player_of(
-    worker: Worker, token: PlayerToken, peer: str, headers: Any, forwarded_for: list[str]
-) -> Player:
+def player_of(worker: Worker, token: PlayerToken, peer: str, headers: Any) -> Player:
     user_agent = headers.get("user-agent")
-    return Player(
-        token, client_address(peer, forwarded_for, worker.proxies), user_agent and user_agent[:2048]
-    )
+    address = client_address(peer, [headers.get("x-forwarded-for", "")], worker.proxies)
+    return Player(token, address, user_agent and user_agent[:2048])
 
 
 async def listing_of(worker: Worker, campaign_id: str) -> Listing:
@@ -60,6 +61,30 @@ async def listing_of(worker: Worker, campaign_id: str) -> Listing:
 async def draw(
     worker: Worker, caller: Any, campaign_id: str, body: DrawBody, once: str | None
 ) -> Draw | FairdrawError:
+    listing = await listing_of(worker, campaign_id)
+    answer: asyncio.Future[Draw | FairdrawError] = asyncio.get_running_loop().create_future()
+    queue_draw(worker, worker.lane_of(campaign_id), listing, caller, body, once, _resolve, answer)
+    return await answer
+
+
+def _resolve(future: "asyncio.Future[Draw | FairdrawError]", answer: Draw | FairdrawError) -> None:
+    if not future.done():
+        future.set_result(answer)
+
+
+def queue_draw(
+    worker: Worker,
+    lane: Lane,
+    listing: Listing,
+    caller: Any,
+    body: DrawBody,
+    once: str | None,
+    reply: Callable[[Any, Draw | FairdrawError], None],
+    asker: Any,
+) -> None:
+    """Raises for a bad request. Any other outcome goes to `reply(asker, outcome)`, now or after the commit."""
+    rules, guards = listing.rules, worker.guards
+    campaign_id = rules.id
     client = body.client or _NO_CLIENT
     user_id, device_id = body.user_id, client.device_id
     if isinstance(caller, Player):
@@ -75,31 +100,47 @@ async def draw(
         raise InvalidRequest("client.device_id must be printable text; leave it out if it is unknown")
     request = draw_request(campaign_id, user_id or "", once)
 
-    lane = worker.lane_of(campaign_id)
-    listings = lane.campaigns.peek()
-    if not (listing := listings and listings.get(campaign_id)):
-        listing = await listing_of(worker, campaign_id)
-        lane = worker.lane_of(campaign_id)
-    rules, guards = listing.rules, worker.guards
-    started = time.monotonic()
+    pending = _Pending(worker, rules, reply, asker, time.monotonic())
     try:
         if guards is None:
-            answer = await lane.batcher.submit(worker.app.settle_draws, request)
+            lane.batcher.enqueue(lane.draws, request, pending)
         else:
             now_ms = system_clock()
             visit = visit_of(
                 listing.policy, now_ms, request.user_id, request.key, address, device_id, user_agent
             )
             guards.trails.admit(campaign_id, now_ms, visit.trails)
-            attempt = Attempt(visit, request, rules.when_blocked == "refuse")
-            answer = await lane.batcher.submit(lane.guarded_draws, attempt)
-            if isinstance(answer, RateLimited):
-                guards.trails.take_back(campaign_id, now_ms, visit.trails, answer)
+            lane.batcher.enqueue(lane.draws, Attempt(visit, request, rules.when_blocked == "refuse"), pending)
+            pending.visit = visit
     except FairdrawError as refusal:
-        answer = refusal
-    outcome = answer.outcome if isinstance(answer, Draw) else answer.reason
-    worker.pulse.note(campaign_id, outcome, (time.monotonic() - started) * 1000)
-    return NOT_DRAWN if isinstance(answer, Shed) and rules.when_busy == "no_prize" else answer
+        pending.set_result(refusal)
+
+
+class _Pending(Struct, gc=False):
+    """A draw that waits for its batch. It stands in for a future, which costs several times as much."""
+
+    worker: Worker
+    rules: Rules
+    reply: Callable[[Any, Draw | FairdrawError], None]
+    asker: Any
+    started: float
+    visit: Visit | None = None
+
+    def done(self) -> bool:
+        return self.asker is None
+
+    def set_result(self, answer: Draw | FairdrawError) -> None:
+        worker, rules, asker, self.asker = self.worker, self.rules, self.asker, None
+        if isinstance(answer, Draw):
+            outcome: str = answer.outcome
+        else:
+            outcome = answer.reason
+            if isinstance(answer, RateLimited) and self.visit and worker.guards:
+                worker.guards.trails.take_back(rules.id, self.visit.at_ms, self.visit.trails, answer)
+            if isinstance(answer, Shed) and rules.when_busy == "no_prize":
+                answer = NOT_DRAWN
+        worker.pulse.note(rules.id, outcome, (time.monotonic() - self.started) * 1000)
+        self.reply(asker, answer)
 
 
 async def admit_reader(worker: Worker, player: Player, campaign_id: str) -> None:

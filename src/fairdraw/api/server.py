@@ -1,39 +1,41 @@
-"""Starts granian."""
+"""Starts a server: its checks, its sockets, and the life of each worker process."""
 
+import asyncio
+import gc
 import logging.config
+import os
 import resource
+import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-from granian import Granian
-from granian.constants import HTTPModes, Interfaces, Loops
-from granian.http import HTTP1Settings
-from granian.log import LogLevels
+import uvloop
 from litestar import Router
 
 from fairdraw import logs
 from fairdraw.api.gateway import Gateway
+from fairdraw.api.http.listener import BACKLOG, CONNECTIONS_MAX, Listener
+from fairdraw.api.http.supervisor import STOP_SIGNALS, supervise
 from fairdraw.api.metrics import shared_by_workers
-from fairdraw.api.worker import edge_of
+from fairdraw.api.worker import Worker, edge_of
 from fairdraw.app import Fairdraw
 from fairdraw.errors import SetupError
 from fairdraw.settings import Settings
 
-# granian leaves connections past this unanswered, so it is far above the queue's own bound.
-CONNECTIONS_MAX = 16_000
-HEAD_BYTES_MAX = 65_536
+log = logs.get_logger(__name__)
+
 SHUTDOWN_WAIT_S = 20
+DRAIN_WAIT_S = 15
+_PARENT_CHECK_S = 0.25
 
 
 def serve(
     settings: Settings, site: Callable[[], Router], host: str, port: int, workers: int, banner: str = ""
 ) -> None:
     """Serve until SIGTERM or SIGINT. `banner` goes to stdout once requests are taken."""
-    log_config = logs.server_config(settings.log_level)
-    logging.config.dictConfig(log_config)
+    logging.config.dictConfig(logs.server_config(settings.log_level))
     # Migrate, or fail with a clear message, once and before any worker starts.
     edge_of(settings)
     with Fairdraw(settings=settings) as app:
@@ -44,26 +46,48 @@ def serve(
             )
     address = free_address(host, port)
     _allow_open_files(CONNECTIONS_MAX + 1024)
-    load: Any = partial(Gateway, settings, site, url_of(address, port), banner)
-    server = Granian(
-        "fairdraw",
-        address=address,
-        port=port,
-        interface=Interfaces.RSGI,
-        workers=workers,
-        loop=Loops.uvloop,
-        http=HTTPModes.http1,
-        http1_settings=HTTP1Settings(max_buffer_size=HEAD_BYTES_MAX),
-        websockets=False,
-        backlog=4096,
-        backpressure=CONNECTIONS_MAX,
-        respawn_failed_workers=True,
-        workers_kill_timeout=SHUTDOWN_WAIT_S,
-        log_level=LogLevels.warning,
-        log_dictconfig=log_config,
-    )
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    # The kernel spreads connections over sockets that share a port.
+    sockets = [
+        socket.create_server((address, port), family=family, backlog=BACKLOG, reuse_port=workers > 1)
+        for _ in range(workers)
+    ]
     with shared_by_workers(workers):
-        server.serve(target_loader=load, wrap_loader=False)
+        supervise(partial(_work, settings, site, banner, os.getpid()), sockets, SHUTDOWN_WAIT_S)
+
+
+def _work(
+    settings: Settings, site: Callable[[], Router], banner: str, parent: int, bound: socket.socket
+) -> None:
+    async def run() -> None:
+        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        for number in STOP_SIGNALS:
+            loop.add_signal_handler(number, stop.set)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        worker = Worker(Fairdraw(settings=settings), loop)
+        listener = Listener(Gateway(worker, site()).serve)
+        # Requests make many short-lived objects and next to no cycles.
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10)
+        url = url_of(*bound.getsockname()[:2])
+        await listener.open(bound)
+        log.info("serving", url=url, database=worker.app.storage.backend.label, pid=os.getpid())
+        if banner:
+            print(banner, flush=True)
+        # A worker whose supervisor was killed would otherwise hold the port for ever.
+        while not stop.is_set() and os.getppid() == parent:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _PARENT_CHECK_S)
+        await listener.close(DRAIN_WAIT_S)
+        await worker.close()
+        log.info("stopped", pid=os.getpid())
+
+    logging.config.dictConfig(logs.server_config(settings.log_level))
+    try:
+        uvloop.run(run())
+    except SetupError as error:
+        log.error("a worker cannot start", cause=str(error))
+        raise SystemExit(1) from None
 
 
 def url_of(host: str, port: int) -> str:
@@ -71,7 +95,7 @@ def url_of(host: str, port: int) -> str:
 
 
 def free_address(host: str, port: int) -> str:
-    """granian shares its port, so a second server would silently take half of the first one's requests."""
+    """Workers share their port, so a second server would silently take half of the first one's requests."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         socket.create_server(address, family=family).close()

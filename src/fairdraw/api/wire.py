@@ -49,7 +49,7 @@ def problem(error: Exception) -> Reply:
     return Reply(error.status, headers, msgspec.json.encode(msgspec.structs.asdict(document) | error.facts))
 
 
-def decode_body(decoder: "msgspec.json.Decoder[T]", body: bytes) -> T:
+def decode_body(decoder: "msgspec.json.Decoder[T]", body: bytes | bytearray) -> T:
     try:
         return decoder.decode(body.removeprefix(codecs.BOM_UTF8) or b"{}")
     except msgspec.ValidationError as error:
@@ -61,9 +61,6 @@ def decode_body(decoder: "msgspec.json.Decoder[T]", body: bytes) -> T:
 def idempotency_key(headers: Any) -> str | None:
     """The header's value, quoted or not."""
     value: str | None = headers.get("idempotency-key")
-    if value is None:
-        # granian hides a value that is not ASCII. Ignoring that key would let a retry draw again.
-        return "" if "idempotency-key" in headers else None
     if value and value[0] == '"' == value[-1] and len(value) > 1:
         return value[1:-1].replace('\\"', '"').replace("\\\\", "\\")
     return value

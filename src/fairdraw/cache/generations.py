@@ -6,7 +6,7 @@ ENTRY_OVERHEAD_BYTES = 175
 
 class Generations:
     """Writes fill the young generation. When that is full the old one is dropped whole, so what is
-    in use stays and eviction costs nothing per entry. For one thread."""
+    in use stays and eviction costs nothing per entry. Threads that share one can only miscount its room."""
 
     def __init__(self, bytes_max: int) -> None:
         self._generation_bytes = bytes_max // 2

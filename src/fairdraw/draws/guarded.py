@@ -19,9 +19,12 @@ from fairdraw.guards.shared import SharedTrails
 from fairdraw.guards.suspects import Verdicts
 from fairdraw.guards.visits import LocalTrails, Visit
 from fairdraw.settings import Settings
-from fairdraw.storage import Storage, Tx
+from fairdraw.storage import Storage
 
 MEGABYTE = 1_000_000
+
+# Settles a batch, and returns after its commit.
+Commit = Callable[[Sequence[DrawRequest]], Sequence[Draw | FairdrawError]]
 
 
 class Attempt(Struct, frozen=True, gc=False):
@@ -39,7 +42,7 @@ class GuardedDraws:
         redis: SharedCache | None,
         settings: Settings,
         games: Games,
-        settle: Callable[[Tx, Sequence[DrawRequest]], list[Draw | FairdrawError]],
+        settle: Commit,
     ) -> None:
         self._storage = storage
         self._games = games
@@ -52,10 +55,10 @@ class GuardedDraws:
         self.blocklist = BlockFilter()
         self.verdicts = Verdicts()
 
-    def on(self, storage: Storage) -> "GuardedDraws":
-        """The same guards, for the writer of another database."""
+    def on(self, storage: Storage, settle: Commit) -> "GuardedDraws":
+        """The same guards, for the writer of one database."""
         other = copy(self)
-        other._storage, other._spent = storage, Generations(self._spent_bytes)
+        other._storage, other._settle, other._spent = storage, settle, Generations(self._spent_bytes)
         return other
 
     def run(self, attempts: Sequence[Attempt]) -> list[Draw | FairdrawError]:
@@ -81,9 +84,7 @@ class GuardedDraws:
         if rest := [place for place, answer in enumerate(answers) if answer is None]:
             requests = [attempts[place].request for place in rest]
             marks = []
-            for place, result in zip(
-                rest, self._storage.write(lambda tx: self._settle(tx, requests)), strict=True
-            ):
+            for place, result in zip(rest, self._settle(requests), strict=True):
                 answers[place] = result
                 is_spent = (
                     result.draws_left == 0 if isinstance(result, Draw) else isinstance(result, LimitReached)

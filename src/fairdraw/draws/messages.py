@@ -10,7 +10,7 @@ from fairdraw.fields import check_label
 from fairdraw.storage.replays import check_key
 
 
-class DrawRequest(Struct, gc=False):
+class DrawRequest(Struct, gc=False, array_like=True):
     """Checked before it queues, so that it cannot fail its batch."""
 
     campaign_id: str

@@ -13,7 +13,7 @@ from litestar.params import HeaderParameter, PathParameter, QueryParameter
 from fairdraw.actions import Caller
 from fairdraw.api.access import is_token
 from fairdraw.api.batched import BODY_BYTES_MAX, BatchedRoute
-from fairdraw.api.bridge import BODY_LIMIT
+from fairdraw.api.http.asgi import BODY_LIMIT
 from fairdraw.api.players import player_of
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.api.worker import Worker
@@ -79,7 +79,7 @@ async def _admit_token(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRo
     worker, headers = worker_of(connection), connection.headers
     token = worker.access.player(headers.get("authorization"), connection.path_params["id"])
     peer = connection.client.host if connection.client else ""
-    connection.scope["auth"] = player_of(worker, token, peer, headers, headers.getall("x-forwarded-for", []))
+    connection.scope["auth"] = player_of(worker, token, peer, headers)
 
 
 def problems(*statuses: int) -> dict[int, ResponseSpec]:

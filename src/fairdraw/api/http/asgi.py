@@ -1,0 +1,69 @@
+"""Serves an exchange with an ASGI application."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from httptools import HttpParserInvalidURLError, parse_url
+
+from fairdraw.api.http.exchange import Exchange
+from fairdraw.errors import InvalidRequest
+
+BODY_LIMIT = "fairdraw.body_limit"
+FILE_HEADER = "fairdraw-file"  # on an answer: send this file as its body
+
+
+def path_and_query(exchange: Exchange) -> tuple[str, bytes]:
+    try:
+        url = parse_url(exchange.target)
+    except HttpParserInvalidURLError:
+        raise InvalidRequest("the URL cannot be read; percent-encode its special characters") from None
+    return unquote(url.path or b"/"), url.query or b""
+
+
+async def call_asgi(application: Any, exchange: Exchange, bytes_max: int) -> None:
+    path, query = path_and_query(exchange)
+    body_limit = {"bytes_max": bytes_max}  # a route may change it before it reads
+    scope = {
+        "type": "http",
+        "asgi": {"version": "3.0", "spec_version": "2.3"},
+        "http_version": "1.1",
+        "method": exchange.method.decode(),
+        "scheme": "http",
+        "path": path,
+        "raw_path": path.encode(),
+        "root_path": "",
+        "query_string": query,
+        "headers": [
+            (name.encode("latin-1"), value.encode("latin-1")) for name, value in exchange.headers.items()
+        ],
+        "client": exchange.peer,
+        "server": None,
+        "extensions": {BODY_LIMIT: body_limit},
+    }
+    start: dict[str, Any] = {}
+    parts: list[bytes] = []
+    received = False
+
+    async def receive() -> dict[str, Any]:
+        # A large body is read only when a route asks, which is after its caller was authenticated.
+        nonlocal received
+        if received:
+            await asyncio.Future()  # the caller only wants to hear of a disconnection
+        received = True
+        return {"type": "http.request", "body": await exchange.read(body_limit["bytes_max"])}
+
+    async def send(message: dict[str, Any]) -> None:
+        if message["type"] == "http.response.start":
+            start.update(message)
+        else:
+            parts.append(message.get("body", b""))
+
+    await application(scope, receive, send)
+    headers = [(name.decode().lower(), value.decode("latin-1")) for name, value in start["headers"]]
+    if file := dict(headers).get(FILE_HEADER):
+        kept = [header for header in headers if header[0] != FILE_HEADER]
+        await exchange.answer_file(start["status"], kept, Path(file))
+    else:
+        exchange.answer(start["status"], headers, b"".join(parts))

@@ -1,0 +1,59 @@
+"""One process's open connections: their number, their clock and their end."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Callable
+from email.utils import formatdate
+
+from fairdraw.api.http.connection import Connection
+from fairdraw.api.http.exchange import Exchange
+from fairdraw.errors import Busy
+
+CONNECTIONS_MAX = 16_000
+BACKLOG = 4_096
+_TICK_S = 1
+_DRAIN_POLL_S = 0.02
+
+
+class Listener:
+    """A timer for each request would cost as much as parsing it, so one sweep serves them all."""
+
+    def __init__(self, serve: Callable[[Exchange], None]) -> None:
+        self.serve = serve
+        self.connections: set[Connection] = set()
+        self.closing = False
+        self.now = 0.0
+        self.date = b""
+
+    async def open(self, bound: socket.socket) -> None:
+        self._tick()
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_server(lambda: Connection(self), sock=bound, backlog=BACKLOG)
+
+    def admit(self, connection: Connection) -> None:
+        self.connections.add(connection)
+        if len(self.connections) > CONNECTIONS_MAX:
+            connection.refuse(
+                Busy("this server has too many connections; retry with the same idempotency key")
+            )
+
+    async def close(self, wait_s: float) -> None:
+        """Take no more, and answer what was accepted."""
+        self.closing = True
+        self._server.close()
+        deadline = time.monotonic() + wait_s
+        while self.connections and time.monotonic() < deadline:
+            await asyncio.sleep(_DRAIN_POLL_S)
+            for connection in list(self.connections):
+                connection.close_if_idle()
+        for connection in list(self.connections):
+            connection.abort()
+        self._timer.cancel()
+
+    def _tick(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(_TICK_S, self._tick)
+        self.now = time.monotonic()
+        self.date = f"date: {formatdate(usegmt=True)}\r\n".encode()
+        for connection in list(self.connections):
+            connection.expire(self.now)

@@ -1,0 +1,39 @@
+"""What a worker and its writer send each other, as MessagePack."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from fairdraw import errors
+from fairdraw.draws.messages import Draw, DrawRequest
+from fairdraw.errors import FairdrawError
+from fairdraw.settings import Settings
+
+Answers = Sequence[Draw | FairdrawError]
+# Its place in the batch, its class's name, its message and its facts.
+_Refusal = tuple[int, str, str, dict[str, Any]]
+
+encode = msgspec.msgpack.encode
+decode_briefing = msgspec.msgpack.Decoder(tuple[Settings, str]).decode  # with the database's name
+decode_requests = msgspec.msgpack.Decoder(list[DrawRequest]).decode
+_decode_answers = msgspec.msgpack.Decoder(tuple[list[Draw | None], list[_Refusal]]).decode
+
+
+def encode_answers(answers: Answers) -> bytes:
+    draws = [answer if isinstance(answer, Draw) else None for answer in answers]
+    refusals = [
+        (place, type(answer).__name__, str(answer), answer.facts)
+        for place, answer in enumerate(answers)
+        if not isinstance(answer, Draw)
+    ]
+    return encode((draws, refusals))
+
+
+def decode_answers(message: bytes) -> Answers:
+    answers: Any
+    answers, refusals = _decode_answers(message)
+    for place, kind, text, facts in refusals:
+        answers[place] = refusal = Exception.__new__(getattr(errors, kind))
+        FairdrawError.__init__(refusal, text, **facts)
+    return answers
