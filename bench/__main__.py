@@ -4,10 +4,14 @@ import argparse
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from bench import (
     audit,
+    beside,
+    ceilings,
     console,
+    day,
     draws,
     flood,
     generate,
@@ -15,6 +19,8 @@ from bench import (
     guards,
     long_player,
     redemptions,
+    scale,
+    soak,
     ten_million,
     traffic,
 )
@@ -23,6 +29,12 @@ from bench.report import machine
 
 SUITES: dict[str, Callable[[Options], str]] = {
     "draws": draws.run,
+    "ceilings": ceilings.run,
+    "full": scale.run_full,
+    "campaigns": scale.run_campaigns,
+    "beside": beside.run,
+    "soak": soak.run,
+    "day": day.run,
     "long-player": long_player.run,
     "generate": generate.run,
     "ten-million": ten_million.run,
@@ -63,7 +75,12 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--blocks", type=positive, default=1_000_000, help="blocklist of guards (default: %(default)s)")
     add("--flood-connections", type=positive, default=5_000, help="of flood (default: %(default)s)")
     add("--visitors", type=positive, default=10_000_000, help="of guard-memory (default: %(default)s)")
-    add("--players", type=positive, default=1_000_000, help="of audit (default: %(default)s)")
+    add("--players", type=positive, default=1_000_000, help="of audit and day (default: %(default)s)")
+    add("--per-minute", type=positive, default=190_000, help="requests of day (default: %(default)s)")
+    add("--stored", type=positive, default=10_000_000, help="draws of full (default: %(default)s)")
+    add("--campaigns", type=positive, default=100, help="of campaigns (default: %(default)s)")
+    add("--minutes", type=positive, default=10, help="of soak (default: %(default)s)")
+    add("--chart", type=Path, metavar="FILE", help="write the result of draws as SVG")
     arguments = vars(parser.parse_args())
     suites = arguments.pop("suites") or list(SUITES)
     for suite in suites:

@@ -4,18 +4,16 @@ import json
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.contestant import CAMPAIGN
+from bench.engine import draw_directly
 from bench.options import BenchError, Options, progress
 from bench.report import table, verdict
 from bench.ten_million import METER, Cost
-from fairdraw import Fairdraw
-from fairdraw.draws.messages import draw_request
 from tests.support.server import FAIRDRAW, environment
 
-CAMPAIGN_FILE = Path(__file__).with_name("campaign.toml")
 BATCH = 200
 MEMORY_MB_MAX = 500
 
@@ -24,11 +22,12 @@ def run(options: Options) -> str:
     players = options.players
     with TemporaryDirectory(prefix="fairdraw-") as folder:
         url, file = f"sqlite:///{folder}/fairdraw.db", Path(folder, "audit.jsonl")
-        engine_rate = players / _draw(url, players)
+        engine_rate = players / draw_directly(url, players, BATCH)
+        _command(url, "campaign", "close", "bench", "--yes")
         start_s = min(_command(url, "--version")[0].seconds for _ in range(2))
         export, _ = _command(url, "audit", "export", "bench", "--output", file)
         verify, printed = _command(url, "audit", "verify", file, "--json")
-        forecast, _ = _command(url, "campaign", "simulate", CAMPAIGN_FILE, "--players", players)
+        forecast, _ = _command(url, "campaign", "simulate", CAMPAIGN, "--players", players)
     verified, _ = json.JSONDecoder().raw_decode(printed, printed.index("{"))
     if verified["draws"] != players:
         raise BenchError(f"{players:,} draws were made, but {verified['draws']:,} were verified")
@@ -59,22 +58,6 @@ def run(options: Options) -> str:
         ),
     ]
     return f"{players:,} players, on SQLite.\n\n{table(['Step', 'Measured', 'Target', 'Result'], rows)}"
-
-
-def _draw(url: str, players: int) -> float:
-    """Returns the seconds spent in transactions."""
-    seconds = 0.0
-    with Fairdraw(url) as app:
-        app.campaigns.apply_file(CAMPAIGN_FILE)
-        for first in range(0, players, BATCH):
-            numbers = range(first, min(first + BATCH, players))
-            requests = [draw_request("bench", f"player-{number}", f"key-{number}") for number in numbers]
-            started = time.perf_counter()
-            app.storage.write(partial(app.settle_draws, requests=requests))
-            seconds += time.perf_counter() - started
-        app.campaigns.close("bench")
-    progress(f"draws: {seconds:.1f} s")
-    return seconds
 
 
 def _command(url: str, *words: object) -> tuple[Cost, str]:

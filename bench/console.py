@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from operator import attrgetter
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,13 +13,11 @@ import httpx
 
 from bench.contestant import create_key, start_fairdraw
 from bench.options import BenchError, Options
-from bench.report import table, verdict
-from bench.rounds import alternate, median_ratio
+from bench.rounds import alternate, rate_against
 from bench.wrk import TIMEOUT_S, Load, Wrk
 
 RATIO_MIN = 0.95
 POLL_EVERY_S = 2  # as in the console's launch.js
-RATE = attrgetter("rate")
 
 
 class WatchedWrk(Wrk):
@@ -66,18 +63,5 @@ def run(options: Options) -> str:
         wrk.browser.post("/console/login", data={"key": create_key(f"sqlite:///{folder}/open.db", "read")})
         alternate([closed, watched], wrk, "/v1/campaigns/bench/draws", options)
 
-    ratio = median_ratio(watched, closed, RATE)
-    rows = [
-        [
-            each.name,
-            f"{median(map(RATE, each.rounds)):,.0f}",
-            f"{median(load.p99_ms for load in each.rounds):,.0f}",
-        ]
-        for each in (closed, watched)
-    ]
-    return (
-        f"SQLite; medians of {options.rounds} x {options.seconds} s, {options.connections} connections.\n\n"
-        f"{table(['Console', 'Draws/s', 'p99, ms'], rows)}\n\n"
-        f"An open console keeps {ratio:.2f} of the rate; at least {RATIO_MIN}: {verdict(ratio >= RATIO_MIN)}. "
-        f"Its {len(wrk.polls_ms)} polls took a median of {median(wrk.polls_ms):,.0f} ms."
-    )
+    polls = f"Its {len(wrk.polls_ms)} polls took a median of {median(wrk.polls_ms):,.0f} ms."
+    return f"{rate_against(watched, closed, RATIO_MIN, options)} {polls}"

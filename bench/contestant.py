@@ -1,16 +1,24 @@
 """A running server under measurement, and how to start fairdraw as one."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sqlalchemy import func, select
+
+from bench.options import BenchError
 from bench.wrk import Load
+from fairdraw import Fairdraw
+from fairdraw.storage.tables import campaigns
 from tests.support.daemon import Daemon
 from tests.support.server import Server, run_cli
 
 CAMPAIGN = Path(__file__).with_name("campaign.toml")
+DRAW_SCRIPT = Path(__file__).with_name("draw.lua")
+DRAW_PATH = "/v1/campaigns/bench/draws"
 
 
 @dataclass
@@ -19,6 +27,7 @@ class Contestant:
     server: Daemon
     key: str = ""
     warm_up_s: int = 3
+    workload: Mapping[str, str] = field(default_factory=dict)  # variables for wrk's script
     warm_up: Load | None = None
     rounds: list[Load] = field(default_factory=list)
 
@@ -32,15 +41,36 @@ class Contestant:
         return sum(load.successes for load in (self.warm_up, *self.rounds) if load)
 
     def peak_memory_mb(self) -> float | None:
-        """The peak resident size of its largest process. Only Linux keeps this figure."""
-        peaks_kib: list[int] = []
-        for process in self.server.processes():
-            try:
-                status = Path(f"/proc/{process.pid}/status").read_text()
-            except OSError:
-                continue
-            peaks_kib.extend(map(int, re.findall(r"VmHWM:\s*(\d+)", status)))
-        return max(peaks_kib) * 1024 / 1e6 if peaks_kib else None
+        """A worker's peak resident size, with its writer's. Only Linux keeps this figure."""
+        return self._worker_memory_mb("VmHWM")
+
+    def resident_mb(self) -> float:
+        if size := self._worker_memory_mb("VmRSS"):
+            return size
+        raise BenchError("cannot read the server's memory; this suite needs Linux")
+
+    def _worker_memory_mb(self, figure: str) -> float | None:
+        supervisor, *others = self.server.processes()
+        by_worker: Counter[int] = Counter()
+        for process in others:
+            with suppress(OSError):
+                sizes_kib = re.findall(rf"{figure}:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                by_worker[process.pid if process.parent == supervisor.pid else process.parent] += sum(
+                    map(int, sizes_kib)
+                )
+        return max(by_worker.values()) * 1024 / 1e6 if by_worker else None
+
+    def stored_draws(self, database_url: str) -> int:
+        """Fails unless it stored every draw that it answered."""
+        with Fairdraw(database_url) as app:
+            stored = int(
+                app.storage.read(lambda tx: tx.execute(select(func.sum(campaigns.c.draws))).scalar_one())
+            )
+        if stored < self.successes:
+            raise BenchError(
+                f"{self.name} answered {self.successes:,} draws with 200, but stored only {stored:,}"
+            )
+        return stored
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 local headers = { ["Content-Type"] = "application/json" }
 local body = '{"user_id":"u%s","client":{"ip":"198.%d.%d.%d","device_id":"d%s","user_agent":'
   .. '"Mozilla/5.0 (Linux; Android 14; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/%d.0.0.0 Mobile Safari/537.36"}}'
+-- With CAMPAIGNS=N, each request goes to one of bench-1 to bench-N.
+local campaigns = tonumber(os.getenv("CAMPAIGNS"))
 local random, run, sent = math.random, nil, 0
 
 function init()
@@ -19,7 +21,8 @@ function request()
   -- Random prefixes, as real user ids and UUID keys have: sorted ids flatter every B-tree.
   local id = string.format("%08x%s%d", random(0, 0x7fffffff), run, sent)
   headers["Idempotency-Key"] = string.format("%08x-%s", random(0, 0x7fffffff), id)
-  return wrk.format("POST", nil, headers,
+  local path = campaigns and string.format("/v1/campaigns/bench-%d/draws", random(1, campaigns))
+  return wrk.format("POST", path, headers,
     body:format(id, random(18, 19), random(0, 255), random(1, 254), id, random(120, 150)))
 end
 
@@ -27,7 +30,7 @@ end
 function done(summary, latency)
   local errors = summary.errors
   io.write(string.format(
-    '{"answers":%d,"refusals":%d,"socket_errors":%d,"duration_us":%d,"p99_us":%d}\n',
+    '{"answers":%d,"refusals":%d,"socket_errors":%d,"duration_us":%d,"p99_us":%d,"slowest_us":%d}\n',
     summary.requests, errors.status, errors.connect + errors.read + errors.write + errors.timeout,
-    summary.duration, latency:percentile(99)))
+    summary.duration, latency:percentile(99), latency.max))
 end

@@ -1,47 +1,50 @@
 """The standard workload over HTTP: fairdraw on each database, beside both peers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from operator import attrgetter
-from pathlib import Path
 from statistics import median
 
-import httpx
-
-from bench.contestant import Contestant, create_key, start_fairdraw
-from bench.databases import empty_databases
-from bench.options import BenchError, Options
-from bench.peers import CLASSIC, start_peers
+from bench.chart import write_chart
+from bench.contestant import DRAW_PATH, DRAW_SCRIPT, Contestant, start_fairdraw
+from bench.databases import empty_databases, size_of
+from bench.options import Options, progress
+from bench.peers import CLASSIC, FLASH_SALE, start_peers
 from bench.report import table, verdict
-from bench.rounds import alternate, median_ratio
+from bench.rounds import P99, RATE, alternate, median_ratio
 from bench.wrk import Wrk
+from tests.support.programs import find_program
+from tests.support.redis import Redis
 
-RATE_RATIO_MIN = 2.5
-P99_RATIO_MAX = 1 / 3
-MEMORY_MB_MAX = 200
-RATE, P99 = attrgetter("rate"), attrgetter("p99_ms")
+RATE_RATIOS_MIN = {"SQLite": {CLASSIC.name: 3, FLASH_SALE.name: 0.6}, "PostgreSQL": {CLASSIC.name: 2.5}}
+P99_RATIOS_MAX = {CLASSIC.name: 0.33, FLASH_SALE.name: 2}
+MEMORY_MB_MAX = 300
 
 
 def run(options: Options) -> str:
-    wrk = Wrk(Path(__file__).with_name("draw.lua"), options.connections)
+    wrk = Wrk(DRAW_SCRIPT, options.connections)
     with ExitStack() as stack:
-        ours: list[tuple[Contestant, str]] = []
-        for database, url in stack.enter_context(empty_databases()).items():
-            workers = 1 if database == "SQLite" else options.workers
-            name = f"fairdraw, {database}, {workers} worker{'s' if workers > 1 else ''}"
-            ours.append((stack.enter_context(start_fairdraw(name, url, "--workers", workers)), url))
+        urls = stack.enter_context(empty_databases())
+        ours = {"SQLite": stack.enter_context(start_fairdraw("fairdraw, SQLite", urls["SQLite"]))}
+        if "PostgreSQL" in urls and find_program(*Redis.PROGRAMS):
+            env = {"FAIRDRAW_REDIS_URL": stack.enter_context(Redis()).url}
+            server = start_fairdraw(
+                "fairdraw, PostgreSQL and Redis", urls["PostgreSQL"], "--workers", options.workers, env=env
+            )
+            ours["PostgreSQL"] = stack.enter_context(server)
+        elif "PostgreSQL" in urls:
+            progress(f"Leaving out PostgreSQL with Redis; get Redis with: {Redis.HOW_TO_GET}")
         peers = stack.enter_context(start_peers())
-        everyone = [*peers.values(), *(contestant for contestant, _ in ours)]
+        everyone = [*peers.values(), *ours.values()]
 
-        alternate(everyone, wrk, "/v1/campaigns/bench/draws", options)
+        alternate(everyone, wrk, DRAW_PATH, options)
 
-        targets = [
-            row for contestant, url in ours for row in _targets(contestant, url, peers.get(CLASSIC.name))
-        ]
+        if options.chart:
+            write_chart(options.chart, everyone, list(ours.values()))
+        targets = [row for name, each in ours.items() for row in _targets(name, each, urls[name], peers)]
         parts = [
             f"Medians of {options.rounds} x {options.seconds} s, {options.connections} connections.",
             _figures(everyone, list(peers.values())),
-            table(["Server", "Target", "Measured", "Result"], targets),
+            table(["Database", "Target", "Measured", "Result"], targets),
         ]
         if peers:
             parts.append("The peers are small reconstructions of well-known designs, not anyone's product.")
@@ -68,36 +71,18 @@ def _figures(everyone: Sequence[Contestant], peers: Sequence[Contestant]) -> str
     return table([*header, *(f"Rate / {peer.name}" for peer in peers)], rows)
 
 
-def _targets(contestant: Contestant, database_url: str, classic: Contestant | None) -> Iterator[list[str]]:
-    name = contestant.name
-    stored, answered = _stored_draws(contestant, database_url), contestant.successes
-    if stored < answered:
-        raise BenchError(f"{name} answered {answered:,} draws with 200, but stored only {stored:,}")
-    yield [name, "Stores every answered draw", f"{stored:,} stored, {answered:,} answered", verdict(True)]
-    if classic:
-        rate, p99 = median_ratio(contestant, classic, RATE), median_ratio(contestant, classic, P99)
-        yield [
-            name,
-            f"Rate at least {RATE_RATIO_MIN} times classic's",
-            f"{rate:.2f}",
-            verdict(rate >= RATE_RATIO_MIN),
-        ]
-        yield [
-            name,
-            f"p99 under {P99_RATIO_MAX:.2f} of classic's",
-            f"{p99:.2f}",
-            verdict(p99 < P99_RATIO_MAX),
-        ]
-    if memory := contestant.peak_memory_mb():
-        target = f"Peak under {MEMORY_MB_MAX} MB resident per worker"
-        yield [name, target, f"{memory:.0f} MB", verdict(memory < MEMORY_MB_MAX)]
-
-
-def _stored_draws(contestant: Contestant, database_url: str) -> int:
-    response = httpx.get(
-        f"{contestant.url}/v1/campaigns/bench",
-        headers={"Authorization": f"Bearer {create_key(database_url, 'admin')}"},
-        timeout=60,
-        trust_env=False,
-    )
-    return int(response.raise_for_status().json()["draws"])
+def _targets(
+    database: str, ours: Contestant, url: str, peers: Mapping[str, Contestant]
+) -> Iterator[list[str]]:
+    stored = ours.stored_draws(url)
+    counts = f"{stored:,} stored, {ours.successes:,} answered; {size_of(url) / stored:.0f} bytes a draw"
+    yield [database, "Stores every answered draw", counts, verdict(True)]
+    for name, peer in peers.items():
+        if least := RATE_RATIOS_MIN[database].get(name):
+            rate = median_ratio(ours, peer, RATE)
+            yield [database, f"Rate at least {least} times {name}'s", f"{rate:.2f}", verdict(rate >= least)]
+        most, p99 = P99_RATIOS_MAX[name], median_ratio(ours, peer, P99)
+        yield [database, f"p99 at most {most} times {name}'s", f"{p99:.2f}", verdict(p99 <= most)]
+    if memory := ours.peak_memory_mb():
+        target = f"Peak under {MEMORY_MB_MAX} MB for a worker and its writer"
+        yield [database, target, f"{memory:.0f} MB", verdict(memory < MEMORY_MB_MAX)]

@@ -1,6 +1,5 @@
 """One server under far more connections than it was planned for."""
 
-import re
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -32,7 +31,6 @@ def run(options: Options) -> str:
         ThreadPoolExecutor(1) as thread,
     ):
         url, env = shop.url + PATH, {"API_KEY": shop.key}
-        pids = [process.pid for process in shop.server.processes()]
         calm.run(url, options.warm_up_s or shop.warm_up_s, env)
         for number in range(1, options.rounds + 1):
             usual = calm.run(url, options.seconds, env)
@@ -40,7 +38,7 @@ def run(options: Options) -> str:
                 raise BenchError(f"nothing was answered with 200. The log ends:\n{shop.server.log()[-2000:]}")
             running, sizes_mb = thread.submit(flood.run, url, options.seconds, env), []
             while wait([running], SAMPLE_S).not_done:
-                sizes_mb.append(max(map(resident_mb, pids)))
+                sizes_mb.append(shop.resident_mb())
                 newcomers.append(_newcomer(shop))
             flooded = running.result()
             progress(f"round {number}: {usual.rate:,.0f}/s, then {flooded.rate:,.0f}/s in the flood")
@@ -77,14 +75,6 @@ def run(options: Options) -> str:
     ]
     intro = f"SQLite; rounds of {options.seconds} s. The last three columns are of the flood."
     return "\n\n".join([intro, table(header, rows), table(["Target", "Measured", "Result"], targets)])
-
-
-def resident_mb(pid: int) -> float:
-    try:
-        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    except OSError:
-        raise BenchError(f"cannot read the memory of process {pid}; this suite needs Linux") from None
-    return int(found[1]) * 1024 / 1e6 if found else 0
 
 
 def _newcomer(shop: Contestant) -> tuple[float, int | None]:

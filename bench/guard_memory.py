@@ -1,12 +1,13 @@
 """The guards' memory when no address, account or device ever comes twice."""
 
 import os
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
-from bench.flood import resident_mb
-from bench.options import Options
+from bench.options import BenchError, Options
 from bench.report import table, verdict
 from fairdraw.draws.guarded import MEGABYTE
 from fairdraw.guards.rules import GuardRules
@@ -45,3 +46,11 @@ def _measure(visitors: int, bound_mb: int) -> tuple[list[tuple[int, float]], flo
             trails.admit("bench", at_ms, visit.trails)
         samples.append((end, resident_mb(os.getpid()) - before_mb))
     return samples, time.perf_counter() - start
+
+
+def resident_mb(pid: int) -> float:
+    try:
+        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except OSError:
+        raise BenchError(f"cannot read the memory of process {pid}; this suite needs Linux") from None
+    return int(found[1]) * 1024 / 1e6 if found else 0

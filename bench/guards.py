@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack
-from operator import attrgetter
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 from bench.contestant import Contestant, start_fairdraw
 from bench.options import BenchError, Options, progress
 from bench.report import table, verdict
-from bench.rounds import alternate, median_ratio
+from bench.rounds import RATE, alternate, median_ratio
 from bench.wrk import Wrk
 from fairdraw import Fairdraw
 from fairdraw.guards.addresses import range_text
@@ -20,7 +19,6 @@ from tests.support.redis import Redis
 
 GUARDED_RATIO_MIN = 0.8
 TIE_RATIO_MIN = 0.85
-RATE = attrgetter("rate")
 
 
 def run(options: Options) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Options:
     flood_connections: int
     visitors: int
     players: int
+    per_minute: int
+    stored: int
+    campaigns: int
+    minutes: int
+    chart: Path | None
 
 
 class BenchError(Exception):

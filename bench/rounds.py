@@ -1,18 +1,22 @@
 """Alternating rounds. A machine's speed drifts, so only figures from the same round are compared."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from statistics import median
 
 from bench.contestant import Contestant
 from bench.options import BenchError, Options, progress
+from bench.report import table, verdict
 from bench.wrk import Load, Wrk
+
+RATE, P99 = attrgetter("rate"), attrgetter("p99_ms")
 
 
 def alternate(contestants: Sequence[Contestant], wrk: Wrk, path: str, options: Options) -> None:
     """Warm each contestant up, then load one at a time. Fills in `warm_up` and `rounds` on each."""
 
     def load(contestant: Contestant, seconds: int, stage: str) -> Load:
-        result = wrk.run(contestant.url + path, seconds, {"API_KEY": contestant.key})
+        result = wrk.run(contestant.url + path, seconds, {"API_KEY": contestant.key, **contestant.workload})
         progress(f"{stage}: {contestant.name}: {result.rate:,.0f}/s, p99 {result.p99_ms:,.0f} ms")
         return result
 
@@ -30,3 +34,17 @@ def alternate(contestants: Sequence[Contestant], wrk: Wrk, path: str, options: O
 def median_ratio(contestant: Contestant, baseline: Contestant, figure: Callable[[Load], float]) -> float:
     pairs = zip(contestant.rounds, baseline.rounds, strict=True)
     return median(figure(ours) / figure(theirs) for ours, theirs in pairs)
+
+
+def rate_against(contestant: Contestant, baseline: Contestant, ratio_min: float, options: Options) -> str:
+    """The result of a suite that compares two servers."""
+    rows = [
+        [each.name, f"{median(map(RATE, each.rounds)):,.0f}", f"{median(map(P99, each.rounds)):,.0f}"]
+        for each in (baseline, contestant)
+    ]
+    ratio = median_ratio(contestant, baseline, RATE)
+    return (
+        f"SQLite; medians of {options.rounds} x {options.seconds} s, {options.connections} connections.\n\n"
+        f"{table(['Server', 'Draws/s', 'p99, ms'], rows)}\n\n"
+        f"It keeps {ratio:.2f} of the rate; at least {ratio_min}: {verdict(ratio >= ratio_min)}."
+    )

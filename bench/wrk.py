@@ -24,6 +24,7 @@ class Load:
     socket_errors: int
     duration_us: int
     p99_us: int
+    slowest_us: int
 
     @property
     def successes(self) -> int:

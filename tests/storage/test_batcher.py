@@ -99,3 +99,28 @@ def test_neither_a_fault_nor_a_caller_who_left_stops_later_work(run):
         assert await queue.submit(echo, "next") == "next"
 
     run(scenario)
+
+
+def test_a_second_batch_overlaps_only_if_large_and_while_no_other_kind_waits(sqlite_url, monkeypatch):
+    monkeypatch.setattr(batcher, "OVERLAP_WITHIN_S", 60)
+    storage = Storage(sqlite_url, pool_size=4)
+
+    async def begun(count, other_waits):
+        echo = Echo()
+        work = batcher.Staged(lambda requests: echo(None, requests), overlaps=lambda: True)
+        queue = Batcher(storage, asyncio.get_running_loop(), queue_max=10_000, queue_wait_ms=60_000)
+        waiting = []
+        for wave in (1, count, count):
+            waiting += [queue.submit(work, number) for number in range(wave)]
+            await asyncio.sleep(0.05)
+            if other_waits:
+                queue.submit(echo, "other")
+        sizes = [len(batch.jobs) for batch in queue._writing]
+        echo.gate.set()
+        assert await asyncio.gather(*waiting) == [0, *range(count), *range(count)]
+        await queue.close()
+        return sizes
+
+    assert asyncio.run(begun(batcher.OVERLAP_MIN, False)) == [1, batcher.OVERLAP_MIN]
+    assert asyncio.run(begun(batcher.OVERLAP_MIN, True)) == asyncio.run(begun(5, False)) == [1]
+    storage.close()

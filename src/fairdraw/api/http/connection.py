@@ -62,8 +62,9 @@ class Connection(asyncio.Protocol):
         self._listener.connections.discard(self)
         self._stop_receiving()
         self._line.clear()
+        self._incoming = None
         self.resume_writing()
-        del self._parser  # it refers back to this connection
+        del self._parser  # like the exchanges, it refers back to this connection
 
     def eof_received(self) -> bool:
         """A client may close its side and still wait for its answers."""

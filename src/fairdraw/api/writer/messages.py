@@ -31,8 +31,8 @@ def encode_answers(answers: Answers) -> bytes:
 
 
 def decode_answers(message: bytes) -> Answers:
-    answers: Any
-    answers, refusals = _decode_answers(message)
+    draws, refusals = _decode_answers(message)
+    answers: list[Any] = draws
     for place, kind, text, facts in refusals:
         answers[place] = refusal = Exception.__new__(getattr(errors, kind))
         FairdrawError.__init__(refusal, text, **facts)

@@ -1,0 +1,32 @@
+"""The standard workload's result as a bar chart."""
+
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from statistics import median
+
+from bench.contestant import Contestant
+from bench.rounds import P99, RATE
+
+WIDTH, LABELS, FIGURES, ROW, TOP = 760, 235, 160, 34, 46
+
+
+def write_chart(path: Path, everyone: Sequence[Contestant], ours: Sequence[Contestant]) -> None:
+    rates = sorted(((median(map(RATE, each.rounds)), at) for at, each in enumerate(everyone)), reverse=True)
+    height = TOP + ROW * len(rates) + 8
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" '
+        'font-family="sans-serif" font-size="14" fill="#1f2328">',
+        f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>',
+        '<text x="12" y="26" font-weight="bold">Draws a second, standard workload</text>',
+    ]
+    for place, (rate, at) in enumerate(rates):
+        each, y = everyone[at], TOP + ROW * place
+        length = round((WIDTH - LABELS - FIGURES) * rate / rates[0][0])
+        colour = "#0b5cad" if each in ours else "#9aa4af"
+        parts += [
+            f'<text x="{LABELS - 10}" y="{y + 17}" text-anchor="end">{escape(each.name)}</text>',
+            f'<rect x="{LABELS}" y="{y}" width="{length}" height="24" fill="{colour}"/>',
+            f'<text x="{LABELS + length + 8}" y="{y + 17}">{rate:,.0f}, p99 {median(map(P99, each.rounds)):.0f} ms</text>',
+        ]
+    path.write_text("\n".join([*parts, "</svg>", ""]))

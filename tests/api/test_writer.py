@@ -1,0 +1,81 @@
+"""The second process that settles draws."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from fairdraw import Fairdraw
+from tests.support.campaigns import CAMPAIGN, apply, prize
+from tests.support.daemon import live_processes, wait_until
+from tests.support.load import Load, draw_all, new_players
+
+ON = {"FAIRDRAW_WRITER_PROCESS": "on"}
+
+
+@pytest.fixture
+def key(sqlite_url):
+    with Fairdraw(sqlite_url) as app:
+        apply(
+            app,
+            prize(odds="50%", stock=300, code_set="gifts"),
+            code_sets=[{"id": "gifts"}],
+            limits={"draws_per_user": 1},
+        )
+        return app.keys.create("draw").secret
+
+
+def pid_of(server, event, nth=1):
+    def found():
+        return [json.loads(line)["pid"] for line in server.log().splitlines() if f'"{event}"' in line]
+
+    wait_until(lambda: len(found()) >= nth, event)
+    return found()[nth - 1]
+
+
+def has_ended(pid):
+    return pid not in {process.pid for process in live_processes()}
+
+
+def test_answers_and_refusals_are_those_of_a_worker_alone(sqlite_url, key, serve):
+    servers = [serve(sqlite_url, env=ON), serve(sqlite_url, env={"FAIRDRAW_WRITER_PROCESS": "off"})]
+    pid_of(servers[0], "a writer is ready")
+    players = new_players(50)
+    first, again = (draw_all(server.port, key, CAMPAIGN, players).answers for server in servers)
+    assert first == again and len(first) == 50
+    refusals = [
+        s.client(key).post(f"/v1/campaigns/{CAMPAIGN}/draws", json={"user_id": players[0]}) for s in servers
+    ]
+    assert refusals[0].json()["limit"] == "draws_per_user" and refusals[0].content == refusals[1].content
+
+
+def test_load_starts_a_writer_and_its_death_loses_no_answer(sqlite_url, key, serve):
+    server, players = serve(sqlite_url), new_players(4_000)
+    with Load(server.port, key, CAMPAIGN, new_players(1_500), connections=120):
+        pass
+    writer = pid_of(server, "a writer is ready")
+    with Load(server.port, key, CAMPAIGN, players, connections=200) as load:
+        load.wait_for(1_000)
+        os.kill(writer, signal.SIGKILL)
+    assert not load.unanswered and {status for status, _ in load.answers.values()} <= {200, 503}
+    retried = draw_all(server.port, key, CAMPAIGN, players).drawn()
+    assert load.drawn().items() <= retried.items() and len(retried) == len(players)
+    with Fairdraw(sqlite_url) as app:
+        assert (app.check().problems, app.campaigns.get(CAMPAIGN).draws) == ([], 5_500)
+
+
+def test_a_dead_worker_is_replaced_and_no_writer_outlives_its_worker(sqlite_url, key, serve):
+    server = serve(sqlite_url, env=ON)
+    writer = pid_of(server, "a writer is ready")
+    os.kill(pid_of(server, "serving"), signal.SIGKILL)
+    wait_until(lambda: has_ended(writer), "the writer to end")
+    writer = pid_of(server, "a writer is ready", 2)
+
+    with Load(server.port, key, CAMPAIGN, new_players(3_000)) as load:
+        load.wait_for(200)
+        os.killpg(server.main_pid(), signal.SIGTERM)  # as systemd and Ctrl-C do
+    wait_until(lambda: not server.running, "the server to stop")
+    assert has_ended(writer) and {status for status, _ in load.answers.values()} == {200}
+    with Fairdraw(sqlite_url) as app:
+        assert app.campaigns.get(CAMPAIGN).draws == len(load.answers)
