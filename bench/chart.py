@@ -23,10 +23,11 @@ def write_chart(path: Path, everyone: Sequence[Contestant], ours: Sequence[Conte
     for place, (rate, at) in enumerate(rates):
         each, y = everyone[at], TOP + ROW * place
         length = round((WIDTH - LABELS - FIGURES) * rate / rates[0][0])
+        p99_ms = median(map(P99, each.rounds))
         colour = "#0b5cad" if each in ours else "#9aa4af"
         parts += [
             f'<text x="{LABELS - 10}" y="{y + 17}" text-anchor="end">{escape(each.name)}</text>',
             f'<rect x="{LABELS}" y="{y}" width="{length}" height="24" fill="{colour}"/>',
-            f'<text x="{LABELS + length + 8}" y="{y + 17}">{rate:,.0f}, p99 {median(map(P99, each.rounds)):.0f} ms</text>',
+            f'<text x="{LABELS + length + 8}" y="{y + 17}">{rate:,.0f}, p99 {p99_ms:.0f} ms</text>',
         ]
     path.write_text("\n".join([*parts, "</svg>", ""]))

@@ -18,7 +18,7 @@ NAT_ADDRESSES = 200
 SCRIPT_REQUESTS = 500  # then its author starts over with new names
 SCRIPTS_AT_ONCE = 60
 
-BROWSER = "Mozilla/5.0 (Linux; Android 14; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Mobile Safari/537.36"
+BROWSER = "Mozilla/5.0 (Linux; Android 14; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Mobile"
 
 
 class Request(NamedTuple):

@@ -15,7 +15,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     replica_url: str | None = None
     redis_url: str | None = None
     secret: str | None = None
-    pool_size: Annotated[int, Meta(ge=4, le=200)] = 10
+    pool_size: Annotated[int, Meta(ge=5, le=200)] = 10
     writer_process: Literal["auto", "on", "off"] = "auto"
     queue_max: Annotated[int, Meta(ge=1, le=1_000_000)] = 10_000
     queue_wait_ms: Annotated[int, Meta(ge=1, le=60_000)] = 1_000

@@ -187,7 +187,7 @@ def test_postgresql_commits_really_wait_for_the_disk(primary):
 def test_connections_against_every_limit(primary):
     url = primary.url
     assert level(url, "connections", launch=Launch(2, 1)) == "ok"
-    assert level(url, "connections", launch=Launch(2, 1), pool_size=12) == "warning"
+    assert level(url, "connections", launch=Launch(2, 1), pool_size=11) == "warning"
     assert level(url, "connections", launch=Launch(2, 2)) == "failure"
     assert (
         level(url, "connections", launch=Launch(2, 1), databases=f"big={primary.create_database()}")

@@ -34,8 +34,8 @@ REFILL_EVERY_S = 0.5
 HEARTBEAT_EVERY_S = 0.5
 HEARTBEAT_WAIT_S = 2
 
-# The writer, the reloading of caches and the chores must never wait for a connection.
-_RESERVED_CONNECTIONS = 3
+# Batches, the reloading of caches, the chores and the delivery of events must never wait for a connection.
+_RESERVED_CONNECTIONS = 4
 
 
 class Lane:

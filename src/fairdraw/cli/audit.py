@@ -74,10 +74,11 @@ def report(file: str, /, *, output: OutputFile, common: Common = DEFAULTS) -> No
 
 @app.command
 def seal(*, common: Common = DEFAULTS) -> None:
-    """Seal every seed with FAIRDRAW_SECRET. To change the secret, put the old one in FAIRDRAW_OLD_SECRET."""
+    """Seal seeds and webhook secrets with FAIRDRAW_SECRET. To change it, put the old one in FAIRDRAW_OLD_SECRET."""
     with common.open() as fairdraw:
         given = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip()
         old = Vault(given, "FAIRDRAW_OLD_SECRET") if given else fairdraw.vault
         storages, reseal = fairdraw.databases.complete(), fairdraw.vault.reseal_all
         count = sum(storage.write(lambda tx: reseal(tx, old)) for storage in storages)
+        fairdraw.events.reseal(given or None)
     common.show({"sealed": count}, f"Sealed {count} seeds. Restart every server with this FAIRDRAW_SECRET.")

@@ -11,6 +11,7 @@ from sqlalchemy import insert, select, update
 
 from fairdraw.errors import InvalidRequest, LimitReached, NotFound
 from fairdraw.events.outbox import EventType
+from fairdraw.sealing import unseal
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import receivers
 from fairdraw.times import from_ms
@@ -112,3 +113,9 @@ def replace_secret(tx: Tx, receiver_id: str, stored_secret: bytes) -> None:
 def _receiver(row: Any) -> Receiver:
     types = tuple(row.types.split()) if row.types else None
     return Receiver(row.id, row.kind, row.url, types, row.retry_seconds, from_ms(row.created_ms))
+
+
+def open_secret(passphrase: str | None, stored: bytes) -> bytes:
+    return unseal(
+        passphrase, stored, "a webhook's secret is sealed; set FAIRDRAW_SECRET to the secret that sealed it"
+    )

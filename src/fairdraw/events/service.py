@@ -18,9 +18,9 @@ from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
 from fairdraw.events import deliveries, receivers, reports
 from fairdraw.events.addresses import AddressPolicy, parse_target
-from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options
+from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options, open_secret
 from fairdraw.events.reports import Backlog, FailedEvent
-from fairdraw.events.sealing import SECRET_BYTES, seal, unseal
+from fairdraw.sealing import SECRET_BYTES, seal
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
@@ -167,9 +167,9 @@ class Events:
             webhooks = [each for each in receivers.listeners(tx) if each.stored_secret]
             for each in webhooks:
                 try:
-                    secret = unseal(self._passphrase, each.stored_secret)
+                    secret = open_secret(self._passphrase, each.stored_secret)
                 except FairdrawError:
-                    secret = unseal(old_passphrase, each.stored_secret)
+                    secret = open_secret(old_passphrase, each.stored_secret)
                 receivers.replace_secret(tx, each.receiver.id, seal(self._passphrase, secret))
             return len(webhooks)
 

@@ -16,8 +16,7 @@ from standardwebhooks import Webhook
 from fairdraw.errors import FairdrawError
 from fairdraw.events.addresses import AddressPolicy, parse_target
 from fairdraw.events.parcels import Outcome, Parcel, Result
-from fairdraw.events.receivers import Listener
-from fairdraw.events.sealing import unseal
+from fairdraw.events.receivers import Listener, open_secret
 
 REQUEST_S_MAX = 5.0
 ANSWER_BYTES_MAX = 65_536
@@ -101,7 +100,7 @@ class WebhookSender:
             self._socket = None
 
     def _headers(self, parcel: Parcel) -> dict[str, str]:
-        self._signer = self._signer or Webhook(unseal(self._passphrase, self._stored_secret))
+        self._signer = self._signer or Webhook(open_secret(self._passphrase, self._stored_secret))
         now = datetime.now(UTC)
         return {
             "host": self._target.authority,

@@ -17,7 +17,6 @@ from fairdraw.errors import FairdrawError, InvalidRequest, OutcomeUnknown, Setup
 from fairdraw.operations.places import Place, choose, relocated
 from fairdraw.operations.retirement import reinstate, retire
 from fairdraw.operations.sqlite_files import (
-    MOVED,
     alone,
     cause_of,
     known_revisions,
@@ -28,7 +27,7 @@ from fairdraw.operations.sqlite_files import (
 )
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
-from fairdraw.storage.schema import VERSION_TABLE, set_up
+from fairdraw.storage.schema import MOVED, VERSION_TABLE, set_up
 from fairdraw.storage.tables import metadata
 
 ROWS_PER_FETCH = 1_000

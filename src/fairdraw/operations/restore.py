@@ -21,7 +21,6 @@ from fairdraw.operations.backup import refuse_live_file, sqlite_file_of
 from fairdraw.operations.backup_file import CHUNK_BYTES, SQLITE_MAGIC, verify
 from fairdraw.operations.places import choose
 from fairdraw.operations.sqlite_files import (
-    MOVED,
     SIDE_FILES,
     beside,
     connect,
@@ -32,6 +31,7 @@ from fairdraw.operations.sqlite_files import (
     was_moved,
 )
 from fairdraw.settings import Settings
+from fairdraw.storage.schema import MOVED
 
 # The bytes that SQLite locks, by its file format. Locking them works on a file that it cannot read.
 _LOCK_START, _LOCK_BYTES = 1 << 30, 512

@@ -5,8 +5,7 @@ The file stays where it is: were it renamed, a server with the old URL would sta
 
 from typing import Any
 
-from fairdraw.operations.sqlite_files import MOVED
-from fairdraw.storage.schema import VERSION_TABLE
+from fairdraw.storage.schema import MOVED, VERSION_TABLE
 from fairdraw.storage.tables import metadata
 
 _NOTE = "retired"

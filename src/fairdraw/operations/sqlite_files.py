@@ -8,7 +8,7 @@ from typing import Any
 
 from fairdraw.errors import SetupError
 from fairdraw.storage.backend import LOCK_WAIT_MS
-from fairdraw.storage.schema import MIGRATIONS, VERSION_TABLE
+from fairdraw.storage.schema import MOVED, VERSION_TABLE, known_revisions
 
 try:
     from pysqlite3 import dbapi2 as sqlite3
@@ -17,13 +17,7 @@ except ImportError:
 
 __all__ = ["sqlite3"]
 
-# Stands in a moved database in place of its schema's revision, so that fairdraw refuses to open it.
-MOVED = "moved-to-postgresql"
 SIDE_FILES = ("-wal", "-shm", "-journal")
-
-
-def known_revisions() -> list[str]:
-    return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 def beside(path: Path, suffix: str) -> Path:

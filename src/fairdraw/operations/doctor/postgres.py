@@ -94,8 +94,8 @@ def examine_replica(storage: Storage, facts: Facts, home: Facts | None, clock: C
 
 def connections(facts: Facts, everyone: Sequence[Facts], launch: Launch, pool_size: int) -> Verdict:
     """Databases on one server share its limit, and each has a pool of its own in every worker."""
-    each = launch.servers * launch.workers * pool_size
-    plan = f"{launch.servers} servers × {launch.workers} workers × a pool of {pool_size}"
+    each = launch.servers * launch.workers * (pool_size + 1)
+    plan = f"{launch.servers} servers × {launch.workers} workers × (a pool of {pool_size} + a writer)"
     if facts.is_pooled:
         return Verdict(
             "connections",
