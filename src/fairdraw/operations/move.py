@@ -19,7 +19,6 @@ from fairdraw.operations.retirement import reinstate, retire
 from fairdraw.operations.sqlite_files import (
     alone,
     cause_of,
-    known_revisions,
     require_usable,
     revision_of,
     sqlite3,
@@ -27,7 +26,7 @@ from fairdraw.operations.sqlite_files import (
 )
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
-from fairdraw.storage.schema import MOVED, VERSION_TABLE, set_up
+from fairdraw.storage.schema import MOVED, VERSION_TABLE, known_revisions, set_up
 from fairdraw.storage.tables import metadata
 
 ROWS_PER_FETCH = 1_000

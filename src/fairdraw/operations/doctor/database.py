@@ -9,10 +9,10 @@ from sqlalchemy import func, inspect, select, text
 from fairdraw.campaigns.vault import Vault
 from fairdraw.errors import SetupError
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
-from fairdraw.operations.sqlite_files import known_revisions, require_usable
+from fairdraw.operations.sqlite_files import require_usable
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.campaign_database import identity
-from fairdraw.storage.schema import VERSION_TABLE
+from fairdraw.storage.schema import VERSION_TABLE, known_revisions
 from fairdraw.storage.tables import campaigns
 
 COMMITS_MAX = 21
