@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -47,8 +48,9 @@ class ActionPage(Struct, frozen=True):
 
 
 def record(tx: Tx, caller: Caller, operation: str, target: str) -> None:
-    row = insert(actions).values(at_ms=tx.now_ms(), key_id=caller.key_id, operation=operation, target=target)
-    tx.write_home(lambda home: home.execute(row))
+    tx.execute(
+        insert(actions).values(at_ms=tx.now_ms(), key_id=caller.key_id, operation=operation, target=target)
+    )
 
 
 def list_actions(tx: Tx, before: int | None) -> ActionPage:
@@ -75,14 +77,21 @@ def perform(
     """
     ticket = caller.ticket(*action, request)
 
-    def once(tx: Tx) -> T:
+    def note(answer: T, tx: Tx) -> None:
+        record(tx, caller, action[0], about(answer) if about else action[1])
+
+    def once(tx: Tx) -> tuple[T, bool]:
         replays = Replays(tx, [ticket])
         if (stored := replays.find(ticket, answer_type)) is not None:
-            return stored
+            return stored, False
         answer = work(tx)
-        record(tx, caller, action[0], about(answer) if about else action[1])
+        if storage.home is None:
+            note(answer, tx)
         replays.add(ticket, answer)
         replays.save(tx.now_ms())
-        return answer
+        return answer, True
 
-    return storage.write(once)
+    answer, is_new = storage.write(once)
+    if is_new and storage.home:  # the record is kept at home, so it follows the commit
+        storage.home.write(partial(note, answer))
+    return answer

@@ -9,6 +9,7 @@ class FairdrawError(Exception):
 
     reason: ClassVar[str] = "internal_error"
     status: ClassVar[int] = 500
+    public: str | None = None  # what HTTP callers are told, where the message names a host or a path
 
     def __init__(self, message: str, **facts: Any) -> None:
         super().__init__(message)
@@ -148,8 +149,9 @@ class Busy(FairdrawError):
     reason = "busy"
     status = 503
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, public: str | None = None) -> None:
         super().__init__(message, retry_after=1)
+        self.public = public
 
 
 class Shed(Busy):

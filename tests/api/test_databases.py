@@ -33,10 +33,13 @@ def test_a_database_that_is_down_affects_only_its_campaigns(sqlite_url, own_post
     assert client.post("/v1/campaigns/big/grants", json={"user_id": "a", "reference": "r"}).status_code == 200
     assert client.get("/v1/campaigns/big/public").json()["state"] == "open"
 
+    with ThreadPoolExecutor(10) as threads:  # open connections wait longer than new ones
+        list(threads.map(client.get, ["/v1/campaigns/big"] * 100))
     getattr(own_postgres, fail)()
     try:
-        with ThreadPoolExecutor(12) as threads:
+        with ThreadPoolExecutor(40) as threads:
             stuck = [threads.submit(draw, "big", f"p{n}") for n in range(12)]
+            stuck += [threads.submit(client.get, "/v1/campaigns/big") for _ in range(28)]
             wait_until(lambda: "a campaign database is down" in server.log(), "the heartbeat to miss")
             assert redeem(draw("small", "bob").json()["code"]).status_code == 200
             assert client.get("/readyz").status_code == 200
@@ -44,6 +47,7 @@ def test_a_database_that_is_down_affects_only_its_campaigns(sqlite_url, own_post
             assert client.get("/v1/campaigns/big").status_code == 503
             assert 'fairdraw_database_up{database="giant"} 0.0' in client.get("/metrics").text
             if fail == "crash":
+                assert not [each for each in stuck if "127.0.0.1" in each.result().text]
                 assert {each.result().status_code for each in stuck} | {redeem(far).status_code} == {503}
                 assert draw("small", "cy", serve(sqlite_url, env=env).client(key)).status_code == 200
             getattr(own_postgres, mend)()

@@ -155,6 +155,20 @@ def test_a_broken_request_does_not_take_the_answer_of_the_one_before(run):
     run(scenario)
 
 
+def test_a_stray_line_break_begins_no_request(run, monkeypatch):
+    monkeypatch.setattr(connection, "RECEIVE_WAIT_S", 0.3)
+
+    async def scenario(site):
+        reader, writer = await site.connect(post(b"one"))
+        await answer(reader)
+        writer.write(b"\r\n")
+        await asyncio.sleep(0.5)
+        writer.write(post(b"two"))
+        assert await answer(reader) == (200, b"two")
+
+    run(scenario)
+
+
 def test_continue_is_sent_only_when_the_body_is_wanted(run):
     async def scenario(site):
         reader, writer = await site.connect(post(b"abc", "Expect: 100-continue")[:-3])

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 
 import pytest
 
@@ -79,3 +80,14 @@ def test_a_dead_worker_is_replaced_and_no_writer_outlives_its_worker(sqlite_url,
     assert has_ended(writer) and {status for status, _ in load.answers.values()} == {200}
     with Fairdraw(sqlite_url) as app:
         assert app.campaigns.get(CAMPAIGN).draws == len(load.answers)
+
+
+def test_a_stuck_writer_is_ended(sqlite_url, key, serve, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from fairdraw.api.writer import handle; handle.ANSWER_WAIT_S = 1"
+    )
+    server = serve(sqlite_url, env=ON | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])})
+    os.kill(writer := pid_of(server, "a writer is ready"), signal.SIGSTOP)
+    assert draw_all(server.port, key, CAMPAIGN, ["ann"]).answers["ann"].status == 503
+    wait_until(lambda: has_ended(writer) and "a writer ended" in server.log(), "the writer to be ended")
+    assert draw_all(server.port, key, CAMPAIGN, ["ann"]).drawn()

@@ -6,7 +6,7 @@ from sqlalchemy import text
 from fairdraw import Fairdraw
 from fairdraw.audit.verify import verify_audit
 from fairdraw.codes.format import Format
-from fairdraw.errors import AlreadyRedeemed, Blocked, Busy, InvalidDocument, SetupError, UnknownCode, WrongSet
+from fairdraw.errors import AlreadyRedeemed, Blocked, Busy, InvalidDocument, SetupError, UnknownCode
 from fairdraw.settings import Settings
 from fairdraw.storage.databases import parse_databases
 from tests.support.campaigns import apply, players, prize, rules
@@ -136,7 +136,7 @@ def test_imports_are_unique_across_databases(app, tmp_path):
     with pytest.raises(InvalidDocument, match="already in the database 'giant'"):
         app.code_sets.import_file("own", file)
     apply(app, id="fair", exchanges=[{"code_set": "own", "chances": 1}])
-    with pytest.raises(WrongSet):
+    with pytest.raises(UnknownCode):
         app.exchange("fair", "ann", "000000000002")
     assert app.exchange("gala", "ann", "000000000002").count == 1
     assert app.check().problems == []

@@ -84,6 +84,21 @@ def test_reports_fall_back_and_are_never_stale(app, servers, request, fail, mend
     assert served_by_replica(app, app.campaigns.list)
 
 
+def test_a_replica_that_freezes_in_mid_report_is_given_up_on(app, servers, patient, monkeypatch):
+    monkeypatch.setattr(replica, "REPORT_WAIT_S", 0.5)
+    servers[1].catch_up()
+
+    def report(tx):
+        if tx.storage.name == "replica":
+            servers[1].freeze()
+        return tx.now_ms() and tx.storage.name
+
+    try:
+        assert app.storage.report(report) == "home"
+    finally:
+        servers[1].thaw()
+
+
 def test_a_standby_of_another_database_is_not_used(app, servers, patient):
     url = servers[0].create_database()
     servers[1].catch_up()

@@ -20,7 +20,7 @@ from fairdraw.guards import blocks, suspects
 from fairdraw.logs import get_logger
 from fairdraw.storage import Storage, replays
 from fairdraw.storage.batcher import Batcher, Staged
-from fairdraw.storage.campaign_database import CampaignDatabase
+from fairdraw.storage.campaign_database import VISITORS_MAX, CampaignDatabase, mark_as_visitor
 
 log = get_logger(__name__)
 
@@ -50,7 +50,12 @@ class Lane:
         settings = app.settings
         self.storage = storage
         self._loop = loop
-        self._threads = ThreadPoolExecutor(settings.pool_size - _RESERVED_CONNECTIONS, "fairdraw-call")
+        threads = settings.pool_size - _RESERVED_CONNECTIONS
+        if storage.home:
+            self._threads = ThreadPoolExecutor(threads, "fairdraw-call")
+        else:  # the home lane takes the calls that may go to any database
+            threads += VISITORS_MAX * len(app.databases.others)
+            self._threads = ThreadPoolExecutor(threads, "fairdraw-call", mark_as_visitor)
         self.background = ThreadPoolExecutor(1, "fairdraw-background")
         self.chore_thread = ThreadPoolExecutor(1, "fairdraw-chores")
         self._calls = 0

@@ -45,7 +45,9 @@ def problem(error: Exception) -> Reply:
         headers.append(("allow", error.facts["allow"]))
     if error.status == HTTPStatus.UNAUTHORIZED:
         headers.append(("www-authenticate", "Bearer"))
-    document = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, error.reason, str(error))
+    document = Problem(
+        "about:blank", HTTPStatus(error.status).phrase, error.status, error.reason, error.public or str(error)
+    )
     return Reply(error.status, headers, msgspec.json.encode(msgspec.structs.asdict(document) | error.facts))
 
 

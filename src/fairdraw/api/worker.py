@@ -72,8 +72,8 @@ class Worker:
         return answer
 
     async def close(self) -> None:
-        await asyncio.gather(*(lane.close() for lane in self.lanes.values()))
         self._stop_delivery()
+        await asyncio.gather(*(lane.close() for lane in self.lanes.values()))
         self.app.close()
 
     async def _store_pulse(self) -> None:

@@ -78,8 +78,8 @@ class Ledger:
 
         find_codes.then(self._tx, self._wanted, keep)
 
-    def find(self, text: str) -> Account | None:
-        if text in self._elsewhere:
+    def find(self, text: str, *, here_only: bool = False) -> Account | None:
+        if text in self._elsewhere and not here_only:
             raise Elsewhere(self._elsewhere[text])
         return self._by_text.get(text)
 

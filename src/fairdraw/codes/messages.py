@@ -31,6 +31,7 @@ class CodeRequest(Struct, frozen=True, gc=False):
     caller: Caller
     ticket: Ticket | None
     allowances: tuple[Allowance, ...]
+    here_only: bool = False  # a code of another database is then unknown
 
 
 class UseRequest(Struct, frozen=True, gc=False):

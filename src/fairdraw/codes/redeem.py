@@ -101,7 +101,7 @@ class _Till:
     def _find_code(self, request: CodeRequest) -> Account:
         self._guesses.admit(request.allowances, self._now_ms)
         for text in request.spellings:
-            account = self._ledger.find(text)
+            account = self._ledger.find(text, here_only=request.here_only)
             if account and account.code.state is not State.READY:
                 set_id = account.code_set.id
                 if not request.caller.may_use(set_id):

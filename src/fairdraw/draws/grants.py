@@ -20,7 +20,6 @@ from fairdraw.campaigns.records import (
 from fairdraw.campaigns.views import phase_of
 from fairdraw.codes.messages import CodeRequest, Redemption, code_request
 from fairdraw.codes.redeem import settle_redemptions
-from fairdraw.codes.registry import Elsewhere
 from fairdraw.draws.chances import NEW_PLAYER, Earned, chances_left, usable
 from fairdraw.draws.games import Games
 from fairdraw.draws.grant_rows import Grant, GrantRow, find_by_reference, load_earned, store_grants
@@ -136,7 +135,7 @@ class _Batch:
             answer: Any = result
             if isinstance(result, Redemption):
                 answer = self._exchange(self._requests[places[0]], result)
-            elif isinstance(result, (WrongSet, Elsewhere)):
+            elif isinstance(result, WrongSet):
                 answer = WrongSet("this code cannot be exchanged for chances in this campaign")
             for place in places:
                 answers[place] = answer
@@ -185,7 +184,7 @@ class _Batch:
         sets = tuple(exchange.code_set for exchange in self._games[request.campaign_id].game.rules.exchanges)
         if not sets or request.code is None:
             raise WrongSet("this campaign takes no codes; add [[exchanges]] to its file")
-        return replace(request.code, caller=Caller(request.code.caller.key_id, None, sets))
+        return replace(request.code, caller=Caller(request.code.caller.key_id, None, sets), here_only=True)
 
     def _exchange(self, request: GrantRequest, redemption: Redemption) -> Grant:
         exchanges = self._games[request.campaign_id].game.rules.exchanges

@@ -80,7 +80,8 @@ class GuardedDraws:
             requests = [attempts[place].request for place in spent]
             found = self._storage.read(lambda tx: answer_without_drawing(self._games, tx, requests))
             for place, answer in zip(spent, found, strict=True):
-                answers[place] = answer
+                # A stored draw is given only under the lock, which waits for a synchronous standby.
+                answers[place] = answer if isinstance(answer, FairdrawError) else None
         if rest := [place for place, answer in enumerate(answers) if answer is None]:
             requests = [attempts[place].request for place in rest]
             marks = []

@@ -208,8 +208,11 @@ class Batcher:
         if self._observe:
             self._observe(len(jobs), since - jobs[0][2], time.monotonic() - since)
         for (_, waiter, _, _), answer in zip(jobs, answers, strict=True):
-            if not waiter.done():
-                waiter.set_result(answer)
+            try:
+                if not waiter.done():
+                    waiter.set_result(answer)
+            except Exception:
+                log.exception("an answer was not sent")
 
     def _enforce_waits(self) -> None:
         now = time.monotonic()

@@ -11,12 +11,20 @@ from fairdraw.errors import Busy, SetupError
 from fairdraw.storage.placements import claim, databases_of
 from fairdraw.storage.schema import set_up
 from fairdraw.storage.tables import api_keys, placements
-from fairdraw.storage.transactions import HOME, Storage, Tx
+from fairdraw.storage.transactions import HOME, UNAVAILABLE, Storage, Tx
 from fairdraw.times import Clock
 
 T = TypeVar("T")
 
 OPEN_WAIT_S = 5
+VISITORS_MAX = 12
+
+_thread = threading.local()
+
+
+def mark_as_visitor() -> None:
+    """For threads that serve every database. A stuck database can hold only VISITORS_MAX of them."""
+    _thread.visits = True
 
 
 class CampaignDatabase(Storage):
@@ -33,6 +41,7 @@ class CampaignDatabase(Storage):
         )
         self._opening = threading.Lock()
         self._opener: int | None = None  # the thread that holds that lock
+        self._visitors = threading.BoundedSemaphore(VISITORS_MAX)
 
     def probe(self) -> None:
         """Raise Busy unless it answers, suspended or not."""
@@ -43,8 +52,19 @@ class CampaignDatabase(Storage):
         if self._opener != threading.get_ident():
             if self.suspended:
                 raise self._silent()
+            if getattr(_thread, "visits", False):
+                return self._visit(work, write=write)
             self._open()
         return super()._run(work, write=write)
+
+    def _visit(self, work: Callable[[Tx], T], *, write: bool) -> T:
+        if not self._visitors.acquire(blocking=False):
+            raise Busy(f"too many requests wait for the database {self.name!r}; retry shortly")
+        try:
+            self._open()
+            return super()._run(work, write=write)
+        finally:
+            self._visitors.release()
 
     def _open(self) -> None:
         if self.number:
@@ -57,7 +77,7 @@ class CampaignDatabase(Storage):
                 set_up(self)
                 self.number = self._join()
         except SetupError as error:
-            raise Busy(f"the database {self.name!r} cannot be used: {error}") from None
+            raise Busy(f"the database {self.name!r} cannot be used: {error}", public=UNAVAILABLE) from None
         finally:
             self._opener = None
             self._opening.release()

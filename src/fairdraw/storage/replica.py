@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import text
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 CATCH_UP_WAIT_S = 0.25
 ANSWER_WAIT_S = 1.0
+REPORT_WAIT_S = 5.0
 REST_S = 2.0
 _POLL_S = 0.005
 
@@ -47,13 +49,11 @@ class Replicated(Storage):
     def report(self, work: Callable[[Tx], T]) -> T:
         if time.monotonic() >= self._rest_until:
             flushed = self.read(lambda tx: tx.execute(_FLUSHED).one())
-            caught_up = self._askers.submit(self._await_replay, flushed)
             try:
-                caught_up.result(ANSWER_WAIT_S)
-                result = self.replica.read(work)
-            except (Busy, TimeoutError) as error:
-                caught_up.cancel()
-                self._rest(str(error) or "it is not answering")
+                self._ask(partial(self._await_replay, flushed), ANSWER_WAIT_S)
+                result = self._ask(partial(self.replica.read, work), REPORT_WAIT_S)
+            except Busy as error:
+                self._rest(str(error))
             else:
                 if not self.replica_in_use:
                     log.info("the replica serves reports again")
@@ -65,6 +65,13 @@ class Replicated(Storage):
         self._askers.shutdown(wait=False, cancel_futures=True)
         self.replica.close()
         super().close()
+
+    def _ask(self, question: Callable[[], T], wait_s: float) -> T:
+        answer = self._askers.submit(question)
+        if not wait([answer], wait_s).done:
+            answer.cancel()
+            raise Busy("it is not answering")
+        return answer.result()
 
     def _await_replay(self, flushed: Any) -> None:
         deadline = time.monotonic() + CATCH_UP_WAIT_S

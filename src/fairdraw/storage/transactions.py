@@ -15,6 +15,9 @@ T = TypeVar("T")
 
 ATTEMPTS_MAX = 5
 HOME = "home"
+UNAVAILABLE = (
+    "the database is unavailable, and the server's log says why; retry with the same idempotency key"
+)
 
 
 class LostRace(Exception):
@@ -111,10 +114,13 @@ class Storage:
                 cause = self.backend.describe(_cause(error))
                 if committing:
                     raise OutcomeUnknown(
-                        f"the database did not confirm the commit ({cause}); retry with the same idempotency key"
+                        f"the database did not confirm the commit ({cause}); retry with the same idempotency key",
+                        public="the database did not confirm the commit; retry with the same idempotency key",
                     ) from None
                 if failure is Failure.UNAVAILABLE or not connected:
-                    raise Busy(f"the database is unavailable ({cause}); retry once it is back") from None
+                    raise Busy(
+                        f"the database is unavailable ({cause}); retry once it is back", UNAVAILABLE
+                    ) from None
                 if failure is Failure.DISCONNECTED:
                     self.backend.engine.dispose()  # its idle connections died with this one
         raise Busy(

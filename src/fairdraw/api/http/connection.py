@@ -79,7 +79,7 @@ class Connection(asyncio.Protocol):
         else:
             for start in range(0, len(data), _SLICE_BYTES):
                 self._parse(data[start : start + _SLICE_BYTES])
-        if self._incoming or self._unparsed_bytes:
+        if self._incoming or self._target:
             self._receive_by = self._receive_by or self._listener.now + RECEIVE_WAIT_S
         self._advance()
 
@@ -102,7 +102,6 @@ class Connection(asyncio.Protocol):
 
     def on_url(self, part: bytes) -> None:
         self._target += part
-        self._unparsed_bytes = self._unparsed_bytes or 1
 
     def on_header(self, raw_name: bytes, raw_value: bytes) -> None:
         name, value, headers = _NAMES[raw_name], raw_value.decode("latin-1").rstrip(" \t"), self._headers
@@ -193,7 +192,7 @@ class Connection(asyncio.Protocol):
         self._line.popleft()
         self._close_by = self._listener.now + IDLE_WAIT_S
         if not exchange.keep_alive or not (self.is_receiving or self._line):
-            self._close(linger=not exchange.complete or bool(self._line) or self._unparsed_bytes > 0)
+            self._close()
         elif self._line or self._paused:
             self._receive_by = self._receive_by and self._listener.now + RECEIVE_WAIT_S
             asyncio.get_running_loop().call_soon(self._advance)
@@ -231,7 +230,11 @@ class Connection(asyncio.Protocol):
         if self.is_receiving and waits_on_client and 0 < self._receive_by < now:
             self.refuse(unfinished())
         elif now > self._close_by and (self._clogged or not (self._line or self._receive_by)):
-            self._transport.abort()
+            if self._transport.is_closing() or self._line:
+                self._transport.abort()
+            else:  # what is left to send gets its time
+                self._close_by = now + SEND_WAIT_S
+                self._transport.close()
 
     def close_if_idle(self) -> None:
         if not (self._serving or (self._line and self._line[0].complete)):
@@ -245,17 +248,14 @@ class Connection(asyncio.Protocol):
         if self._incoming:
             self._incoming.wake()
 
-    def _close(self, *, linger: bool) -> None:
+    def _close(self) -> None:
         """Closing on unread input resets the connection, which can destroy the answer. So that is drained."""
         self._stop_receiving()
         self._line.clear()
         self._incoming = None
-        if linger:
-            self._close_by = self._listener.now + LINGER_S
-            self._transport.write_eof()
-            self._advance()
-        else:
-            self._transport.close()
+        self._close_by = self._listener.now + LINGER_S
+        self._transport.write_eof()
+        self._advance()
 
 
 def _is_small(exchange: Exchange) -> bool:

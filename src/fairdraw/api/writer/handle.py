@@ -23,6 +23,7 @@ log = get_logger(__name__)
 # Smaller batches mean that one core keeps up, so the second process is not worth its memory.
 START_AT_BATCH = 32
 START_WAIT_S = 30
+ANSWER_WAIT_S = 15
 RESTART_GAP_S = 5
 STOP_WAIT_S = 3
 
@@ -53,8 +54,12 @@ class Writer:
         channel = free.get()
         try:
             channel.send_bytes(messages.encode(requests))
+            if not channel.poll(ANSWER_WAIT_S):
+                self._process.kill()
+                raise TimeoutError
             return messages.decode_answers(channel.recv_bytes())
         except (OSError, EOFError):
+            channel.close()  # a late answer must not be taken for the next batch's
             raise OutcomeUnknown("the writer process ended; retry with the same idempotency key") from None
         finally:
             free.put(channel)
@@ -89,7 +94,7 @@ class Writer:
                 with suppress(OSError, EOFError):
                     first.send_bytes(messages.encode((self._app.settings, self._storage.name)))
                     if first.poll(START_WAIT_S) and first.recv_bytes():
-                        self._offer(process.pid)
+                        self._offer(process)
                         process.wait()
                 self._free = None
                 process.kill()
@@ -101,9 +106,10 @@ class Writer:
             log.error("a writer cannot start; draws go on without it", cause=str(error))
         self._start_after = time.monotonic() + RESTART_GAP_S
 
-    def _offer(self, pid: int) -> None:
+    def _offer(self, process: "subprocess.Popen[bytes]") -> None:
+        self._process = process
         free: SimpleQueue[Connection] = SimpleQueue()
         for channel in self._channels:
             free.put(channel)
         self._free = free
-        log.info("a writer is ready", database=self._storage.name, pid=pid)
+        log.info("a writer is ready", database=self._storage.name, pid=process.pid)

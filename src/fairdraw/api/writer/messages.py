@@ -23,7 +23,7 @@ _decode_answers = msgspec.msgpack.Decoder(tuple[list[Draw | None], list[_Refusal
 def encode_answers(answers: Answers) -> bytes:
     draws = [answer if isinstance(answer, Draw) else None for answer in answers]
     refusals = [
-        (place, type(answer).__name__, str(answer), answer.facts)
+        (place, type(answer).__name__, answer.public or str(answer), answer.facts)
         for place, answer in enumerate(answers)
         if not isinstance(answer, Draw)
     ]
