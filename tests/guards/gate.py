@@ -1,6 +1,5 @@
 """One server's guards without its HTTP, under the test's clock."""
 
-from fairdraw.draws.guarded import Attempt
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import RateLimited
 from fairdraw.guards.addresses import parse_address
@@ -24,10 +23,10 @@ class Gate:
         policy = Policy(CAMPAIGN, self.rules.guards)
         visit = visit_of(policy, now_ms, player, request.key, ip and parse_address(ip), device, agent)
         try:
-            self.guards.trails.admit(CAMPAIGN, now_ms, visit.trails)
+            attempt = self.guards.admit(visit, request, self.rules.when_blocked == "refuse")
         except RateLimited as refusal:
             return refusal
-        [answer] = self.guards.run([Attempt(visit, request, self.rules.when_blocked == "refuse")])
+        [answer] = self.guards.run([attempt])
         if isinstance(answer, RateLimited):
             self.guards.trails.take_back(CAMPAIGN, now_ms, visit.trails, answer)
         return answer

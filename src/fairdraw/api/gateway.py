@@ -17,6 +17,7 @@ from fairdraw.api.players import Player, player_of, queue_draw
 from fairdraw.api.wire import decode_body, idempotency_key, problem
 from fairdraw.api.worker import Worker
 from fairdraw.campaigns.file import FILE_BYTES_MAX
+from fairdraw.draws.messages import SpeltDraw
 from fairdraw.errors import FairdrawError
 from fairdraw.keys import Key
 
@@ -59,6 +60,7 @@ class Gateway:
             return False
         body = decode_body(DRAW.decoder, exchange.body)
         queue_draw(worker, lane, listing, caller, body, idempotency_key(headers), self._reply, exchange)
+        exchange.discard_request()
         return True
 
     async def _serve(self, exchange: Exchange) -> None:
@@ -96,4 +98,4 @@ class Gateway:
             self._worker.metrics.count_refusal(known.reason)
             exchange.answer(*problem(answer))
         else:
-            exchange.answer_json(_encode(answer))
+            exchange.answer_json(answer.json if type(answer) is SpeltDraw else _encode(answer))

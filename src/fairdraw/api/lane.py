@@ -14,7 +14,7 @@ from fairdraw.campaigns.directory import Directory
 from fairdraw.codes import guesses
 from fairdraw.draws import pulse
 from fairdraw.draws.guarded import GuardedDraws
-from fairdraw.draws.messages import Draw
+from fairdraw.draws.messages import Draw, SpeltDraw
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.guards import blocks, suspects
 from fairdraw.logs import get_logger
@@ -68,7 +68,7 @@ class Lane:
         )
         self._writer = writer = Writer(app, storage)
         run = guards.on(storage, writer.settle).run if guards else writer.settle
-        self.draws: Staged[Any, Draw] = Staged(run, writer.is_running)
+        self.draws: Staged[Any, Draw | SpeltDraw] = Staged(run, writer.is_running)
         self.directory = Directory(storage)
         self.campaigns = Snapshot(lambda: loop.run_in_executor(self.background, self.directory.reload))
         self.chores: list[asyncio.Task[None]] = []

@@ -5,15 +5,14 @@ import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 
 from fairdraw.api.lane import Lane
 from fairdraw.api.worker import Worker
 from fairdraw.campaigns.directory import Listing
 from fairdraw.campaigns.records import unknown_campaign
 from fairdraw.campaigns.rules import Rules
-from fairdraw.draws.guarded import Attempt
-from fairdraw.draws.messages import NOT_DRAWN, Draw, draw_request
+from fairdraw.draws.messages import NOT_DRAWN, Draw, SpeltDraw, draw_request
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, RateLimited, Shed
 from fairdraw.guards.addresses import Address, client_address, parse_address
 from fairdraw.guards.tokens import PlayerToken
@@ -42,6 +41,8 @@ class Player(Struct, frozen=True):
     user_agent: str | None
 
 
+Outcome = Draw | SpeltDraw | FairdrawError
+
 _NO_CLIENT = Client()
 
 
@@ -67,9 +68,9 @@ async def draw(
     return await answer
 
 
-def _resolve(future: "asyncio.Future[Draw | FairdrawError]", answer: Draw | FairdrawError) -> None:
+def _resolve(future: "asyncio.Future[Draw | FairdrawError]", answer: Outcome) -> None:
     if not future.done():
-        future.set_result(answer)
+        future.set_result(json.decode(answer.json, type=Draw) if isinstance(answer, SpeltDraw) else answer)
 
 
 def queue_draw(
@@ -79,7 +80,7 @@ def queue_draw(
     caller: Any,
     body: DrawBody,
     once: str | None,
-    reply: Callable[[Any, Draw | FairdrawError], None],
+    reply: Callable[[Any, Outcome], None],
     asker: Any,
 ) -> None:
     """Raises for a bad request. Any other outcome goes to `reply(asker, outcome)`, now or after the commit."""
@@ -109,9 +110,9 @@ def queue_draw(
             visit = visit_of(
                 listing.policy, now_ms, request.user_id, request.key, address, device_id, user_agent
             )
-            guards.trails.admit(campaign_id, now_ms, visit.trails)
-            lane.batcher.enqueue(lane.draws, Attempt(visit, request, rules.when_blocked == "refuse"), pending)
-            pending.visit = visit
+            attempt = guards.admit(visit, request, rules.when_blocked == "refuse")
+            lane.batcher.enqueue(lane.draws, attempt, pending)
+            pending.visit = attempt.visit
     except FairdrawError as refusal:
         pending.set_result(refusal)
 
@@ -121,7 +122,7 @@ class _Pending(Struct, gc=False):
 
     worker: Worker
     rules: Rules
-    reply: Callable[[Any, Draw | FairdrawError], None]
+    reply: Callable[[Any, Outcome], None]
     asker: Any
     started: float
     visit: Visit | None = None
@@ -129,9 +130,9 @@ class _Pending(Struct, gc=False):
     def done(self) -> bool:
         return self.asker is None
 
-    def set_result(self, answer: Draw | FairdrawError) -> None:
+    def set_result(self, answer: Outcome) -> None:
         worker, rules, asker, self.asker = self.worker, self.rules, self.asker, None
-        if isinstance(answer, Draw):
+        if not isinstance(answer, FairdrawError):
             outcome: str = answer.outcome
         else:
             outcome = answer.reason

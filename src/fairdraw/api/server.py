@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -28,6 +29,8 @@ log = logs.get_logger(__name__)
 
 SHUTDOWN_WAIT_S = 20
 DRAIN_WAIT_S = 15
+# A thread with a batch for the writer waits this long for a busy event loop. Python's own 5 ms would idle it.
+SWITCH_INTERVAL_S = 0.0005
 _PARENT_CHECK_S = 0.25
 
 
@@ -69,6 +72,7 @@ def _work(
         # Requests make many short-lived objects and next to no cycles.
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
         url = url_of(*bound.getsockname()[:2])
         await listener.open(bound)
         log.info("serving", url=url, database=worker.app.storage.backend.label, pid=os.getpid())

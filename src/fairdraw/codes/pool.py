@@ -70,7 +70,10 @@ class Pool:
         code_set = storage.read(partial(load_set, set_id=set_id, lock=False))
         key, size = list_key(code_set), self._size_for(code_set)
         hints: list[int] = []
-        if code_set.ready > redis.llen(key):
+        # A batch in flight has taken hints whose rows still look ready, so only the set's lock can tell.
+        if code_set.ready > redis.llen(key) and storage.write(
+            lambda tx: load_set(tx, set_id, lock=True).ready > redis.llen(key)
+        ):
             # Rows that Redis has forgotten come first, so that none is stranded.
             listed = set(redis.lrange(key, 0, -1))
             ready = storage.read(lambda tx: ready_codes(tx, code_set, size + len(listed)))

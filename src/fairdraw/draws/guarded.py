@@ -9,10 +9,10 @@ from msgspec import Struct
 from fairdraw.cache.generations import Generations
 from fairdraw.cache.redis import SharedCache
 from fairdraw.draws.games import Games
-from fairdraw.draws.messages import Draw, DrawRequest
+from fairdraw.draws.messages import Draw, DrawRequest, SpeltDraw
 from fairdraw.draws.refusals import blocked
 from fairdraw.draws.settle import answer_without_drawing
-from fairdraw.errors import FairdrawError, LimitReached
+from fairdraw.errors import FairdrawError, LimitReached, RateLimited
 from fairdraw.guards.block_filter import BlockFilter
 from fairdraw.guards.bots import judge
 from fairdraw.guards.shared import SharedTrails
@@ -24,17 +24,17 @@ from fairdraw.storage import Storage
 MEGABYTE = 1_000_000
 
 # Settles a batch, and returns after its commit.
-Commit = Callable[[Sequence[DrawRequest]], Sequence[Draw | FairdrawError]]
+Commit = Callable[[Sequence[DrawRequest]], Sequence[Draw | SpeltDraw | FairdrawError]]
 
 
 class Attempt(Struct, frozen=True, gc=False):
-    visit: Visit
+    visit: Visit | None  # None once it has been judged
     request: DrawRequest
     refuses_blocked: bool
 
 
 class GuardedDraws:
-    """One server process's guards. `trails` belongs to the event loop, and `run` to the writer."""
+    """One server process's guards. `admit` belongs to the event loop, and `run` to the batcher's threads."""
 
     def __init__(
         self,
@@ -61,51 +61,67 @@ class GuardedDraws:
         other._storage, other._settle, other._spent = storage, settle, Generations(self._spent_bytes)
         return other
 
-    def run(self, attempts: Sequence[Attempt]) -> list[Draw | FairdrawError]:
+    def admit(self, visit: Visit, request: DrawRequest, refuses_blocked: bool) -> Attempt:
+        """Raises RateLimited by this process's own counts. Without Redis these are all the evidence there is."""
+        self.trails.admit(request.campaign_id, visit.at_ms, visit.trails)
+        if self._shared:
+            return Attempt(visit, request, refuses_blocked)
+        self._judge(visit, request)
+        return Attempt(None, request, refuses_blocked)
+
+    def run(self, attempts: Sequence[Attempt]) -> list[Draw | SpeltDraw | FairdrawError]:
         answers: list[Any] = [None] * len(attempts)
-        admitted = (
-            self._shared.admit([a.visit for a in attempts]) if self._shared else [False] * len(attempts)
-        )
+        requests = [attempt.request for attempt in attempts]
+        admitted = self._share(attempts)
         spent: dict[int, None] = {}
-        for place, (attempt, outcome) in enumerate(zip(attempts, admitted, strict=True)):
-            if isinstance(outcome, FairdrawError):
-                answers[place] = outcome
-            elif self._judge(attempt) and attempt.refuses_blocked and attempt.request.key is None:
+        for place, request in enumerate(requests):
+            if admitted and isinstance(admitted[place], FairdrawError):
+                answers[place] = admitted[place]
+            elif request.blocked and request.key is None and attempts[place].refuses_blocked:
                 answers[place] = blocked()  # with a key, a stored answer would come first
-            elif outcome or self._spent.get(_player(attempt)):
+            elif (admitted and admitted[place]) or self._spent.get(
+                hash((request.campaign_id, request.user_id))
+            ):
                 spent[place] = None
 
         # The mark only chooses the way. SQL still decides, so a grant or an edit counts at once.
         if spent:
-            requests = [attempts[place].request for place in spent]
-            found = self._storage.read(lambda tx: answer_without_drawing(self._games, tx, requests))
+            asked = [requests[place] for place in spent]
+            found = self._storage.read(lambda tx: answer_without_drawing(self._games, tx, asked))
             for place, answer in zip(spent, found, strict=True):
                 # A stored draw is given only under the lock, which waits for a synchronous standby.
                 answers[place] = answer if isinstance(answer, FairdrawError) else None
         if rest := [place for place, answer in enumerate(answers) if answer is None]:
-            requests = [attempts[place].request for place in rest]
             marks = []
-            for place, result in zip(rest, self._settle(requests), strict=True):
+            for place, result in zip(rest, self._settle([requests[place] for place in rest]), strict=True):
                 answers[place] = result
                 is_spent = (
-                    result.draws_left == 0 if isinstance(result, Draw) else isinstance(result, LimitReached)
+                    isinstance(result, LimitReached)
+                    if isinstance(result, FairdrawError)
+                    else result.draws_left == 0
                 )
                 if is_spent != (place in spent):
-                    self._spent.put(_player(attempts[place]), b"1" * is_spent)
-                    marks.append((attempts[place].visit, is_spent))
+                    player = (requests[place].campaign_id, requests[place].user_id)
+                    self._spent.put(hash(player), b"1" * is_spent)
+                    marks.append((*player, is_spent))
             if marks and self._shared:
                 self._shared.mark(marks)
         return answers
 
-    def _judge(self, attempt: Attempt) -> bool:
-        visit, request = attempt.visit, attempt.request
+    def _share(self, attempts: Sequence[Attempt]) -> Sequence[RateLimited | bool]:
+        """Apply all servers' counts, and judge by their evidence. Empty without Redis."""
+        if not self._shared:
+            return ()
+        visits = [attempt.visit for attempt in attempts if attempt.visit]
+        admitted = self._shared.admit(visits)
+        for visit, attempt, outcome in zip(visits, attempts, admitted, strict=True):
+            if not isinstance(outcome, RateLimited):
+                self._judge(visit, attempt.request)
+        return admitted
+
+    def _judge(self, visit: Visit, request: DrawRequest) -> None:
         request.subjects = self.blocklist.candidates(visit)
         mode = visit.policy.rules.bots
         if mode != "off" and (findings := judge(visit, self.blocklist.forgiven)):
             self.verdicts.note(visit, findings)
             request.blocked = mode == "enforce"
-        return request.blocked
-
-
-def _player(attempt: Attempt) -> int:
-    return hash((attempt.request.campaign_id, attempt.request.user_id))

@@ -46,6 +46,14 @@ class Draw(Struct, frozen=True, gc=False):
     receipt: str | None
 
 
+class SpeltDraw(Struct, frozen=True, array_like=True, gc=False):
+    """A draw as a writer process hands it back: ready to send, with what the guards and counts need."""
+
+    outcome: str
+    draws_left: int | None
+    json: bytes
+
+
 NOT_DRAWN = Draw(None, "not_drawn", None, None, None, False, None, None, None)
 
 

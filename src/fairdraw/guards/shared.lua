@@ -1,71 +1,94 @@
 -- Rate limits and evidence for one batch, over two generations of one bounded store.
--- KEYS: the young hash, the old hash. ARGV: every trail's new step, end to end; and one MessagePack
--- array of window, evidence bytes, generation bytes, entry overhead, seconds kept, visits, marks to set.
--- A visit is {time, mark to read, trails}; a trail is {field, limit, step size, bytes kept, is evidence}.
--- Each answer is {0, mark, evidence...} or {the refusing trail's place, milliseconds to wait}.
-local young, old = KEYS[1], KEYS[2]
-local window, evidence, generation, overhead, kept, visits, marks = unpack(cmsgpack.unpack(ARGV[2]))
+-- KEYS: the young hash, the old hash. ARGV: trails, marks, window, evidence bytes, generation bytes,
+-- entry overhead, seconds kept.
+-- A trail is 9 bytes of field, its kind (0 account, 1 device, 2 address), 4 bytes of limit, and its new step,
+-- which begins with the time. Each account begins a visit. A mark is an account's field, and 0 or 1.
+-- Only a visit with news is answered: {its number, 0, mark, evidence...} or
+-- {its number, the refusing trail's place, milliseconds to wait}.
+local young, old, trails, marks = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
+local window, evidence, generation, overhead = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+local sub, decode = string.sub, struct.unpack
 
-local fields, values, sizes, changed = {}, {}, {}, {}
-local function want(field)
-  if not values[field] then
-    values[field] = ''
-    fields[#fields + 1] = field
+-- Parallel arrays, since a table for each trail would cost more than the look-ups. A visit's first entry
+-- is the field of its account's mark.
+local fields, limits, steps, starts = {}, {}, {}, {}
+local count, read = 0, 1
+while read < #trails do
+  local field, kind, limit = decode('>c9BI4', trails, read)
+  if kind == 0 then
+    count = count + 1
+    fields[count], limits[count], steps[count], starts[#starts + 1] = field .. 's', 0, '', count
   end
+  local size = kind == 2 and 8 or 20
+  count = count + 1
+  fields[count], limits[count], steps[count] = field, limit, sub(trails, read + 14, read + 13 + size)
+  read = read + 14 + size
 end
-local read = 0
-for _, visit in ipairs(visits) do
-  want(visit[2])
-  for _, trail in ipairs(visit[3]) do
-    want(trail[1])
-    trail[3], read = string.sub(ARGV[1], read + 1, read + trail[3]), read + trail[3]
-  end
-end
-if #fields > 0 then
+starts[#starts + 1] = count + 1
+
+local values, sizes = {}, {}
+if count > 0 then
   local new, aged = redis.call('HMGET', young, unpack(fields)), redis.call('HMGET', old, unpack(fields))
-  for at, field in ipairs(fields) do
-    values[field] = new[at] or aged[at] or ''
-    sizes[field] = new[at] and #new[at]
+  for at = 1, count do
+    local value = new[at] or aged[at]
+    if value then values[fields[at]], sizes[fields[at]] = value, new[at] and #value end
   end
 end
 
-local answers = {}
-for number, visit in ipairs(visits) do
-  local answer
-  for place, trail in ipairs(visit[3]) do
-    local steps, span = values[trail[1]], trail[2] * #trail[3]
-    if span > 0 and span <= #steps then
-      local age = visit[1] - struct.unpack('>d', steps, #steps - span + 1)
-      if math.abs(age) < window then
-        changed[trail[1]] = true
-        if not answer or window - age > answer[2] then answer = { place, window - age } end
+local writes, written, places, added = {}, 0, {}, 0
+local function store(field, value)
+  local place = places[field]
+  if place then
+    added = added + #value - #writes[place]
+  else
+    written, added = written + 2, added + #value - (sizes[field] or -overhead)
+    place = written
+    places[field], writes[place - 1] = place, field
+  end
+  writes[place], values[field] = value, value
+end
+
+local news = {}
+for number = 1, #starts - 1 do
+  local first, last = starts[number] + 1, starts[number + 1] - 1
+  local marked = (values[fields[first - 1]] or '') ~= ''
+  local known, refusal = marked, nil
+  for at = first, last do
+    local earlier, step = values[fields[at]], steps[at]
+    if earlier then
+      known = known or #step > 8
+      local span = limits[at] * #step
+      if span > 0 and span <= #earlier then
+        local age = decode('>d', step) - decode('>d', earlier, #earlier - span + 1)
+        if math.abs(age) < window then
+          store(fields[at], earlier)
+          if not refusal or window - age > refusal[3] then refusal = { number, at - first + 1, window - age } end
+        end
       end
     end
   end
-  if not answer then
-    answer = { 0, values[visit[2]] ~= '' }
-    for _, trail in ipairs(visit[3]) do
-      local steps = string.sub(values[trail[1]] .. trail[3], -trail[4])
-      values[trail[1]], changed[trail[1]] = steps, true
-      if trail[5] then answer[#answer + 1] = string.sub(steps, -evidence) end
+  local answer = refusal or (known and { number, 0, marked and 1 or 0 })
+  for at = first, refusal and 0 or last do
+    local earlier, trail = values[fields[at]], steps[at]
+    local is_evidence = #trail > 8
+    if earlier then
+      trail = sub(earlier .. trail, -math.max(limits[at] * #trail, is_evidence and evidence or 0))
     end
+    store(fields[at], trail)
+    if answer and is_evidence then answer[#answer + 1] = sub(trail, -evidence) end
   end
-  answers[number] = answer
+  if answer then news[#news + 1] = answer end
 end
-for _, mark in ipairs(marks) do values[mark[1]], changed[mark[1]] = mark[2], true end
+for at = 1, #marks, 10 do
+  store(sub(marks, at, at + 8) .. 's', string.rep('1', string.byte(marks, at + 9)))
+end
 
-local writes, added = {}, 0
-for field in pairs(changed) do
-  writes[#writes + 1] = field
-  writes[#writes + 1] = values[field]
-  added = added + #values[field] - (sizes[field] or -overhead)
-end
-if #writes > 0 then
+if written > 0 then
   redis.call('HSET', young, unpack(writes))
-  redis.call('EXPIRE', young, kept)
+  redis.call('EXPIRE', young, ARGV[7])
   if redis.call('HINCRBY', young, 'bytes', added) > generation then
     redis.call('UNLINK', old)
     redis.call('RENAME', young, old)
   end
 end
-return answers
+return news

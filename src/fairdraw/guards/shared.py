@@ -1,11 +1,10 @@
 """The same trails in Redis, so that all servers count together. One round trip for each batch."""
 
+import struct
 from collections.abc import Sequence
-from hashlib import blake2b
+from hashlib import blake2s
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
@@ -18,11 +17,14 @@ ENTRY_OVERHEAD_BYTES = 90
 
 # Lua can unpack 8,000 values at once.
 _VISITS_PER_CALL = 500
+_FIELD_BYTES = 9
+_HEAD = struct.Struct(">BI")
+_KINDS = {"account": 0, "device": 1, "address": 2}
 _SCRIPT = Path(__file__).with_name("shared.lua").read_text()
 
 
-def _field(campaign_id: str, kind: str, name: str | int) -> str:
-    return blake2b(f"{campaign_id} {kind} {name}".encode(), digest_size=9).hexdigest()
+def _field(campaign_id: str, kind: str, name: str | int) -> bytes:
+    return blake2s(f"{campaign_id} {kind} {name}".encode()).digest()[:_FIELD_BYTES]
 
 
 class SharedTrails:
@@ -33,41 +35,35 @@ class SharedTrails:
     def admit(self, visits: Sequence[Visit]) -> list[RateLimited | bool]:
         """A refusal for each, or whether the player is marked as out of chances. Trails gain what other
         servers saw. Without Redis everyone passes, on what this process knows."""
-        outcomes: list[RateLimited | bool] = []
+        outcomes: list[RateLimited | bool] = [False] * len(visits)
         for first in range(0, len(visits), _VISITS_PER_CALL):
-            part = visits[first : first + _VISITS_PER_CALL]
-            answers = self._call(part, []) if self._redis.is_up else None
-            if answers is None:
-                return outcomes + [False] * (len(visits) - first)
-            for visit, (refuser, detail, *evidence) in zip(part, answers, strict=True):
-                if refuser:
-                    outcomes.append(too_many(visit.trails[refuser - 1].kind, detail))
-                    continue
-                outcomes.append(bool(detail))
-                for trail, steps in zip(visit.trails, evidence, strict=False):
+            news = self._call(visits[first : first + _VISITS_PER_CALL], b"") if self._redis.is_up else None
+            for number, refuser, detail, *evidence in news or ():
+                place = first + number - 1
+                trails = visits[place].trails
+                outcomes[place] = too_many(trails[refuser - 1].kind, detail) if refuser else bool(detail)
+                for trail, steps in zip(trails, evidence, strict=False):
                     # Redis knows more, unless it has lost its memory.
                     if len(steps) >= min(len(trail.steps), EVIDENCE_MAX * STEP.size):
                         trail.steps = steps
         return outcomes
 
-    def mark(self, marks: Sequence[tuple[Visit, bool]]) -> None:
-        """Note who is now out of chances, or no longer is."""
+    def mark(self, marks: Sequence[tuple[str, str, bool]]) -> None:
+        """Note, by campaign and user_id, who is now out of chances, or no longer is."""
         self._call(
-            [], [(_field(v.policy.campaign_id, "spent", v.user_id), "1" * spent) for v, spent in marks]
+            [], b"".join([_field(name, "account", user) + bytes([spent]) for name, user, spent in marks])
         )
 
-    def _call(self, visits: Sequence[Visit], marks: list[Any]) -> Any:
-        packed = msgspec.msgpack.encode([*self._bounds, list(map(_spelt, visits)), marks])
-        steps = b"".join(
-            [trail.step for visit in visits for trail in visit.trails]
-        )  # Lua cannot unpack bytes
-        return self._redis.attempt(lambda redis: redis.eval(_SCRIPT, 2, *KEYS, steps, packed))
-
-
-def _spelt(visit: Visit) -> Any:
-    campaign = visit.policy.campaign_id
-    trails = [
-        (_field(campaign, t.kind, t.name), t.limit, len(t.step), t.bytes_kept, t.kind != "address")
-        for t in visit.trails
-    ]
-    return visit.at_ms, _field(campaign, "spent", visit.user_id), trails
+    def _call(self, visits: Sequence[Visit], marks: bytes) -> Any:
+        parts: list[bytes] = []
+        for visit in visits:
+            campaign_id = visit.policy.campaign_id
+            for trail in visit.trails:
+                kind = trail.kind
+                parts += (
+                    _field(campaign_id, kind, trail.name),
+                    _HEAD.pack(_KINDS[kind], trail.limit),
+                    trail.step,
+                )
+        packed = b"".join(parts)
+        return self._redis.attempt(lambda redis: redis.eval(_SCRIPT, 2, *KEYS, packed, marks, *self._bounds))

@@ -156,7 +156,10 @@ class Batcher:
         if len(queue) >= self._queue_max:
             raise Shed("too many requests are waiting; retry with the same idempotency key")
         queue.append((request, waiter, time.monotonic(), weight))
-        if not self._start_is_due and (not self._writing or len(queue) == OVERLAP_MIN):
+        if self._writing:
+            if len(queue) == OVERLAP_MIN:
+                self._start_next()
+        elif not self._start_is_due:
             self._start_is_due = True
             self._loop.call_soon(self._start_next)
             self._timer = self._timer or self._loop.call_later(_TICK_S, self._enforce_waits)

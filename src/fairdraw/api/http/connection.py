@@ -79,8 +79,13 @@ class Connection(asyncio.Protocol):
         else:
             for start in range(0, len(data), _SLICE_BYTES):
                 self._parse(data[start : start + _SLICE_BYTES])
+        line = self._line
         if self._incoming or self._target:
             self._receive_by = self._receive_by or self._listener.now + RECEIVE_WAIT_S
+        elif len(line) == 1 and not (self._serving or self._clogged or self._paused):  # the usual case
+            self._serving = True
+            self._listener.serve(line[0])
+            return
         self._advance()
 
     def _parse(self, data: bytes) -> None:

@@ -76,6 +76,11 @@ class Exchange:
             raise _too_large(bytes_max)
         return bytes(self.body)
 
+    def discard_request(self) -> None:
+        """Memory is far cheaper to free and reuse now, while it is in the processor's cache."""
+        self.headers.clear()
+        self.body = self.target = b""
+
     def wake(self) -> None:
         if self._arrival:
             self._arrival.set()

@@ -6,22 +6,23 @@ from typing import Any
 import msgspec
 
 from fairdraw import errors
-from fairdraw.draws.messages import Draw, DrawRequest
+from fairdraw.draws.messages import Draw, DrawRequest, SpeltDraw
 from fairdraw.errors import FairdrawError
 from fairdraw.settings import Settings
 
-Answers = Sequence[Draw | FairdrawError]
+Answers = Sequence[Draw | SpeltDraw | FairdrawError]
 # Its place in the batch, its class's name, its message and its facts.
 _Refusal = tuple[int, str, str, dict[str, Any]]
 
 encode = msgspec.msgpack.encode
+_spell = msgspec.json.Encoder().encode
 decode_briefing = msgspec.msgpack.Decoder(tuple[Settings, str]).decode  # with the database's name
 decode_requests = msgspec.msgpack.Decoder(list[DrawRequest]).decode
-_decode_answers = msgspec.msgpack.Decoder(tuple[list[Draw | None], list[_Refusal]]).decode
+_decode_answers = msgspec.msgpack.Decoder(tuple[list[SpeltDraw | None], list[_Refusal]]).decode
 
 
-def encode_answers(answers: Answers) -> bytes:
-    draws = [answer if isinstance(answer, Draw) else None for answer in answers]
+def encode_answers(answers: Sequence[Draw | FairdrawError]) -> bytes:
+    draws = [(a.outcome, a.draws_left, _spell(a)) if isinstance(a, Draw) else None for a in answers]
     refusals = [
         (place, type(answer).__name__, answer.public or str(answer), answer.facts)
         for place, answer in enumerate(answers)
