@@ -61,7 +61,7 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--seconds", type=positive, default=10, help="length of a round (default: %(default)s)")
     add("--rounds", type=positive, default=3, help="rounds per contestant (default: %(default)s)")
     add("--connections", type=positive, default=441, help="wrk's connections (default: %(default)s)")
-    add("--workers", type=positive, default=2, help="fairdraw's workers on PostgreSQL (default: %(default)s)")
+    add("--workers", type=positive, default=1, help="fairdraw's workers on PostgreSQL (default: %(default)s)")
     add(
         "--warm-up",
         type=positive,
