@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import Self
 
+from msgspec.structs import replace
+
 from fairdraw.actions import LOCAL, ActionPage, Caller, list_actions, perform
 from fairdraw.audit.check import CheckReport, check
 from fairdraw.audit.export import Exported, export_audit
@@ -45,9 +47,10 @@ class Fairdraw:
     def __init__(
         self, database_url: str | None = None, *, clock: Clock | None = None, settings: Settings | None = None
     ) -> None:
-        self.settings = settings or load_settings()
+        settings = settings or load_settings()
+        self.settings = replace(settings, database_url=database_url or settings.database_url)
         self.redis = SharedCache(self.settings.redis_url) if self.settings.redis_url else None
-        self.databases = Databases(database_url or self.settings.database_url, self.settings, clock)
+        self.databases = Databases(self.settings, clock)
         self.storage = self.databases.home
         self.events = Events(self.databases, self.redis, self.settings)
         self.vault = Vault(self.settings.secret)

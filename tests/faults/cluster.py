@@ -81,7 +81,8 @@ class Cluster:
         }
         if self._sabotage:
             env |= {"SABOTAGE": self._sabotage, "PYTHONPATH": str(Path(__file__).with_name("sabotage"))}
-        self.servers = [Server(f"postgresql://postgres@{hosts}{self._database}", env=env) for _ in range(2)]
+        url = f"postgresql://postgres@{hosts}{self._database}"
+        self.servers = [Server(url, env=env | {"FAIRDRAW_WRITER_PROCESS": each}) for each in ("on", "off")]
         for server in self.servers:
             self._parts.callback(server.close)
         with ThreadPoolExecutor() as threads:

@@ -12,6 +12,7 @@ from fairdraw.codes.supply import hand_out
 from fairdraw.codes.views import room_in
 from fairdraw.errors import InvalidRequest
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.bulk import write_chunk
 
 COUNT_MAX = 1_000_000_000
 WAVE = 1_000_000
@@ -24,7 +25,7 @@ def generate(storage: Storage, set_id: str, count: int) -> Iterator[int]:
     if not 1 <= count <= COUNT_MAX:
         raise InvalidRequest(f"count must be from 1 to {COUNT_MAX:,}")
     shape = storage.read(partial(_check_room, set_id, count))
-    return (storage.write(partial(_store, set_id, chunk)) for chunk in _chunks(shape, count))
+    return (write_chunk(storage, partial(_store, set_id, chunk)) for chunk in _chunks(shape, count))
 
 
 def _check_room(set_id: str, count: int, tx: Tx) -> Format:

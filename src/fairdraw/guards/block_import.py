@@ -17,6 +17,7 @@ from fairdraw.fields import check_label, narrow, shown
 from fairdraw.guards.block_files import KINDS, Reading, Record, read_records
 from fairdraw.guards.blocks import NewBlock, store_blocks, subject_of
 from fairdraw.storage import Storage
+from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.replays import Replays
 from fairdraw.tabular.cells import SPREADSHEET_ERROR, UNDECODED, heading_key
 from fairdraw.tabular.dates import instant_ms
@@ -82,7 +83,7 @@ class BlockImport:
             self._check(scratch)
             checked = scratch.execute("SELECT * FROM checked")
             while not dry_run and (chunk := checked.fetchmany(CHUNK_ROWS)):
-                self._storage.write(partial(store_blocks, new=[NewBlock(*row) for row in chunk]))
+                write_chunk(self._storage, partial(store_blocks, new=[NewBlock(*row) for row in chunk]))
                 self._report.stored += len(chunk)
                 if progress:
                     progress(len(chunk))

@@ -27,8 +27,8 @@ Place = tuple[Kind, str] | int
 
 
 class Databases:
-    def __init__(self, home_url: str, settings: Settings, clock: Clock | None = None) -> None:
-        size = settings.pool_size
+    def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
+        home_url, size = settings.database_url, settings.pool_size
         self.home = (
             Replicated(home_url, settings.replica_url, pool_size=size, clock=clock)
             if settings.replica_url

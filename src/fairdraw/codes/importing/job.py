@@ -18,6 +18,7 @@ from fairdraw.codes.importing.values import Entry, EntryReader
 from fairdraw.codes.sets import State
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
 from fairdraw.storage import Storage
+from fairdraw.storage.bulk import write_chunk
 from fairdraw.tabular.cells import UNDECODED
 from fairdraw.tabular.text_files import encoding_remedy
 from fairdraw.times import moment_or_none
@@ -143,7 +144,7 @@ class Import:
     def _store(self, scratch: Scratch) -> None:
         report, total = self._report, self._report.new
         for chunk in scratch.in_file_order():
-            stored = self._storage.write(partial(store_chunk, set_id=self._set.id, rows=chunk))
+            stored = write_chunk(self._storage, partial(store_chunk, set_id=self._set.id, rows=chunk))
             report.stored += stored
             report.new -= len(chunk) - stored
             report.already_present += len(chunk) - stored
