@@ -1,7 +1,8 @@
 """A server with a campaign database that fails."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
+import psycopg
 import pytest
 
 from fairdraw import Fairdraw
@@ -33,13 +34,10 @@ def test_a_database_that_is_down_affects_only_its_campaigns(sqlite_url, own_post
     assert client.post("/v1/campaigns/big/grants", json={"user_id": "a", "reference": "r"}).status_code == 200
     assert client.get("/v1/campaigns/big/public").json()["state"] == "open"
 
-    with ThreadPoolExecutor(10) as threads:  # open connections wait longer than new ones
-        list(threads.map(client.get, ["/v1/campaigns/big"] * 100))
     getattr(own_postgres, fail)()
     try:
-        with ThreadPoolExecutor(40) as threads:
+        with ThreadPoolExecutor(12) as threads:
             stuck = [threads.submit(draw, "big", f"p{n}") for n in range(12)]
-            stuck += [threads.submit(client.get, "/v1/campaigns/big") for _ in range(28)]
             wait_until(lambda: "a campaign database is down" in server.log(), "the heartbeat to miss")
             assert redeem(draw("small", "bob").json()["code"]).status_code == 200
             assert client.get("/readyz").status_code == 200
@@ -55,3 +53,19 @@ def test_a_database_that_is_down_affects_only_its_campaigns(sqlite_url, own_post
         own_postgres.thaw()
     wait_until(lambda: draw("big", "dee").status_code == 200, "the campaign to be back")
     assert redeem(far).status_code == 200
+
+
+def test_a_locked_database_holds_only_its_share_of_the_threads(sqlite_url, postgres_url, serve):
+    setting = f"giant={postgres_url}"
+    with Fairdraw(sqlite_url, settings=Settings(databases=setting)) as app:
+        apply(app, id="small")
+        apply(app, id="big", database="giant")
+        client = serve(sqlite_url, env={"FAIRDRAW_DATABASES": setting}).client(
+            app.keys.create("admin").secret
+        )
+    with ThreadPoolExecutor(30) as threads, psycopg.connect(postgres_url) as holder:
+        holder.execute("SELECT FROM campaigns FOR UPDATE")
+        pauses = [threads.submit(client.post, "/v1/campaigns/big/pause") for _ in range(30)]
+        first = next(as_completed(pauses)).result()
+        assert "too many requests wait for the database 'giant'" in first.json()["detail"]
+        assert client.post("/v1/campaigns/small/pause").status_code == 200

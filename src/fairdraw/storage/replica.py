@@ -1,5 +1,6 @@
 """Read-write splitting. The replica serves a report only once it has all that the primary had committed."""
 
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -62,8 +63,12 @@ class Replicated(Storage):
         return self.read(work)
 
     def close(self) -> None:
-        self._askers.shutdown(wait=False, cancel_futures=True)
-        self.replica.close()
+        def after_the_last_answer() -> None:
+            self._askers.shutdown(cancel_futures=True)
+            self.replica.close()
+
+        (closer := threading.Thread(target=after_the_last_answer, daemon=True)).start()
+        closer.join(ANSWER_WAIT_S)
         super().close()
 
     def _ask(self, question: Callable[[], T], wait_s: float) -> T:
