@@ -1,33 +1,16 @@
 """Time and memory of the command line on a large set."""
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from bench.databases import empty_databases
-from bench.options import BenchError, Options, progress
+from bench.meter import Cost, run_metered
+from bench.options import BenchError, Options
 from bench.report import table, verdict
 from fairdraw import Fairdraw
-from tests.support.server import FAIRDRAW, environment
 
 RATIO_MAX = 2
 MEMORY_MB_MAX = 300
-
-# A child starts with its parent's peak, so a small process stands between the harness and the command.
-METER = (
-    "import resource, subprocess, sys;"
-    "status = subprocess.call(sys.argv[1:], stdout=sys.stderr);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss);"
-    "sys.exit(status)"
-)
-
-
-class Cost(NamedTuple):
-    seconds: float
-    peak_mb: float
 
 
 def run(options: Options) -> str:
@@ -81,12 +64,4 @@ def _measure(url: str, fresh_url: str, file: Path, options: Options) -> list[lis
 
 
 def _command(url: str, *words: object) -> Cost:
-    command = [sys.executable, "-c", METER, *FAIRDRAW, "codes", *map(str, words)]
-    started = time.perf_counter()
-    result = subprocess.run(command, env=environment(url), capture_output=True, text=True, timeout=3600)
-    seconds = time.perf_counter() - started
-    if result.returncode != 0:
-        raise BenchError(f"codes {words[0]} failed:\n{result.stderr[-2000:]}")
-    peak_mb = int(result.stdout) * (1 if sys.platform == "darwin" else 1024) / 1e6
-    progress(f"codes {words[0]}: {seconds:.1f} s, {peak_mb:.0f} MB")
-    return Cost(seconds, peak_mb)
+    return run_metered(url, "codes", *words)[0]

@@ -1,7 +1,6 @@
 """Wires the parts together. This is the library's entry point."""
 
 import os
-from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import Self
@@ -22,11 +21,10 @@ from fairdraw.draws.grant_rows import Grant
 from fairdraw.draws.grants import exchange_request, grant_request, revoke_grant, settle_grants
 from fairdraw.draws.guarded import GuardedDraws
 from fairdraw.draws.history import player_view
-from fairdraw.draws.messages import Draw, DrawRequest, PlayerView, draw_request
+from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.people import Erased, PlayerFile, erase, player_file
 from fairdraw.draws.settle import settle_draws
 from fairdraw.draws.wins import Wins
-from fairdraw.errors import FairdrawError
 from fairdraw.events.service import Events
 from fairdraw.fields import check_label
 from fairdraw.guards.blocks import Blocks, subject_of
@@ -74,11 +72,7 @@ class Fairdraw:
 
     def guarded_draws(self) -> GuardedDraws:
         """The guards of one server process."""
-
-        def settle(requests: Sequence[DrawRequest]) -> list[Draw | FairdrawError]:
-            return self.storage.write(lambda tx: self.settle_draws(tx, requests))
-
-        return GuardedDraws(self.storage, self.redis, self.settings, self._games, settle)
+        return GuardedDraws(self.redis, self.settings, self._games)
 
     def suspects(self, before: int | None = None) -> SuspectPage:
         return self.storage.report(lambda tx: list_suspects(tx, before))

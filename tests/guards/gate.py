@@ -1,10 +1,12 @@
 """One server's guards without its HTTP, under the test's clock."""
 
+from functools import partial
+
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import RateLimited
 from fairdraw.guards.addresses import parse_address
 from fairdraw.guards.visits import Policy, visit_of
-from tests.support.campaigns import CAMPAIGN, outcome
+from tests.support.campaigns import CAMPAIGN, outcome, settle
 
 
 class Gate:
@@ -26,7 +28,7 @@ class Gate:
             attempt = self.guards.admit(visit, request, self.rules.when_blocked == "refuse")
         except RateLimited as refusal:
             return refusal
-        [answer] = self.guards.run([attempt])
+        [answer] = self.guards.run(self.app.storage, partial(settle, self.app), [attempt])
         if isinstance(answer, RateLimited):
             self.guards.trails.take_back(CAMPAIGN, now_ms, visit.trails, answer)
         return answer

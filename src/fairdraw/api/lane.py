@@ -67,7 +67,7 @@ class Lane:
             observe=metrics.batch_observer(storage.name),
         )
         self._writer = writer = Writer(app, storage)
-        run = guards.on(storage, writer.settle).run if guards else writer.settle
+        run = partial(guards.run, storage, writer.settle) if guards else writer.settle
         self.draws: Staged[Any, Draw | SpeltDraw] = Staged(run, writer.is_running)
         self.directory = Directory(storage)
         self.campaigns = Snapshot(lambda: loop.run_in_executor(self.background, self.directory.reload))

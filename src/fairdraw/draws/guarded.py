@@ -1,7 +1,6 @@
 """A batch of draws from the network: the guards first, so that the database sees only what matters."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import Any
 
 from msgspec import Struct
@@ -36,30 +35,14 @@ class Attempt(Struct, frozen=True, gc=False):
 class GuardedDraws:
     """One server process's guards. `admit` belongs to the event loop, and `run` to the batcher's threads."""
 
-    def __init__(
-        self,
-        storage: Storage,
-        redis: SharedCache | None,
-        settings: Settings,
-        games: Games,
-        settle: Commit,
-    ) -> None:
-        self._storage = storage
+    def __init__(self, redis: SharedCache | None, settings: Settings, games: Games) -> None:
         self._games = games
-        self._settle = settle
         memory = settings.guard_memory_mb * MEGABYTE
         self.trails = LocalTrails(memory * 7 // 8)
-        self._spent_bytes = memory // 8
-        self._spent = Generations(self._spent_bytes)
+        self._spent = Generations(memory // 8)
         self._shared = SharedTrails(redis, settings.guard_redis_mb * MEGABYTE) if redis else None
         self.blocklist = BlockFilter()
         self.verdicts = Verdicts()
-
-    def on(self, storage: Storage, settle: Commit) -> "GuardedDraws":
-        """The same guards, for the writer of one database."""
-        other = copy(self)
-        other._storage, other._settle, other._spent = storage, settle, Generations(self._spent_bytes)
-        return other
 
     def admit(self, visit: Visit, request: DrawRequest, refuses_blocked: bool) -> Attempt:
         """Raises RateLimited by this process's own counts. Without Redis these are all the evidence there is."""
@@ -69,7 +52,9 @@ class GuardedDraws:
         self._judge(visit, request)
         return Attempt(None, request, refuses_blocked)
 
-    def run(self, attempts: Sequence[Attempt]) -> list[Draw | SpeltDraw | FairdrawError]:
+    def run(
+        self, storage: Storage, settle: Commit, attempts: Sequence[Attempt]
+    ) -> list[Draw | SpeltDraw | FairdrawError]:
         answers: list[Any] = [None] * len(attempts)
         requests = [attempt.request for attempt in attempts]
         admitted = self._share(attempts)
@@ -87,13 +72,13 @@ class GuardedDraws:
         # The mark only chooses the way. SQL still decides, so a grant or an edit counts at once.
         if spent:
             asked = [requests[place] for place in spent]
-            found = self._storage.read(lambda tx: answer_without_drawing(self._games, tx, asked))
+            found = storage.read(lambda tx: answer_without_drawing(self._games, tx, asked))
             for place, answer in zip(spent, found, strict=True):
                 # A stored draw is given only under the lock, which waits for a synchronous standby.
                 answers[place] = answer if isinstance(answer, FairdrawError) else None
         if rest := [place for place, answer in enumerate(answers) if answer is None]:
             marks = []
-            for place, result in zip(rest, self._settle([requests[place] for place in rest]), strict=True):
+            for place, result in zip(rest, settle([requests[place] for place in rest]), strict=True):
                 answers[place] = result
                 is_spent = (
                     isinstance(result, LimitReached)

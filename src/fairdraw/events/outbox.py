@@ -37,12 +37,7 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
         return f"evt_{self.at_ms:012x}{digest}"
 
 
-class _Append(BatchChange):
-    def maybe(self, tx: Tx, row: tuple[str, int]) -> None:
-        self._send(tx, [row], lambda _: None)
-
-
-_APPEND = _Append(
+_APPEND = BatchChange(
     """INSERT INTO outbox (events) SELECT r.events FROM ROWS
        WHERE r.blind = 1 OR EXISTS (SELECT 1 FROM receivers WHERE removed_ms IS NULL)""",
     events="text",
@@ -55,7 +50,7 @@ def announce(tx: Tx, events: Sequence[Event]) -> None:
     if events:
         # Only the home database can see that no one listens, and so store nothing.
         blind = tx.storage.home is not None
-        _APPEND.maybe(tx, (msgspec.json.encode(events).decode(), int(blind)))
+        _APPEND.send(tx, [(msgspec.json.encode(events).decode(), int(blind))])
 
 
 def stock_events(

@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 
 @contextmanager
 def together(tx: Tx) -> Iterator[None]:
-    """Hold back the `then` and `each` calls of this block, and send them at its end in one round trip.
+    """Hold back the `then`, `send` and `each` calls of this block, and send them at its end in one round trip.
 
     They must not depend on one another, and no two may change the same table.
     """
@@ -96,6 +96,10 @@ class BatchChange(_Statement):
     def __call__(self, tx: Tx, rows: Sequence[Any]) -> int:
         """Return how many rows changed."""
         return int(tx.run([self._step(tx, rows)])[0]) if rows else 0
+
+    def send(self, tx: Tx, rows: Sequence[Any]) -> None:
+        """For a change that may rightly touch no row."""
+        self._send(tx, rows, lambda _: None)
 
     def each(self, tx: Tx, rows: Sequence[Any]) -> None:
         """Change one row for each given, or give up the transaction so that it runs again."""

@@ -36,9 +36,6 @@ class CampaignDatabase(Storage):
         super().__init__(url, pool_size=pool_size, clock=clock, name=name)
         self.home = home
         self.number = 0  # its placement's, once it is open
-        self.suspended = (
-            False  # a server's heartbeat sets this, so that no thread waits for a silent database
-        )
         self._opening = threading.Lock()
         self._opener: int | None = None  # the thread that holds that lock
         self._visitors = threading.BoundedSemaphore(VISITORS_MAX)

@@ -62,6 +62,7 @@ class Tx:
 
 class Storage:
     home: "Storage | None" = None  # of a database that is not itself the home one
+    suspended = False  # a server sets this on a silent campaign database, so that no thread waits for it
 
     def __init__(self, url: str, *, pool_size: int, clock: Clock | None = None, name: str = HOME) -> None:
         self.name = name

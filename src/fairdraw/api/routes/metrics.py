@@ -57,7 +57,7 @@ async def _database(lane: Lane, detailed: bool) -> list[Reading]:
     with suppress(Busy, TimeoutError):
         async with asyncio.timeout(READ_WAIT_S):
             await lane.campaigns.recent()
-            up = not getattr(lane.storage, "suspended", False)
+            up = not lane.storage.suspended
             stock = await lane.call(lane.storage.report, _stock) if detailed else []
     return [("database_up", up, lane.storage.name), *stock]
 
