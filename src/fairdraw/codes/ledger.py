@@ -20,7 +20,8 @@ _SPEND = BatchChange(
 _STORE_USES = BatchChange.insert(
     "uses",
     """ON CONFLICT (code, n) DO UPDATE SET status = excluded.status, until_ms = excluded.until_ms,
-       redeemed_ms = excluded.redeemed_ms, undone_ms = excluded.undone_ms WHERE uses.tag = excluded.tag""",
+       redeemed_ms = excluded.redeemed_ms, undone_ms = excluded.undone_ms,
+       confirmed_by = excluded.confirmed_by, undone_by = excluded.undone_by WHERE uses.tag = excluded.tag""",
     code="int",
     n="int",
     tag="text",
@@ -32,6 +33,8 @@ _STORE_USES = BatchChange.insert(
     until_ms="int",
     redeemed_ms="int",
     undone_ms="int",
+    confirmed_by="text",
+    undone_by="text",
 )
 
 

@@ -64,6 +64,8 @@ class Use(Struct, array_like=True, gc=False):
     until_ms: int | None = None
     redeemed_ms: int | None = None
     undone_ms: int | None = None
+    confirmed_by: str | None = None
+    undone_by: str | None = None
 
     @property
     def id(self) -> str:

@@ -139,6 +139,8 @@ codes = Table(
     Column("voided_ms", BigInteger),
     Column("void_reason", Text),
     Column("replaced_by", BigInteger),
+    Column("issued_by", Text),  # a key's id, as is the next
+    Column("voided_by", Text),
     CheckConstraint("uses_left >= 0", name="uses"),
     Index("codes_code", "code", unique=True),
     Index("codes_ready", "id", **_where("state = 0")),
@@ -160,6 +162,9 @@ uses = Table(
     Column("until_ms", BigInteger),
     Column("redeemed_ms", BigInteger),
     Column("undone_ms", BigInteger),
+    # `key_id` made the hold or the direct redemption, and these keys took the later steps.
+    Column("confirmed_by", Text),
+    Column("undone_by", Text),
     Index("uses_held", "code", "until_ms", **_where("status = 'held'")),
     sqlite_with_rowid=False,
 )
