@@ -1,6 +1,6 @@
 """Who asks for a change, the record of it, and the replay of one that was asked for twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -40,6 +40,15 @@ class Action(Struct, frozen=True):
     key_id: str
     operation: str
     target: str
+    detail: str | None = None  # what changed, with old and new values; never personal data
+
+
+class SideEffect(Struct, frozen=True):
+    """A further change that an action made, which gets a record of its own."""
+
+    operation: str
+    target: str
+    detail: str
 
 
 class ActionPage(Struct, frozen=True):
@@ -47,10 +56,9 @@ class ActionPage(Struct, frozen=True):
     next_before: int | None
 
 
-def record(tx: Tx, caller: Caller, operation: str, target: str) -> None:
-    tx.execute(
-        insert(actions).values(at_ms=tx.now_ms(), key_id=caller.key_id, operation=operation, target=target)
-    )
+def record(tx: Tx, caller: Caller, operation: str, target: str, detail: str | None = None) -> None:
+    row = {"key_id": caller.key_id, "operation": operation, "target": target, "detail": detail}
+    tx.execute(insert(actions).values(at_ms=tx.now_ms(), **row))
 
 
 def list_actions(tx: Tx, before: int | None) -> ActionPage:
@@ -58,7 +66,7 @@ def list_actions(tx: Tx, before: int | None) -> ActionPage:
     rows = tx.execute(
         select(actions).where(actions.c.id < below).order_by(actions.c.id.desc()).limit(PAGE_SIZE)
     ).all()
-    page = [Action(from_ms(row.at_ms), row.key_id, row.operation, row.target) for row in rows]
+    page = [Action(from_ms(row.at_ms), row.key_id, row.operation, row.target, row.detail) for row in rows]
     return ActionPage(page, rows[-1].id if len(rows) == PAGE_SIZE else None)
 
 
@@ -70,6 +78,7 @@ def perform(
     answer_type: type[T],
     request: Any = None,
     about: Callable[[T], str] | None = None,
+    side_effects: Callable[[T], Iterable[SideEffect]] | None = None,
 ) -> T:
     """Do `action`, an operation and its target, once for each idempotency key, and record who did it.
 
@@ -79,6 +88,9 @@ def perform(
 
     def note(answer: T, tx: Tx) -> None:
         record(tx, caller, action[0], about(answer) if about else action[1])
+        if side_effects:
+            for effect in side_effects(answer):
+                record(tx, caller, effect.operation, effect.target, effect.detail)
 
     def once(tx: Tx) -> tuple[T, bool]:
         replays = Replays(tx, [ticket])

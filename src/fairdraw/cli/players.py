@@ -73,8 +73,8 @@ def actions(*, before: int | None = None, common: Common = DEFAULTS) -> None:
     """List which key did what, newest first. `local` is the command line or the library."""
     with common.open() as fairdraw:
         page = fairdraw.actions(before)
-    rows = [(action.at, action.key_id, action.operation, action.target) for action in page.actions]
-    common.show(page, table(("AT", "KEY", "OPERATION", "TARGET"), rows))
+    rows = [(each.at, each.key_id, each.operation, each.target, each.detail) for each in page.actions]
+    common.show(page, table(("AT", "KEY", "OPERATION", "TARGET", "DETAIL"), rows))
     tell_next_page(page.next_before)
 
 

@@ -69,6 +69,7 @@ actions = Table(
     _required("key_id", Text),
     _required("operation", Text),
     _required("target", Text),
+    Column("detail", Text),
 )
 
 sessions = Table(

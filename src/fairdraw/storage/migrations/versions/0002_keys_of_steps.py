@@ -1,4 +1,4 @@
-"""The key that took each step in a code's history.
+"""The key that took each step in a code's history, and what an action changed.
 
 It only adds what may be null, so it is quick on any size of table, and a server of revision 0001
 that is still running comes to no harm.
@@ -16,3 +16,4 @@ def upgrade() -> None:
     op.add_column("codes", sa.Column("voided_by", sa.Text()))
     op.add_column("uses", sa.Column("confirmed_by", sa.Text()))
     op.add_column("uses", sa.Column("undone_by", sa.Text()))
+    op.add_column("actions", sa.Column("detail", sa.Text()))
