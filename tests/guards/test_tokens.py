@@ -1,9 +1,11 @@
 import re
 import time
+import warnings
 from pathlib import Path
 
 import jwt
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from fairdraw.errors import FairdrawError, SetupError
 from fairdraw.guards.tokens import PlayerToken, Tokens
@@ -23,8 +25,9 @@ def signed(secret=NEW, algorithm="HS256", life_s=600, **changes):
         ({"life_s": 7_200}, 401, "too long"),
         ({"secret": OLD}, 401, "signature"),
         ({"aud": "autumn"}, 403, "another campaign"),
-        ({"secret": None, "algorithm": "none"}, 401, "not valid"),
-        ({"algorithm": "HS512"}, 401, "not valid"),
+        ({"secret": OLD, "algorithm": "HS512"}, 401, "signature .* HS256, HS384 or HS512"),
+        ({"secret": None, "algorithm": "none"}, 401, "algorithm .* HS256, HS384 or HS512"),
+        ({"secret": Ed25519PrivateKey.generate(), "algorithm": "EdDSA"}, 401, "HS256, HS384 or HS512"),
         *(({claim: None}, 401, claim) for claim in ("exp", "sub", "aud")),
         *(({"exp": value}, 401, "not valid") for value in ([1], "soon", float("inf"), float("nan"))),
         *(({"sub": value}, 401, "not valid") for value in (7, "", "a\nb")),
@@ -36,6 +39,16 @@ def test_wrong_token_is_refused_with_its_cause(changes, status, words):
         Tokens(NEW).verify(signed(**changes), "spring")
 
     assert caught.value.status == status
+
+
+@pytest.mark.parametrize("algorithm", ["HS256", "HS384", "HS512"])
+@pytest.mark.parametrize("length", [32, 64, 65, 200])
+def test_each_hmac_works_with_any_allowed_secret(algorithm, length):
+    secret = "s" * length
+    with warnings.catch_warnings(action="ignore"):  # the signer may warn of a short key, but we must not
+        token = signed(secret, algorithm)
+
+    assert Tokens(f"{OLD},{secret}").verify(token, "spring").user_id == "alice"
 
 
 def test_both_secrets_work_during_a_change():

@@ -8,10 +8,14 @@ from msgspec import Struct
 from fairdraw.errors import Forbidden, InvalidRequest, SetupError, Unauthenticated
 from fairdraw.fields import check_label, optional_label
 
+ALGORITHMS = ("HS256", "HS384", "HS512")
 LIFE_S_MAX = 3_600
 LEEWAY_S = 30
 SECRET_BYTES_MIN = 32
 TOKEN_LENGTH_MAX = 4_096
+
+_HOW_TO_SIGN = "sign it with HS256, HS384 or HS512, and the text of FAIRDRAW_TOKEN_SECRET as the key"
+_KEY_BYTES = 64
 
 
 class PlayerToken(Struct, frozen=True):
@@ -22,11 +26,13 @@ class PlayerToken(Struct, frozen=True):
 class Tokens:
     def __init__(self, secrets: str | None) -> None:
         """Several secrets, with commas between, let a shop change over with no gap."""
-        self._secrets = [secret.strip() for secret in secrets.split(",")] if secrets else []
-        if any(len(secret.encode()) < SECRET_BYTES_MIN for secret in self._secrets):
+        keys = [secret.strip().encode() for secret in secrets.split(",")] if secrets else []
+        if any(len(key) < SECRET_BYTES_MIN for key in keys):
             raise SetupError(
                 f"FAIRDRAW_TOKEN_SECRET needs at least {SECRET_BYTES_MIN} characters; `openssl rand -hex 32` makes one"
             )
+        # HMAC pads a key with zeros anyway. Unpadded, any caller's HS512 token would make PyJWT print a warning.
+        self._secrets = [key.ljust(_KEY_BYTES, b"\0") for key in keys]
 
     def verify(self, token: str, campaign_id: str) -> PlayerToken:
         if not self._secrets:
@@ -35,7 +41,7 @@ class Tokens:
             try:
                 required = ["exp", "sub", "aud"]
                 claims = jwt.decode(
-                    token, secret, ["HS256"], {"require": required}, audience=campaign_id, leeway=LEEWAY_S
+                    token, secret, ALGORITHMS, {"require": required}, audience=campaign_id, leeway=LEEWAY_S
                 )
                 if float(claims["exp"]) > time.time() + LIFE_S_MAX + LEEWAY_S:
                     raise Unauthenticated(
@@ -46,6 +52,8 @@ class Tokens:
                 )
             except jwt.InvalidSignatureError:
                 continue
+            except jwt.InvalidAlgorithmError:
+                raise Unauthenticated(f"this token's algorithm is not accepted; {_HOW_TO_SIGN}") from None
             except jwt.ExpiredSignatureError:
                 raise Unauthenticated(
                     "this token has expired; get a new one from the shop", expired=True
@@ -58,4 +66,4 @@ class Tokens:
                 raise Unauthenticated(
                     f"this token is not valid ({str(error)[:100]!a}); see the docs on tokens"
                 ) from None
-        raise Unauthenticated("this token's signature is wrong; sign it with HS256 and FAIRDRAW_TOKEN_SECRET")
+        raise Unauthenticated(f"this token's signature is wrong; {_HOW_TO_SIGN}")
