@@ -132,6 +132,49 @@ def test_only_a_tools_user_agent_is_a_verdict(user_agent):
     assert first_verdict(visits([0], user_agent=lambda n: user_agent)) == expected
 
 
+@pytest.mark.parametrize(
+    ("user_agent", "tool"),
+    [
+        ("Checker/1.0 libwww-perl/6.03", "libwww-perl"),
+        ("GuzzleHttp/6.5.5 curl/7.68.0 PHP/7.4.3", "curl"),
+        ("Mozilla/5.0 (compatible; Wget/1.21)", "Wget"),
+        ("Prizes/2 (python-requests)", "python-requests"),
+        ("Mozilla/5.0,Python-urllib/3.11", "Python-urllib"),
+        ("shop-sdk/1 python-httpx/0.27.0", "python-httpx"),
+        ("Monitor PostmanRuntime/7.39.0", "PostmanRuntime"),
+        ("load ApacheBench/2.3", "ApacheBench"),
+        ("smoke HTTPie/3.2.2", "HTTPie"),
+        ("Grafana k6/1.0.0", "k6"),
+        ("k6/0.45.0 (https://k6.io/)", "k6"),
+        ("curl", "curl"),
+        ("Curl 8.5", "Curl"),
+    ],
+)
+def test_a_tool_is_found_anywhere_in_the_agent(user_agent, tool):
+    [finding] = judge(visits([0], user_agent=lambda n: user_agent)[0], {})
+    assert finding.reason == f"its User-Agent is that of the tool {tool}"
+
+
+@pytest.mark.parametrize(
+    "user_agent",
+    [
+        "Mozilla/5.0 (Linux; Android 7.0; Lenovo K6 Build/NRD90N) Chrome/119.0.0.0 Mobile Safari/537.36",
+        "Mozilla/5.0 (Linux; Android 9; k6) Chrome/119.0.0.0 Mobile Safari/537.36",
+        "Shop/3.1 (OUKITEL K6/7.1.1)",
+        "Shop/3.1 (oukitel/k6/7.1.1)",
+        "K6 Pro/1.0 Android/13",
+        "Surf Curl/5.2 CFNetwork/1568.200.51 Darwin/24.1.0",
+        "Curl%20Studio/12 CFNetwork/1568.200.51 Darwin/24.1.0",
+        "com.salon.curl/2.0 okhttp/4.12.0",
+        "UnityPlayer/2022.3.10f1 (UnityWebRequest/1.0, libcurl/8.1.1-DEV)",
+        "Scrapyard/4.0 Dart/3.5",
+        "NowGet/1.0 okhttp/4.12.0",
+    ],
+)
+def test_a_phone_or_an_app_with_a_name_like_a_tools_gets_in(user_agent):
+    assert first_verdict(visits([0], user_agent=lambda n: user_agent)) is None
+
+
 def test_a_verdict_uses_no_later_request():
     judged_last = [judge(visit, {}) for visit in visits([0] * 30, user_id=str)]
     judged_at_once = [judge(visits([0] * count, user_id=str)[-1], {}) for count in range(1, 31)]

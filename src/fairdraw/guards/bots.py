@@ -23,11 +23,30 @@ RHYTHM_GAP_SPREAD_MS = 60
 RHYTHM_GRID_SPREAD_MS = 63
 
 # Only tools that no shop's app is built on. Public crawler lists also match okhttp, axios and phones' names.
-_TOOLS = re.compile(
-    r"^(curl|wget|python-requests|python-urllib|python-httpx|libwww-perl|postmanruntime|apachebench|k6|httpie)\b"
-    r"|\b(aiohttp|scrapy|headlesschrome|phantomjs|htmlunit|apache-jmeter)/",
-    re.IGNORECASE,
+_TOOLS = (
+    "aiohttp",
+    "apache-jmeter",
+    "apachebench",
+    "curl",
+    "headlesschrome",
+    "htmlunit",
+    "httpie",
+    "k6",
+    "libwww-perl",
+    "phantomjs",
+    "postmanruntime",
+    "python-httpx",
+    "python-requests",
+    "python-urllib",
+    "scrapy",
+    "wget",
 )
+_PATTERNS = {tool: re.compile(rf"\b{tool}\b", re.IGNORECASE) for tool in _TOOLS} | {
+    # Phones and shops are called K6 and Curl too. So these count only at the start, where no other word
+    # follows, or as the tool itself writes them: in lower case, with a version.
+    "curl": re.compile(r"^(?i:curl\b(?![ %-]\w*[a-z]))|(?<![\w./%-])curl(?=/\d)"),
+    "k6": re.compile(r"^(?i:k6\b(?![ %-]\w*[a-z]))|(?<![\w./%-])k6(?=/v?\d+\.\d+\.\d)"),
+}
 
 
 class Finding(NamedTuple):
@@ -61,8 +80,13 @@ def judge(visit: Visit, forgiven: Mapping[str, int]) -> list[Finding]:
 
 @lru_cache(maxsize=2_048)
 def _tool_in(user_agent: str) -> str | None:
-    found = _TOOLS.search(user_agent)
-    return (found[1] or found[2]) if found else None
+    """The tool that a User-Agent names, as it is written there."""
+    lowered = user_agent.lower()
+    for tool in _TOOLS:
+        # The plain search is much cheaper than the pattern, and rules out nearly everyone.
+        if tool in lowered and (found := _PATTERNS[tool].search(user_agent)):
+            return found[0]
+    return None
 
 
 def _distinct_steps(trail: Trail, since_ms: int) -> list[_Step]:
