@@ -2,7 +2,7 @@
 
 import mmap
 
-from fairdraw.guards.addresses import prefix_of, range_text
+from fairdraw.guards.addresses import prefix_of, range_text, spellings
 from fairdraw.guards.bots import EVIDENCE_MS
 from fairdraw.guards.visits import Visit
 from fairdraw.storage import BatchQuery, Storage
@@ -55,13 +55,13 @@ class BlockFilter:
         for kind, name in (("account", visit.user_id), ("device", visit.device_id)):
             if name and (behind or self._has(hash((kind, name)))):
                 found.append(f"{kind}:{name}")
-        if visit.address:
-            width, value = visit.address
+        for address in spellings(visit.address) if visit.address else ():
+            width, value = address
             bits = self._bits
             for length in range(width + 1) if behind else self._lengths[width]:
                 mark = hash((width, length, value >> (width - length)))
                 if behind or (bits[(mark & _MASK) >> 3] and self._has(mark)):
-                    found.append(f"ip:{range_text(visit.address, length)}")
+                    found.append(f"ip:{range_text(address, length)}")
         return tuple(found)
 
     def _has(self, mark: int) -> bool:

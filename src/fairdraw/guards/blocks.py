@@ -1,7 +1,7 @@
 """The blocklist: accounts, devices and address ranges, for all campaigns."""
 
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -11,13 +11,13 @@ from sqlalchemy import delete, or_, select, update
 from fairdraw.actions import LOCAL, Caller, perform
 from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.fields import check_label, shown
-from fairdraw.guards.addresses import parse_range
+from fairdraw.guards.addresses import parse_range, unwrapped_range
 from fairdraw.guards.block_files import Reading
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
 from fairdraw.storage.replays import PRUNE_CHUNK
 from fairdraw.storage.tables import blocks, counters, suspects
 from fairdraw.tabular.dates import DateOrder
-from fairdraw.times import from_ms, moment_or_none, to_ms
+from fairdraw.times import from_ms, to_ms
 
 if TYPE_CHECKING:
     from fairdraw.guards.block_import import ImportReport
@@ -26,6 +26,8 @@ Kind = Literal["account", "device", "ip"]
 
 PAGE_SIZE = 200
 ENDED_KEPT_MS = 86_400_000
+
+_LAST_MS = to_ms(datetime.max.replace(tzinfo=UTC))
 
 
 class Block(Struct, frozen=True):
@@ -56,7 +58,7 @@ def subject_of(kind: str, value: str) -> str:
     if kind != "ip":
         return f"{kind}:{check_label(kind, value)}"
     try:
-        return f"ip:{parse_range(value)}"
+        return f"ip:{unwrapped_range(parse_range(value))}"
     except ValueError as error:
         raise InvalidRequest(f"{shown(value)} {error}") from None
 
@@ -130,12 +132,8 @@ class Blocks:
         expires: datetime | None = None,
         caller: Caller = LOCAL,
     ) -> Block:
-        if expires and expires.tzinfo is None:
-            raise InvalidRequest("expires needs a time zone, as in 2027-03-07T10:00:00Z")
         block = NewBlock(
-            subject_of(kind, value),
-            reason and check_label("reason", reason),
-            to_ms(expires) if expires else None,
+            subject_of(kind, value), reason and check_label("reason", reason), _expiry_ms(expires)
         )
 
         def work(tx: Tx) -> Block:
@@ -162,20 +160,18 @@ class Blocks:
         """Block all that a file lists. `kind`, `reason` and `expires` are for rows that have none."""
         from fairdraw.guards.block_import import BlockImport  # it builds on this module
 
-        if expires and expires.tzinfo is None:
-            raise InvalidRequest("expires needs a time zone, as in 2027-03-07T10:00:00Z")
         reading = Reading(kind=kind, encoding=encoding, date_order=date_order)
-        job = BlockImport(self._storage, Path(path), reading, reason, to_ms(expires) if expires else None)
+        job = BlockImport(self._storage, Path(path), reading, reason, _expiry_ms(expires))
         return job.run(caller, dry_run, progress)
 
     def remove(self, kind: Kind, value: str, *, caller: Caller = LOCAL) -> Block:
         """Lift a block, and clear the evidence against its subject."""
         subject = subject_of(kind, value)
+        # The first release stored an IPv4 address inside an IPv6 one as it was written.
+        as_written = f"ip:{parse_range(value)}" if kind == "ip" else subject
 
         def work(tx: Tx) -> Block:
-            [revision], now_ms = next_revisions(tx, 1), tx.now_ms()
-            lift = update(blocks).values(revision=revision, expires_ms=now_ms, lifted_ms=now_ms)
-            rows = tx.execute(lift.where(blocks.c.subject == subject).returning(blocks)).all()
+            rows = [row for each in dict.fromkeys((subject, as_written)) for row in _lift(tx, each)]
             if not rows:
                 raise NotFound(f"that {kind} has no block of its own; `fairdraw blocks list` shows them")
             tx.execute(delete(suspects).where(suspects.c.subject == subject))
@@ -203,8 +199,26 @@ class Blocks:
         return self._storage.report(page)
 
 
+def _lift(tx: Tx, subject: str) -> Sequence[Any]:
+    """End a subject's block, and return its row if it has one."""
+    [revision] = next_revisions(tx, 1)
+    now_ms = tx.now_ms()
+    lift = update(blocks).values(revision=revision, expires_ms=now_ms, lifted_ms=now_ms)
+    return tx.execute(lift.where(blocks.c.subject == subject).returning(blocks)).all()
+
+
+def _expiry_ms(expires: datetime | None) -> int | None:
+    if expires is None:
+        return None
+    if expires.tzinfo is None:
+        raise InvalidRequest("expires needs a time zone, as in 2027-03-07T10:00:00Z")
+    if to_ms(expires) > _LAST_MS:
+        raise InvalidRequest("expires is after the year 9999 in UTC; leave it out for a lasting block")
+    return to_ms(expires)
+
+
 def block_of(row: Any) -> Block:
     kind, _, value = row.subject.partition(":")
-    return Block(
-        kind, value, row.reason, bool(row.automatic), from_ms(row.created_ms), moment_or_none(row.expires_ms)
-    )
+    # The first release could store an expiry that no date can show.
+    expires = None if row.expires_ms is None else from_ms(min(row.expires_ms, _LAST_MS))
+    return Block(kind, value, row.reason, bool(row.automatic), from_ms(row.created_ms), expires)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from fairdraw.cache.generations import Generations
 from fairdraw.errors import RateLimited
-from fairdraw.guards.addresses import Address, Ranges, subscriber
+from fairdraw.guards.addresses import Address, Ranges, spellings, subscriber, unwrapped_range
 from fairdraw.guards.rules import EVIDENCE_MAX, GuardRules
 
 WINDOW_MS = 60_000
@@ -30,7 +30,10 @@ class Policy:
     def __init__(self, campaign_id: str, rules: GuardRules) -> None:
         self.campaign_id = campaign_id
         self.rules = rules
-        self.gateways = Ranges(rules.gateways) if rules.gateways else None
+        self.gateways = Ranges(map(unwrapped_range, rules.gateways)) if rules.gateways else None
+
+    def is_gateway(self, address: Address) -> bool:
+        return any(each in (self.gateways or ()) for each in spellings(address))
 
 
 class Trail(Struct, gc=False):
@@ -69,9 +72,9 @@ def visit_of(
         device_id = None
     key_mark = key & 0xFFFFFFFF if key else 0
     device_mark = crc32(device_id.encode()) if device_id else 0
-    network = (
-        subscriber(address) if address and not (policy.gateways and address in policy.gateways) else None
-    )
+    network = subscriber(address) if address else None
+    if address and policy.gateways and policy.is_gateway(address):
+        network = None
     place_mark = network % 0xFFFFFFFB if network else 0
     trails = [
         Trail(
