@@ -10,6 +10,7 @@ from sqlalchemy import func, select, text
 from sqlalchemy.exc import NoResultFound
 
 from fairdraw.audit.check_codes import code_problems, count_codes
+from fairdraw.audit.check_wins import revoked_win_problems, revoked_win_warnings
 from fairdraw.audit.replay import Mismatch, Replay, decode_entry
 from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
 from fairdraw.campaigns.records import Campaign, load_campaign
@@ -38,6 +39,7 @@ class CheckReport(Struct, frozen=True):
     draws: int
     codes: int
     problems: list[str]
+    warnings: list[str] = []  # harm that is done already, and so does not fail the check
 
 
 def check(storages: Sequence[Storage], vault: Vault) -> CheckReport:
@@ -45,7 +47,8 @@ def check(storages: Sequence[Storage], vault: Vault) -> CheckReport:
     reports = [_check(storage, vault) for storage in storages]
     problems = [problem for report in reports for problem in report.problems][:PROBLEMS_MAX]
     campaigns, draws, codes = map(sum, zip(*((r.campaigns, r.draws, r.codes) for r in reports), strict=True))
-    return CheckReport(not problems, campaigns, draws, codes, problems)
+    warnings = [warning for report in reports for warning in report.warnings][:PROBLEMS_MAX]
+    return CheckReport(not problems, campaigns, draws, codes, problems, warnings)
 
 
 def _check(storage: Storage, vault: Vault) -> CheckReport:
@@ -59,7 +62,9 @@ def _check(storage: Storage, vault: Vault) -> CheckReport:
         ]
         draws += audit.stored.draws.total + audit.stored.blocked_draws
     problems += islice(code_problems(storage), PROBLEMS_MAX)
-    return CheckReport(not problems, len(ids), draws, storage.read(count_codes), problems[:PROBLEMS_MAX])
+    problems += storage.read(partial(revoked_win_problems, PROBLEMS_MAX))
+    warnings = storage.read(partial(revoked_win_warnings, PROBLEMS_MAX))
+    return CheckReport(not problems, len(ids), draws, storage.read(count_codes), problems, warnings)
 
 
 def _file_problems(tx: Tx) -> list[str]:

@@ -53,8 +53,11 @@ def check(*, common: Common = DEFAULTS) -> None:
         report = fairdraw.check()
     counts = f"campaigns: {report.campaigns}, draws: {report.draws}, codes: {report.codes}"
     common.show(report, "\n".join(report.problems) or f"All promises hold ({counts}).")
+    for warning in report.warnings:
+        tell(f"Warning: {warning}")
     if not report.ok:
         tell(
-            "The check failed. Pause the campaigns named, keep this database as it is, and compare it with a backup."
+            "The check failed. Where a line gives no remedy, pause the campaign named, "
+            "keep this database as it is, and compare it with a backup."
         )
         sys.exit(1)
