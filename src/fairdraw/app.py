@@ -102,7 +102,7 @@ class Fairdraw:
     def revoke_grant(self, campaign_id: str, reference: str, *, caller: Caller = LOCAL) -> Grant:
         """Take back a grant's unspent chances."""
         work = partial(revoke_grant, self._games, campaign_id, reference)
-        return perform(
+        revoked = perform(
             self.databases.of_campaign(campaign_id),
             caller,
             ("grant.revoke", campaign_id),
@@ -111,6 +111,7 @@ class Fairdraw:
             reference,
             lambda g: g.id,
         )
+        return revoked.with_reference(reference)
 
     def exchange(
         self, campaign_id: str, user_id: str, code: str, idempotency_key: str | None = None

@@ -22,6 +22,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     code_pool_size: Annotated[int, Meta(ge=0, le=100_000)] = 10_000
     guesses_per_key: Annotated[int, Meta(ge=1, le=1_000_000)] = 60
     guesses_per_user: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
+    guesses_per_address: Annotated[int, Meta(ge=1, le=1_000_000)] = 30
     guards: Literal["on", "off"] = "on"
     guard_memory_mb: Annotated[int, Meta(ge=1, le=100_000)] = 64
     guard_redis_mb: Annotated[int, Meta(ge=1, le=1_000_000)] = 256

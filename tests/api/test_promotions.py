@@ -5,6 +5,7 @@ import io
 import zipfile
 
 from tests.api.shop import as_player, draw, new_id, refusal
+from tests.support.campaigns import all_rows
 from tests.support.daemon import wait_until
 
 
@@ -104,3 +105,48 @@ def test_every_admin_action_records_its_key(each_shop):
     assert code not in listing.text and player not in listing.text
     [part] = shop.admin.post("/v1/players/show", json={"user_id": player}).json()["campaigns"]
     assert (part["wins"][0]["status"], part["wins"][0]["user_id"]) == ("revoked", None)
+
+
+def test_a_grant_answers_with_its_reference_which_erasure_leaves_nowhere(each_shop):
+    shop, campaign = each_shop, each_shop.new_campaign()
+    player, reference = new_id(), new_id()
+
+    def post(route, key, **body):
+        path = f"/v1/campaigns/{campaign}/{route}"
+        return shop.admin.post(
+            path, json={"reference": reference, **body}, headers={"Idempotency-Key": key}
+        ).json()
+
+    answers = [post("grants", key, user_id=player) for key in "aab"]
+    answers += [post("grants/revoke", "a") for _ in range(2)]
+
+    assert [answer["reference"] for answer in answers] == [reference] * 5
+    shop.erase(player)
+    assert reference not in str(all_rows(shop))
+
+
+def test_guessers_of_pack_codes_are_slowed_by_address_with_a_token_or_a_key(shop):
+    packs = shop.code_sets.create(new_id()).id
+    campaign = shop.new_campaign(limits=f'[[exchanges]]\ncode_set = "{packs}"\nchances = 1')
+    path = f"/v1/campaigns/{campaign}/exchanges"
+
+    def by_token(player, ip, code):
+        headers = as_player(campaign, player) | {"X-Forwarded-For": ip}
+        return shop.anonymous.post(path, json={"code": code}, headers=headers).status_code
+
+    def by_key(player, ip, code):
+        body = {"code": code, "user_id": player, "client": {"ip": ip}}
+        return shop.admin.post(path, json=body).status_code
+
+    for exchange in (by_token, by_key):
+        mistyping = [new_id() for _ in range(shop.settings.guesses_per_address)]
+        first, second = shop.codes.issue(packs, 2)
+        assert {exchange(player, "198.51.100.1", "000000000000") for player in mistyping} == {404}
+        assert exchange(mistyping[0], "198.51.100.1", first) == 429
+        assert exchange(mistyping[0], "198.51.100.2", first) == 200
+        assert exchange(new_id(), "198.51.100.1", second) == 200
+
+    assert by_key("ann", "nowhere", first) == 400
+    at_till = {"code": first, "user_id": mistyping[1], "client": {"ip": "198.51.100.1"}}
+    for route in ("codes/check", "holds", "redemptions"):
+        assert refusal(shop.admin.post(f"/v1/{route}", json=at_till)) == (429, "rate_limited")

@@ -1,5 +1,8 @@
 from fairdraw.actions import Caller
-from tests.codes.till import SET, counts, new_code, refused
+from fairdraw.codes.issue import issue_request
+from fairdraw.codes.messages import use_request
+from fairdraw.storage.batcher import settle_alone
+from tests.codes.till import SET, ask, batch, counts, new_code, refill, refused
 from tests.support.campaigns import CAMPAIGN, apply, prize
 
 
@@ -57,3 +60,54 @@ def test_history_tells_every_step_in_order(plain, clock):
         ("rolled_back", "order-7"),
         ("voided", "leaked"),
     ]
+
+
+def test_each_step_in_the_history_names_its_own_key(either):
+    either.code_sets.create(SET)
+    refill(either)
+    request = issue_request(SET, 1, None, Caller("issuer"))
+    [code] = settle_alone(either.storage, either.codes.settle_issues, request).codes
+
+    def use(verb, key):
+        return batch(either, [ask(either, verb, code, Caller(key), reference="order")])[0].id
+
+    def step(verb, key, use_id):
+        batch(either, [use_request(Caller(key), verb, use_id)])
+
+    step("release", "releaser", use("hold", "first"))
+    held = use("hold", "second")
+    step("confirm", "confirmer", held)
+    step("rollback", "refunder", held)
+    step("rollback", "too-late", held)
+    use("hold", "third")
+    step("rollback", "refunder", use("redeem", "payer"))
+    step("rollback", "refunder", use("redeem", "till"))
+    new = either.codes.replace(code, caller=Caller("desk")).code
+    either.codes.void(new, caller=Caller("manager"))
+
+    def steps(code):
+        return [f"{step.event} {step.key_id}" for step in either.codes.history(code).events]
+
+    assert steps(code) == [
+        "issued issuer",
+        *("held first", "released releaser"),
+        *("held second", "redeemed confirmer", "rolled_back refunder"),
+        *("held third", "redeemed payer", "rolled_back refunder"),
+        *("redeemed till", "rolled_back refunder"),
+        "replaced desk",
+    ]
+    assert steps(new) == ["issued desk", "voided manager"]
+
+
+def test_a_hold_made_while_the_clock_was_ahead_binds_no_one_afterwards(plain, clock):
+    code = new_code(plain)
+    clock.advance(days=365)
+    hold = plain.codes.hold(code)
+    clock.advance(seconds=-5)
+    assert counts(plain) == {"held": 1}
+    assert refused(plain.codes.redeem, code).reason == "held"
+
+    clock.advance(days=-365)
+    assert counts(plain) == {"issued": 1}
+    assert refused(plain.codes.confirm, hold.id).reason == "expired"
+    assert plain.codes.redeem(code).uses_left == 0

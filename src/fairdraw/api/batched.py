@@ -9,9 +9,10 @@ import msgspec
 from msgspec import Struct
 
 from fairdraw.actions import Caller
-from fairdraw.api.players import DrawBody, Player, admit_reader, draw
+from fairdraw.api.players import Client, DrawBody, Player, admit_reader, draw
 from fairdraw.api.wire import decode_body, idempotency_key
 from fairdraw.api.worker import Worker
+from fairdraw.codes.guesses import TOKEN_KEY_ID
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, code_request
 from fairdraw.draws.grants import exchange_request, grant_request
@@ -30,6 +31,7 @@ class CheckBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     code: str
     code_set: str | None = None
     user_id: str | None = None
+    client: Client | None = None
 
 
 class RedeemBody(CheckBody, frozen=True):
@@ -50,6 +52,7 @@ class GrantBody(Struct, frozen=True, forbid_unknown_fields=True):
 class ExchangeBody(Struct, frozen=True, forbid_unknown_fields=True):
     code: str
     user_id: str | None = None  # required with a key; a token names its own
+    client: Client | None = None
 
 
 class BatchedRoute(NamedTuple):
@@ -87,10 +90,14 @@ async def _exchange(
         if body.user_id not in (None, who.token.user_id):
             raise Forbidden("a player token exchanges only for its own player; leave user_id out")
         await admit_reader(worker, who, campaign_id)
-    key_id, user_id = (
-        ("token", who.token.user_id) if isinstance(who, Player) else (who.id, body.user_id or "")
-    )
-    request = exchange_request(worker.app.settings, Caller(key_id, once), campaign_id, user_id, body.code)
+        caller = Caller(TOKEN_KEY_ID, once)
+        user_id = who.token.user_id
+        address = who.address
+    else:
+        caller = Caller(who.id, once)
+        user_id = body.user_id or ""
+        address = body.client.address() if body.client else None
+    request = exchange_request(worker.app.settings, caller, campaign_id, user_id, body.code, address)
     lane = await worker.lane_at(("campaign", campaign_id))
     return await lane.batcher.submit(worker.app.settle_grants, request)
 
@@ -98,7 +105,11 @@ async def _exchange(
 def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
     def queue(worker: Worker, key: Key, _target: str, body: CheckBody, once: str | None) -> Awaitable[Any]:
         caller = Caller(key.id, once, key.code_sets)
-        request = code_request(worker.app.settings, caller, verb, *msgspec.structs.astuple(body))
+        asked = msgspec.structs.asdict(body)
+        client = asked.pop("client")
+        request = code_request(
+            worker.app.settings, caller, verb, address=client and client.address(), **asked
+        )
         return worker.at_till(request)
 
     return BatchedRoute(re.compile(f"{path}()"), ("redeem",), msgspec.json.Decoder(kind), queue)

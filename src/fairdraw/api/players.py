@@ -27,6 +27,14 @@ class Client(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     user_agent: Annotated[str, Meta(max_length=2048)] | None = None
     device_id: Annotated[str, Meta(max_length=256)] | None = None
 
+    def address(self) -> Address | None:
+        if not self.ip:
+            return None
+        address = parse_address(self.ip)
+        if address is None:
+            raise InvalidRequest("client.ip must be one IPv4 or IPv6 address; leave it out if it is unknown")
+        return address
+
 
 class DrawBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     user_id: Annotated[str, Meta(description="Required with a key; a token names its own.")] | None = None
@@ -94,9 +102,7 @@ def queue_draw(
         user_id, device_id = caller.token.user_id, caller.token.device_id or device_id
         address, user_agent = caller.address, caller.user_agent
     else:
-        address, user_agent = parse_address(client.ip) if client.ip else None, client.user_agent
-        if client.ip and address is None:
-            raise InvalidRequest("client.ip must be one IPv4 or IPv6 address; leave it out if it is unknown")
+        address, user_agent = client.address(), client.user_agent
     if device_id and not device_id.isprintable():
         raise InvalidRequest("client.device_id must be printable text; leave it out if it is unknown")
     request = draw_request(campaign_id, user_id or "", once)

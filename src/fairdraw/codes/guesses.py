@@ -3,6 +3,7 @@
 The counts are in SQL and are judged inside the batch, so guesses sent all at once gain nothing.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from hashlib import blake2b
@@ -12,32 +13,56 @@ from sqlalchemy import delete, select
 
 from fairdraw.actions import LOCAL, Caller
 from fairdraw.errors import RateLimited
+from fairdraw.guards.addresses import Address, subscriber
 from fairdraw.settings import Settings
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.replays import PRUNE_CHUNK
 from fairdraw.storage.tables import guesses
 
-KEY_WINDOW_MS = 60_000
+TOKEN_KEY_ID = "token"  # what players who call for themselves have in place of a key
+
+MINUTE_MS = 60_000
 USER_WINDOW_MS = 600_000
 # A shop's server passes on the typos of all its users through one key.
 SHARED_KEY_FACTOR = 10
+# How far past the limit of an address, and of a key, those who have missed nothing may still try.
+ADDRESS_GRACE = 4
+KEY_GRACE = 10
 
 
 class Allowance(NamedTuple):
     guesser: str
-    misses_max: int
     window_ms: int
+    misses_max: int
+    grace_max: float  # the limit for someone who has missed nothing themselves
 
 
-def allowances(settings: Settings, caller: Caller, user_id: str | None) -> tuple[Allowance, ...]:
-    key, per_key = caller.key_id, settings.guesses_per_key
-    if user_id is None:
-        return () if key == LOCAL.key_id else (Allowance(key, per_key, KEY_WINDOW_MS),)
-    user = blake2b(user_id.encode(), digest_size=12).hexdigest()
-    return (
-        Allowance(f"{key}/{user}", settings.guesses_per_user, USER_WINDOW_MS),
-        Allowance(f"{key}/*", per_key * SHARED_KEY_FACTOR, KEY_WINDOW_MS),
-    )
+def allowances(
+    settings: Settings, caller: Caller, user_id: str | None, address: Address | None
+) -> tuple[Allowance, ...]:
+    """The counts that a request's miss adds to: its sender's own first, then those shared with others."""
+    key = caller.key_id
+    allowed = []
+    if user_id is not None:
+        limit = settings.guesses_per_user
+        allowed.append(Allowance(f"{key}/{_digest(user_id)}", USER_WINDOW_MS, limit, limit))
+    if address is not None:
+        limit = settings.guesses_per_address
+        guesser = f"{key}/@{_digest(str(subscriber(address)))}"
+        allowed.append(Allowance(guesser, MINUTE_MS, limit, limit * ADDRESS_GRACE))
+    if allowed:
+        limit = settings.guesses_per_key * SHARED_KEY_FACTOR
+        # Whoever holds a key can invent players and addresses. A token's player can do neither.
+        grace = math.inf if key == TOKEN_KEY_ID else limit * KEY_GRACE
+        allowed.append(Allowance(f"{key}/*", MINUTE_MS, limit, grace))
+    elif key != LOCAL.key_id:
+        limit = settings.guesses_per_key
+        allowed.append(Allowance(key, MINUTE_MS, limit, limit))
+    return tuple(allowed)
+
+
+def _digest(name: str) -> str:
+    return blake2b(name.encode(), digest_size=12).hexdigest()
 
 
 _FIND = BatchQuery(
@@ -67,19 +92,31 @@ class Guesses:
         _FIND.then(tx, guessers, lambda row: self._windows.update({row[0]: row[1:]}))
 
     def admit(self, allowed: tuple[Allowance, ...], now_ms: int) -> None:
-        for guesser, misses_max, _ in allowed:
-            misses, until_ms = self._windows.get(guesser, (0, 0))
-            if misses >= misses_max and now_ms < until_ms:
-                wait_s = -((now_ms - until_ms) // 1000)
-                raise RateLimited(
-                    f"too many unknown codes were tried; wait {wait_s} seconds", retry_after=wait_s
-                )
+        """Refuse a guesser who is past a limit, until the last of their full windows ends."""
+        windows = [self._window(allowance, now_ms) for allowance in allowed]
+        wait_ms = 0
+        for allowance, (misses, until_ms) in zip(allowed, windows, strict=True):
+            own_misses, own_until_ms = windows[0]
+            if misses >= allowance.grace_max:
+                wait_ms = max(wait_ms, until_ms - now_ms)
+            elif misses >= allowance.misses_max and own_misses:
+                wait_ms = max(wait_ms, min(until_ms, own_until_ms) - now_ms)
+        if wait_ms:
+            wait_s = math.ceil(wait_ms / 1000)
+            raise RateLimited(f"too many unknown codes were tried; wait {wait_s} seconds", retry_after=wait_s)
 
     def miss(self, allowed: tuple[Allowance, ...], now_ms: int) -> None:
-        for guesser, _, window_ms in allowed:
-            misses, until_ms = self._windows.get(guesser, (0, 0))
-            self._windows[guesser] = (misses + 1, until_ms) if now_ms < until_ms else (1, now_ms + window_ms)
-            self._added[guesser] += 1
+        for allowance in allowed:
+            misses, until_ms = self._window(allowance, now_ms)
+            self._windows[allowance.guesser] = (misses + 1, until_ms)
+            self._added[allowance.guesser] += 1
+
+    def _window(self, allowance: Allowance, now_ms: int) -> tuple[int, int]:
+        """The misses in the present window, and its end. One that has yet to begin dates from a wrong clock."""
+        misses, until_ms = self._windows.get(allowance.guesser, (0, 0))
+        if until_ms - allowance.window_ms <= now_ms < until_ms:
+            return misses, until_ms
+        return 0, now_ms + allowance.window_ms
 
     def save(self) -> None:
         _ADD.each(

@@ -25,6 +25,7 @@ class IssueRequest(Struct, frozen=True, gc=False):
     count: int
     user_id: str | None
     ticket: Ticket | None
+    key_id: str
 
     @property
     def weight(self) -> int:
@@ -42,7 +43,8 @@ def issue_request(set_id: str, count: int, user_id: str | None, caller: Caller) 
     if not 1 <= count <= COUNT_MAX:
         raise InvalidRequest(f"count must be from 1 to {COUNT_MAX}; for more, use `fairdraw codes generate`")
     optional_label("user_id", user_id)
-    return IssueRequest(set_id, count, user_id, caller.ticket("issue", set_id, (count, user_id)))
+    ticket = caller.ticket("issue", set_id, (count, user_id))
+    return IssueRequest(set_id, count, user_id, ticket, caller.key_id)
 
 
 def shortage(code_set: CodeSet, wanted: int, left: int, now_ms: int) -> FairdrawError:
@@ -91,7 +93,7 @@ def settle_issues(
         left[name] -= request.count
         answer = Issued([])  # filled in below, once for the whole batch
         granted.append((request, len(owners[name]), answer))
-        owners[name] += [(request.user_id, None)] * request.count
+        owners[name] += [(request.user_id, None, request.key_id)] * request.count
         replays.add(request.ticket, answer)
         return answer
 

@@ -3,10 +3,15 @@
 import os
 from collections.abc import Sequence
 
+from sqlalchemy import update
+
 from fairdraw.codes.registry import FIRST_DATABASE_OWNER, Elsewhere
 from fairdraw.codes.rows import Code, Use, find_codes, find_holds, find_last_redemptions, find_uses
 from fairdraw.codes.sets import CodeSet, State, lock_sets_of, save_counts
 from fairdraw.storage import BatchChange, Tx, together
+from fairdraw.storage.tables import codes
+
+WIN_REVOKED = "its win was revoked"  # the reason in a code's history
 
 _SPEND = BatchChange(
     """UPDATE codes SET state = r.state, uses_left = r.uses_left, last_use = r.last_use
@@ -50,6 +55,29 @@ class Account:
 
     def last_redemption(self) -> Use | None:
         return max((use for use in self.uses.values() if use.status == "redeemed"), key=_number, default=None)
+
+
+def void_code(
+    tx: Tx, account: Account, key_id: str, reason: str | None, replaced_by: int | None = None
+) -> None:
+    """End a code for good. The caller holds its set's lock."""
+    code = account.code
+    if code.state is State.VOIDED:
+        return
+    account.code_set.count(code.state, -1)
+    account.code_set.count(State.VOIDED, 1)
+    code.state = State.VOIDED
+    code.voided_ms = tx.now_ms()
+    code.replaced_by = replaced_by
+    change = update(codes).values(
+        state=code.state,
+        voided_ms=code.voided_ms,
+        voided_by=key_id,
+        void_reason=reason,
+        replaced_by=replaced_by,
+    )
+    tx.execute(change.where(codes.c.id == code.id))
+    save_counts(tx, [account.code_set])
 
 
 def _number(use: Use) -> int:

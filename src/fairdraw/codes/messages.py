@@ -11,6 +11,7 @@ from fairdraw.codes.rows import CodeState, parse_use_id
 from fairdraw.codes.typed import spellings
 from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.fields import ID_PATTERN, optional_label
+from fairdraw.guards.addresses import Address
 from fairdraw.settings import Settings
 from fairdraw.storage.replays import Ticket
 from fairdraw.storage.tables import POSITION_BITS
@@ -58,6 +59,7 @@ def code_request(
     user_id: str | None = None,
     reference: str | None = None,
     seconds: int = HOLD_SECONDS_DEFAULT,
+    address: Address | None = None,
 ) -> CodeRequest:
     wanted = spellings(code)
     optional_label("reference", reference)
@@ -71,7 +73,7 @@ def code_request(
         if verb == "check"
         else caller.ticket(verb, "", (wanted[:1], code_set, reference, user_id, seconds))
     )
-    allowed = allowances(settings, caller, user_id)
+    allowed = allowances(settings, caller, user_id, address)
     return CodeRequest(verb, wanted, code_set, reference, user_id, seconds, caller, ticket, allowed)
 
 

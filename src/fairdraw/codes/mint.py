@@ -12,9 +12,9 @@ from fairdraw.codes.sets import CodeSet, State
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import codes
 
-# The `user_id` and the draw that a code goes to.
-Owner = tuple[str | None, int | None]
-NOBODY: Owner = (None, None)
+# The `user_id` and the draw that a code goes to, and the id of the key that asked for it.
+Owner = tuple[str | None, int | None, str | None]
+NOBODY: Owner = (None, None, None)
 
 RANDOM_ROUNDS = 8
 SWEEP_WINDOW = 20_000
@@ -30,6 +30,7 @@ _INSERT = BatchChange.insert(
     issued_ms="int",
     user_id="text",
     draw="int",
+    issued_by="text",
 )
 # For millions: what the codes have in common is sent once. The LIMIT has it unpacked once too.
 _INSERT_PLAIN = BatchChange(

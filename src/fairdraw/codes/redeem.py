@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from fairdraw.codes.guesses import Guesses
-from fairdraw.codes.ledger import Account, Ledger
+from fairdraw.codes.ledger import WIN_REVOKED, Account, Ledger, void_code
 from fairdraw.codes.messages import CodePrize, CodeRequest, CodeStatus, Redemption, UseRequest, unknown_use
 from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.refusals import already_redeemed, held_until, last_redeemed, refusal, unknown_code
-from fairdraw.codes.rows import Use
+from fairdraw.codes.rows import Use, find_revoked
 from fairdraw.codes.sets import State
 from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongSet
 from fairdraw.events.outbox import Event, EventType, announce
@@ -64,13 +64,30 @@ class _Till:
         self._now_ms = tx.now_ms()
         self._ledger.read_uses(self._now_ms)
         self._prizes = prizes_of(tx, [account.code.draw for account in self._ledger.by_id.values()])
+        self._revoked = self._revoked_wins(requests)
+
+    def _revoked_wins(self, requests: Sequence[CodeRequest | UseRequest]) -> set[int]:
+        """Of the wins whose codes this batch rolls back, those that were revoked."""
+        rows = {
+            request.code
+            for request in requests
+            if isinstance(request, UseRequest) and request.verb == "rollback"
+        }
+        draws = [(account.code.draw,) for row, account in self._ledger.by_id.items() if row in rows]
+        return {draw for (draw,) in find_revoked(self._tx, draws)}
 
     def answer(self, request: CodeRequest | UseRequest) -> CodeStatus | Redemption:
         if stored := self._replays.find(request.ticket, Redemption):
             return stored
         if isinstance(request, UseRequest):
             account, use = self._find_use(request)
-            getattr(self, f"_{request.verb}")(account, use)
+            match request.verb:
+                case "confirm":
+                    self._confirm(account, use, request.caller.key_id)
+                case "release":
+                    self._release(account, use, request.caller.key_id)
+                case "rollback":
+                    self._rollback(account, use, request.caller.key_id)
         else:
             account = self._find_code(request)
             if request.verb == "check":
@@ -132,7 +149,7 @@ class _Till:
             if hold.reference and (hold.reference, hold.user_id) == holder
         ]
         if own and request.verb == "redeem":
-            self._confirm(account, own[0])
+            self._confirm(account, own[0], request.caller.key_id)
             return own[0]
         if refused := refusal(account, self._now_ms, own_holds=len(own)):
             raise refused
@@ -157,7 +174,7 @@ class _Till:
     def _note(self, kind: EventType, account: Account, use: Use) -> None:
         self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, account.code.uses_left)))
 
-    def _confirm(self, account: Account, use: Use) -> None:
+    def _confirm(self, account: Account, use: Use, key_id: str) -> None:
         if use.status == "redeemed":
             return
         if use.n not in account.holds:
@@ -169,19 +186,28 @@ class _Till:
             or not account.code.uses_left
         ):
             raise refused or already_redeemed(account)
+        use.confirmed_by = key_id
         self._redeem(account, use)
 
-    def _release(self, account: Account, use: Use) -> None:
+    def _release(self, account: Account, use: Use, key_id: str) -> None:
         if use.status == "redeemed":
             raise already_redeemed(account)
         if use.status == "held":
-            use.status, use.undone_ms = "released", self._now_ms
+            use.status = "released"
+            use.undone_ms = self._now_ms
+            use.undone_by = key_id
             self._ledger.record(account, use)
 
-    def _rollback(self, account: Account, use: Use) -> None:
+    def _rollback(self, account: Account, use: Use, key_id: str) -> None:
         if use.redeemed_ms is None:
             raise InvalidRequest("this is a hold that was never confirmed; release it instead")
-        if use.status == "redeemed":
-            use.status, use.undone_ms = "rolled_back", self._now_ms
-            self._ledger.record(account, use, 1)
-            self._note("redemption.rolled_back", account, use)
+        if use.status != "redeemed":
+            return
+        use.status = "rolled_back"
+        use.undone_ms = self._now_ms
+        use.undone_by = key_id
+        self._ledger.record(account, use, 1)
+        # Revoking leaves a spent code as it is, so the use that comes back must end here.
+        if account.code.draw in self._revoked:
+            void_code(self._tx, account, key_id, WIN_REVOKED)
+        self._note("redemption.rolled_back", account, use)

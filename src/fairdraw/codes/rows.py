@@ -16,6 +16,9 @@ CodeState = Literal["ready", "issued", "held", "redeemed", "expired", "voided"]
 # Spelt out, because a partial index does not match a parameter.
 IS_READY = codes.c.state == literal_column(str(State.READY))
 
+# A hold that begins further ahead than this was made while the clock was wrong, and binds no one.
+CLOCK_SLACK_MS = 60_000
+
 
 class Code(Struct, array_like=True, gc=False):
     id: int
@@ -31,6 +34,8 @@ class Code(Struct, array_like=True, gc=False):
     voided_ms: int | None
     void_reason: str | None
     replaced_by: int | None
+    issued_by: str | None
+    voided_by: str | None
 
     @property
     def set_number(self) -> int:
@@ -57,7 +62,7 @@ class Use(Struct, array_like=True, gc=False):
     n: int
     tag: str  # random, so that a mistyped id names nobody else's use
     status: Literal["held", "released", "redeemed", "rolled_back"]
-    key_id: str
+    key_id: str  # made the hold, or the redemption that had none
     reference: str | None
     user_id: str | None
     held_ms: int | None = None
@@ -72,7 +77,9 @@ class Use(Struct, array_like=True, gc=False):
         return f"{self.code:x}-{self.n}-{self.tag}"
 
     def holds_at(self, now_ms: int) -> bool:
-        return self.status == "held" and now_ms < (self.until_ms or 0)
+        if self.status != "held":
+            return False
+        return (self.held_ms or 0) - CLOCK_SLACK_MS <= now_ms < (self.until_ms or 0)
 
 
 def parse_use_id(use_id: str) -> tuple[int, int] | None:
@@ -109,6 +116,12 @@ find_last_redemptions = BatchQuery(
     f"""SELECT {USE_ITEM} AS item FROM ROWS CROSS JOIN uses u WHERE u.code = r.code AND u.n = (
             SELECT n FROM uses WHERE code = r.code AND status = 'redeemed' ORDER BY n DESC LIMIT 1)""",
     code="int",
+)
+find_revoked = BatchQuery(
+    tuple[int],
+    """SELECT ITEM(w.id) AS item FROM ROWS CROSS JOIN win_states w
+       WHERE w.id = r.draw AND w.revoked_ms IS NOT NULL""",
+    draw="int",
 )
 
 

@@ -106,7 +106,7 @@ class Codes:
 
         def work(tx: Tx) -> CodeStatus:
             account = support.open_account(tx, asked[0])
-            support.void(tx, account, reason)
+            support.void(tx, account, caller.key_id, reason)
             return support.status(tx, account)
 
         return self._perform(caller, "code.void", work, asked)
@@ -116,9 +116,8 @@ class Codes:
         asked = (spellings(code), optional_label("reason", reason))
 
         def work(tx: Tx) -> CodeStatus:
-            return support.status(
-                tx, support.replace(tx, self._pool, support.open_account(tx, asked[0]), reason)
-            )
+            lost = support.open_account(tx, asked[0])
+            return support.status(tx, support.replace(tx, self._pool, lost, caller.key_id, reason))
 
         return self._perform(caller, "code.replace", work, asked)
 

@@ -13,12 +13,13 @@ from fairdraw.storage.tables import codes, owned_by
 
 _CLAIM = BatchChange(
     f"""UPDATE codes SET state = {State.ISSUED}, issued_ms = r.issued_ms,
-               user_id = coalesce(r.user_id, codes.user_id), draw = r.draw
+               user_id = coalesce(r.user_id, codes.user_id), draw = r.draw, issued_by = r.issued_by
         FROM ROWS WHERE codes.id = r.id AND codes.state + 0 = {State.READY}""",  # + 0: go by the primary key
     id="int",
     issued_ms="int",
     user_id="text",
     draw="int",
+    issued_by="text",
 )
 
 

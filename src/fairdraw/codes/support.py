@@ -1,5 +1,6 @@
 """What support staff do with one code: read its history, void it, replace it."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
@@ -7,14 +8,14 @@ from msgspec import Struct
 from sqlalchemy import select, update
 
 from fairdraw.codes.issue import shortage
-from fairdraw.codes.ledger import Account, Ledger
+from fairdraw.codes.ledger import Account, Ledger, void_code
 from fairdraw.codes.messages import CodeStatus
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.redeem import status_of
 from fairdraw.codes.refusals import already_redeemed, refusal, unknown_code
 from fairdraw.codes.rows import Use, find_codes, replacements
-from fairdraw.codes.sets import State, save_counts
+from fairdraw.codes.sets import State
 from fairdraw.codes.supply import available, hand_out
 from fairdraw.errors import Held, NotYetValid, WrongSet
 from fairdraw.storage import Tx
@@ -71,22 +72,17 @@ def history(tx: Tx, account: Account, before: int | None) -> CodeHistory:
     found = [Use(**row) for row in tx.execute(page).mappings()][::-1]
     events = []
     if code.issued_ms is not None:
-        events.append(CodeEvent(from_ms(code.issued_ms, zone), "issued", None, code.reference, code.user_id))
+        at = from_ms(code.issued_ms, zone)
+        events.append(CodeEvent(at, "issued", None, code.reference, code.user_id, code.issued_by))
     for use in found:
-        steps: list[tuple[int | None, Kind]] = [
-            (use.held_ms, "held"),
-            (use.until_ms if use.status == "held" and not use.holds_at(now_ms) else None, "timed_out"),
-            (use.redeemed_ms, "redeemed"),
-            (use.undone_ms, "released" if use.status == "released" else "rolled_back"),
-        ]
         events += [
-            CodeEvent(from_ms(at_ms, zone), kind, use.id, use.reference, use.user_id, use.key_id)
-            for at_ms, kind in steps
-            if at_ms is not None
+            CodeEvent(from_ms(at_ms, zone), kind, use.id, use.reference, use.user_id, key_id)
+            for at_ms, kind, key_id in _steps(use, now_ms)
         ]
     if voided_ms := code.voided_ms or (code.state is not State.REDEEMED and account.code_set.voided_ms):
         ending: Kind = "replaced" if code.replaced_by else "voided"
-        events.append(CodeEvent(from_ms(voided_ms, zone), ending, reason=code.void_reason))
+        at = from_ms(voided_ms, zone)
+        events.append(CodeEvent(at, ending, key_id=code.voided_by, reason=code.void_reason))
     return CodeHistory(
         status=status(tx, account),
         user_id=code.user_id,
@@ -96,26 +92,25 @@ def history(tx: Tx, account: Account, before: int | None) -> CodeHistory:
     )
 
 
-def void(tx: Tx, account: Account, reason: str | None, replaced_by: int | None = None) -> None:
-    code = account.code
-    if code.state is State.REDEEMED:
+def _steps(use: Use, now_ms: int) -> Iterator[tuple[int, Kind, str | None]]:
+    """When each step of a use was taken, and by which key, where that is known."""
+    if use.held_ms is not None:
+        yield use.held_ms, "held", use.key_id
+    if use.status == "held" and use.until_ms is not None and not use.holds_at(now_ms):
+        yield use.until_ms, "timed_out", None
+    if use.redeemed_ms is not None:
+        yield use.redeemed_ms, "redeemed", use.key_id if use.held_ms is None else use.confirmed_by
+    if use.undone_ms is not None:
+        yield use.undone_ms, "released" if use.status == "released" else "rolled_back", use.undone_by
+
+
+def void(tx: Tx, account: Account, key_id: str, reason: str | None) -> None:
+    if account.code.state is State.REDEEMED:
         raise already_redeemed(account)
-    if code.state is State.VOIDED:
-        return
-    account.code_set.count(code.state, -1)
-    account.code_set.voided += 1
-    code.state, code.voided_ms, code.replaced_by = State.VOIDED, tx.now_ms(), replaced_by
-    change = {
-        "state": code.state,
-        "voided_ms": code.voided_ms,
-        "void_reason": reason,
-        "replaced_by": replaced_by,
-    }
-    tx.execute(update(codes).where(codes.c.id == code.id).values(change))
-    save_counts(tx, [account.code_set])
+    void_code(tx, account, key_id, reason)
 
 
-def replace(tx: Tx, pool: Pool | None, account: Account, reason: str | None) -> Account:
+def replace(tx: Tx, pool: Pool | None, account: Account, key_id: str, reason: str | None) -> Account:
     """Void a lost code, and issue one of the same set with its owner, prize, uses and expiry."""
     old, code_set, now_ms = account.code, account.code_set, tx.now_ms()
     if old.state is State.READY:
@@ -126,9 +121,18 @@ def replace(tx: Tx, pool: Pool | None, account: Account, reason: str | None) -> 
         raise refused
     if not available(tx, code_set, 1, now_ms):
         raise shortage(code_set, 1, 0, now_ms)
-    [text] = hand_out(tx, pool, code_set, [(old.user_id, old.draw)], now_ms)
+    [text] = hand_out(tx, pool, code_set, [(old.user_id, old.draw, key_id)], now_ms)
     inherited = {"uses_left": old.uses_left, "expires_ms": old.expires_ms, "reference": old.reference}
     tx.execute(update(codes).where(codes.c.code == text).values(inherited))
     [new] = find_codes(tx, [(None, text)])
-    void(tx, account, reason, new.id)
+    void_code(tx, account, key_id, reason, new.id)
     return Account(new, code_set)
+
+
+def open_succession(tx: Tx, first: str) -> list[Account]:
+    """Lock and read a code and each that replaced it in turn. The last is the one that stands."""
+    accounts = [open_account(tx, (first,))]
+    while successor := accounts[-1].code.replaced_by:
+        [code] = find_codes(tx, [(successor, None)])
+        accounts.append(open_account(tx, (code.code,)))
+    return accounts

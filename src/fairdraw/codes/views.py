@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 from sqlalchemy import func, literal_column, select
 
-from fairdraw.codes.rows import CodeState
+from fairdraw.codes.rows import CLOCK_SLACK_MS, CodeState
 from fairdraw.codes.sets import CodeSet, State
 from fairdraw.codes.spec import Source
 from fairdraw.storage import Tx
@@ -100,7 +100,8 @@ def _count_held(tx: Tx, code_set: CodeSet, now_ms: int) -> int:
     ours = uses.c.code.between(row_id(code_set.number, 0), row_id(code_set.number, POSITION_MASK))
     holds = (
         select(uses.c.code, func.count().label("held"))
-        .where(ours, uses.c.status == literal_column("'held'"), uses.c.until_ms > now_ms)
+        .where(ours, uses.c.status == literal_column("'held'"))
+        .where(uses.c.held_ms <= now_ms + CLOCK_SLACK_MS, uses.c.until_ms > now_ms)
         .group_by(uses.c.code)
         .subquery()
     )

@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairdraw.campaigns.records import Campaign
 from fairdraw.draws.chances import Earned
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_BITS, POSITION_MASK
 from fairdraw.times import from_ms, moment_or_none
+
+# Stands for the reference in an answer that is kept for retries, which erasure then need not search.
+AS_ASKED = ""
 
 
 class Grant(Struct, frozen=True):
@@ -20,9 +24,12 @@ class Grant(Struct, frozen=True):
     expires: datetime | None
     revoked: datetime | None
     draws_left: int | None = None  # all of the player's, just after this grant was made
-    # These two only in a player's file.
-    reference: str | None = None
-    key_id: str | None = None
+    reference: str | None = None  # an exchange's only in a player's file
+    key_id: str | None = None  # only in a player's file
+
+    def with_reference(self, reference: str) -> "Grant":
+        """Complete an answer from its request."""
+        return replace(self, reference=reference) if self.reference == AS_ASKED else self
 
 
 class GrantRow(Struct, array_like=True, gc=False):
@@ -38,10 +45,10 @@ class GrantRow(Struct, array_like=True, gc=False):
     revoked_ms: int | None
     key_id: str
 
-    def view(self, campaign: Campaign, draws_left: int | None = None) -> Grant:
+    def view(self, campaign: Campaign, reference: str | None, draws_left: int | None = None) -> Grant:
         grant_id = f"{campaign.id}.{self.id & POSITION_MASK}"
         ends = (moment_or_none(self.expires_ms), moment_or_none(self.revoked_ms))
-        return Grant(grant_id, self.count, self.spent, from_ms(self.at_ms), *ends, draws_left)
+        return Grant(grant_id, self.count, self.spent, from_ms(self.at_ms), *ends, draws_left, reference)
 
 
 _SELECT = """SELECT ITEM(g.id, g.campaign, HEX(g.player), HEX(g.digest), g.reference, g.count, g.spent, g.at_ms,

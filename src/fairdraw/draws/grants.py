@@ -22,7 +22,7 @@ from fairdraw.codes.messages import CodeRequest, Redemption, code_request
 from fairdraw.codes.redeem import settle_redemptions
 from fairdraw.draws.chances import NEW_PLAYER, Earned, chances_left, usable
 from fairdraw.draws.games import Games
-from fairdraw.draws.grant_rows import Grant, GrantRow, find_by_reference, load_earned, store_grants
+from fairdraw.draws.grant_rows import AS_ASKED, Grant, GrantRow, find_by_reference, load_earned, store_grants
 from fairdraw.draws.rolls import alias_of
 from fairdraw.draws.rows import load_players
 from fairdraw.errors import (
@@ -35,6 +35,7 @@ from fairdraw.errors import (
     WrongSet,
 )
 from fairdraw.fields import YEAR_MAX, check_label
+from fairdraw.guards.addresses import Address
 from fairdraw.settings import Settings
 from fairdraw.storage import Tx, tables, together
 from fairdraw.storage.replays import Replays, Ticket
@@ -70,10 +71,22 @@ def grant_request(
 
 
 def exchange_request(
-    settings: Settings, caller: Caller, campaign_id: str, user_id: str, code: str
+    settings: Settings,
+    caller: Caller,
+    campaign_id: str,
+    user_id: str,
+    code: str,
+    address: Address | None = None,
 ) -> GrantRequest:
     redemption = code_request(
-        settings, Caller(caller.key_id), "redeem", code, None, user_id, "exchanged for chances"
+        settings,
+        Caller(caller.key_id),
+        "redeem",
+        code,
+        None,
+        user_id,
+        "exchanged for chances",
+        address=address,
     )
     ticket = caller.ticket("exchange", f"{campaign_id} {user_id}", redemption.spellings[:1])
     return GrantRequest(campaign_id, user_id, caller.key_id, ticket, code=redemption)
@@ -161,7 +174,7 @@ class _Batch:
         if campaign is None:
             raise unknown_campaign(request.campaign_id)
         if stored := self._replays.find(request.ticket, Grant):
-            return stored
+            return stored.with_reference(request.reference)
         alias, now_ms = self._alias(request), campaign.time_at(self._clock_ms)
         if earlier := self._by_digest.get(self._digest(request, request.reference)):
             if (earlier.player, earlier.count) != (alias, request.count):
@@ -222,11 +235,10 @@ class _Batch:
         now_ms = campaign.time_at(self._clock_ms)
         player = self._players.get(campaign.number, {}).get(row.player, NEW_PLAYER)
         held = self._held(campaign, row.player)
-        answer = row.view(
-            campaign, chances_left(game.rules.limits, player, held, now_ms, game.day_start_ms(now_ms))
-        )
+        draws_left = chances_left(game.rules.limits, player, held, now_ms, game.day_start_ms(now_ms))
+        answer = row.view(campaign, None if request.code else AS_ASKED, draws_left)
         self._replays.add(request.ticket, answer)
-        return answer
+        return answer.with_reference(request.reference)
 
 
 def revoke_grant(games: Games, campaign_id: str, reference: str, tx: Tx) -> Grant:
@@ -241,5 +253,5 @@ def revoke_grant(games: Games, campaign_id: str, reference: str, tx: Tx) -> Gran
                 update(tables.grants).where(tables.grants.c.id == row.id).values(revoked_ms=row.revoked_ms)
             )
             save_campaigns(tx, [campaign])
-        return row.view(campaign)
+        return row.view(campaign, AS_ASKED)
     raise NotFound("this campaign has no grant with that reference")

@@ -104,10 +104,7 @@ def _participations(games: Games, user_id: str, tx: Tx) -> list[Participation]:
                     summary=player_view(tx, games, name, user_id, before=None, only_wins=False),
                     blocked_draws=int(blocked or 0),
                     wins=wins_in(tx, campaign, latest),
-                    grants=[
-                        replace(row.view(campaign), reference=row.reference, key_id=row.key_id)
-                        for row in granted
-                    ],
+                    grants=[replace(row.view(campaign, row.reference), key_id=row.key_id) for row in granted],
                 )
             )
     return found

@@ -299,7 +299,7 @@ class _Batch:
 
     def _give_codes(self, sets: dict[str, CodeSet], now_ms: int) -> None:
         for name, owed in sorted(self.codes_owed.items()):
-            owners = [(self.requests[place].user_id, row[0]) for place, row in owed]
+            owners = [(self.requests[place].user_id, row[0], None) for place, row in owed]
             for (place, row), code in zip(
                 owed, hand_out(self.tx, self.pool, sets[name], owners, now_ms), strict=True
             ):

@@ -14,6 +14,8 @@ from fairdraw.campaigns import log
 from fairdraw.campaigns.records import Campaign, load_campaign, load_given, save_campaigns, take_stock
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.codes import support
+from fairdraw.codes.ledger import WIN_REVOKED, Account, void_code
+from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.rows import replacements
 from fairdraw.codes.sets import State
 from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Voided
@@ -36,7 +38,7 @@ class Win(Struct, frozen=True):
     at: datetime
     user_id: str | None  # None once it is erased
     prize: str
-    prize_name: str
+    prize_name: str  # as it was when won
     code: str | None
     status: WinStatus
     fulfilled: datetime | None
@@ -59,7 +61,7 @@ def select_wins() -> Select[*tuple[Any, ...]]:
 
 def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list[Win]:
     rows = tx.execute(query).all()
-    names = {prize.id: prize.name for prize in load_rules(tx, campaign.number, campaign.version).prizes}
+    as_won = prizes_of(tx, [row.id for row in rows])
     current = replacements(tx, [row.code for row in rows if row.code])
     return [
         Win(
@@ -67,7 +69,7 @@ def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list
             at=from_ms(row.at_ms),
             user_id=row.user_id,
             prize=row.prize,
-            prize_name=names[row.prize],
+            prize_name=as_won[row.id].name,
             code=current.get(row.code, row.code),
             status="revoked" if row.revoked_ms else "fulfilled" if row.fulfilled_ms else "pending",
             fulfilled=moment_or_none(row.fulfilled_ms),
@@ -133,7 +135,11 @@ class Wins:
         def work(tx: Tx) -> Win:
             campaign, row, win = _lock_win(tx, draw_id)
             if win.status != "revoked":
+                if restock:
+                    _check_restock(tx, campaign, row)
                 _revoke(tx, campaign, row, win, reason, restock)
+            # Also the second time, which mends a revoked win whose code `check` finds live.
+            _void_code_of(tx, row, caller)
             return _win(tx, campaign, row)
 
         return perform(
@@ -183,21 +189,33 @@ def _lock_win(tx: Tx, draw_id: str) -> tuple[Campaign, int, Win]:
     return campaign, row, _win(tx, campaign, row)
 
 
-def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock: bool) -> None:
-    if restock and campaign.status == "closed":
+def _codes_of(tx: Tx, row: int) -> list[Account]:
+    """The code that was won and its replacements, locked."""
+    won = tx.execute(select(draws.c.code).where(draws.c.id == row)).scalar()
+    return support.open_succession(tx, won) if won else []
+
+
+def _check_restock(tx: Tx, campaign: Campaign, row: int) -> None:
+    if campaign.status == "closed":
         raise NotOpen(
             "the campaign is closed, so nothing can be restocked; revoke without it", state="closed"
         )
-    if win.code:
-        account = support.open_account(tx, (win.code,))
-        while account.code.replaced_by:  # it was replaced while this waited for the set's lock
-            account = support.open_account(tx, tuple(replacements(tx, [account.code.code]).values()))
-        if account.code.state is not State.REDEEMED:
-            support.void(tx, account, "its win was revoked")
-        elif restock:
+    for account in _codes_of(tx, row):
+        if use := account.last_redemption():
             raise AlreadyRedeemed(
-                "this win's code was redeemed; roll that back first, or revoke without restocking"
+                f"this win's code was redeemed; roll back each of its redemptions first (the latest is {use.id}), "
+                "or revoke without restocking"
             )
+
+
+def _void_code_of(tx: Tx, row: int, caller: Caller) -> None:
+    """A spent code stays `redeemed`; a rollback voids it."""
+    for account in _codes_of(tx, row):
+        if account.code.state is State.ISSUED:
+            void_code(tx, account, caller.key_id, WIN_REVOKED)
+
+
+def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock: bool) -> None:
     if campaign.status != "closed":
         extra = {"restock": True} if restock else {}
         log.append(tx, campaign, "revoke_win", draw=row & POSITION_MASK, prize=win.prize, **extra)
