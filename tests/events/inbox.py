@@ -77,6 +77,17 @@ def hang(handler):
     handler.server.closing.wait(60)
 
 
+def asks_to_wait(status, retry_after, date=None):
+    def answer(handler):
+        handler.send_response_only(status)
+        handler.send_header("Retry-After", retry_after)
+        if date:
+            handler.send_header("Date", date)
+        handler.end_headers()
+
+    return answer
+
+
 def wait_for_backlog(app, receiver, waiting=0, failed=0):
     def reached():
         outbox_is_empty = not any(count_rows(storage, "outbox") for storage in app.databases.all)

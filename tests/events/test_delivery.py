@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairdraw.errors import NotFound
-from fairdraw.events import courier, deliveries, feed, reports, roster, upkeep, webhook
+from fairdraw.events import courier, deliveries, feed, reports, roster, upkeep
 from fairdraw.events.outbox import Event, announce
 from tests.events.inbox import count_rows, hang, wait_for_backlog
 from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players, prize
@@ -88,7 +88,8 @@ def test_an_event_backs_off_fails_and_is_resent_under_its_id(app, new_inbox, del
     deliver(app)
     for attempts, pause_s in enumerate((1, 2, 4), 1):
         wait_for_attempts(app, attempts)
-        assert count_rows(app.storage, "deliveries", f"due_ms = {clock() + pause_s * 1000}") == 1
+        jittered = f"due_ms BETWEEN {clock() + pause_s * 800} AND {clock() + pause_s * 1000}"
+        assert count_rows(app.storage, "deliveries", jittered) == 1
         [status] = app.events.receivers().receivers
         assert (status.waiting, status.oldest_wait_s, status.error) == (1, pause_s - 1, "answered 500")
         clock.advance(seconds=pause_s)
@@ -146,7 +147,6 @@ def test_a_dead_receivers_events_all_fail_in_time_and_are_paged(app, new_inbox, 
 
 @on_sqlite
 def test_a_hanging_receiver_holds_up_nothing_and_keeps_its_lease(app, new_inbox, deliver, clock, monkeypatch):
-    monkeypatch.setattr(webhook, "REQUEST_S_MAX", 60)
     monkeypatch.setattr(feed, "RENEW_EVERY_S", 0.05)
     slow, quick = new_inbox(hang), new_inbox()
     receiver = app.events.add_webhook(slow.url)

@@ -41,6 +41,7 @@ class Courier:
         self._failures = 0  # in a row
         self._down_since: float | None = None
         self._probe_at = 0.0
+        self._paused_until = 0.0
         self.window = WINDOW_MIN  # how many parcels one database may have out; it grows with success
         self.recoveries = 0  # signs that what failed before would now succeed
         self.last_error: str | None = None
@@ -50,13 +51,18 @@ class Courier:
         return self._down_since is not None
 
     @property
+    def is_paused(self) -> bool:
+        """Whether the receiver, being overloaded, asked for a wait that is not yet over."""
+        return time.monotonic() < self._paused_until
+
+    @property
     def wants_probe(self) -> bool:
         return time.monotonic() >= self._probe_at
 
     def take(self, parcels: Sequence[Parcel]) -> None:
         with self._changed:
             self._queue.extend(parcels)
-            if self._closed:
+            if self._closed or self.is_paused:
                 self._return_queue()
             wanted = -(-len(self._queue) // self._at_once) - self._idle
             for _ in range(min(wanted, self._threads_max - self._threads)):
@@ -112,6 +118,9 @@ class Courier:
         self._failures += 1
         self.last_error = result.note
         self.window = max(WINDOW_MIN, self.window // 2)
+        if result.retry_after_s:
+            self._paused_until = max(self._paused_until, now + result.retry_after_s)
+            self._return_queue()
         if self._down_since is None and self._failures >= FAILURES_FOR_DOWN:
             log.warning("a receiver of events is down", receiver=self._receiver_id, cause=result.note)
             self._down_since = now

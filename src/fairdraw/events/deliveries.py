@@ -1,5 +1,6 @@
 """Which event is owed to which receiver, and each step from the outbox to being pruned."""
 
+import random
 import secrets
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -8,7 +9,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Select, delete, func, select
 
 from fairdraw.events import delivery_rows as rows
-from fairdraw.events.delivery_rows import Row, State
+from fairdraw.events.delivery_rows import RETRY_AFTER_LEASE, Row, State
 from fairdraw.events.outbox import Event
 from fairdraw.events.parcels import Outcome, Parcel
 from fairdraw.events.receivers import Receiver
@@ -19,6 +20,9 @@ CHUNK = 500  # about the most rows that one step changes, so that draws never wa
 LEASE_MS = 8_000
 BACKOFF_MS_MIN = 1_000
 BACKOFF_MS_MAX = 3_600_000
+JITTER = (
+    0.2  # the share by which a pause may be shorter, so that what failed together does not return together
+)
 KEPT_MS = {State.DELIVERED: 86_400_000, State.FAILED: 30 * 86_400_000}
 
 _OUTBOX_ROWS_MAX = 500
@@ -81,7 +85,7 @@ def renew(tx: Tx, receiver_id: str, parcels: Sequence[Parcel]) -> None:
 def settle(tx: Tx, receiver: Receiver, parcels: Sequence[Parcel]) -> None:
     """Store their results, and give up their leases."""
     now_ms = tx.now_ms()
-    tried, unsent = [], []
+    tried, deferred, unsent = [], [], []
     for parcel in parcels:
         new, result = _row_of(receiver.id, parcel, now_ms), parcel.result
         if result is None or result.outcome is Outcome.UNSENT:
@@ -94,10 +98,14 @@ def settle(tx: Tx, receiver: Receiver, parcels: Sequence[Parcel]) -> None:
         elif result.outcome is Outcome.HOPELESS or now_ms >= give_up_ms:
             new.state, new.since_ms, new.due_ms = State.FAILED, now_ms, None
         else:
-            pause_ms = min(BACKOFF_MS_MIN << min(parcel.attempts, 20), BACKOFF_MS_MAX)
+            pause_ms = max(_backoff_ms(parcel.attempts), round(result.retry_after_s * 1000))
             new.due_ms = min(now_ms + pause_ms, give_up_ms)
-        tried.append(new)
+        if new.state is State.WAITING and result.retry_after_s:
+            deferred.append(new)
+        else:
+            tried.append(new)
     rows.settle(tx, tried)
+    rows.defer(tx, deferred)
     rows.release(tx, unsent)
 
 
@@ -110,9 +118,8 @@ def hasten(tx: Tx, receiver_id: str, tried_by_ms: int) -> int:
 
 
 def overdue(receiver: Receiver, now_ms: int) -> Query:
-    return _oldest(receiver.id, State.WAITING, now_ms - receiver.retry_seconds * 1000).where(
-        row.lease.is_(None)
-    )
+    unheld = row.lease.is_(None) | (row.lease == RETRY_AFTER_LEASE)
+    return _oldest(receiver.id, State.WAITING, now_ms - receiver.retry_seconds * 1000).where(unheld)
 
 
 def give_up(tx: Tx, receiver: Receiver, cause: str | None) -> int:
@@ -135,8 +142,11 @@ def requeue_one(tx: Tx, receiver_id: str, event_id: str) -> int:
 
 
 def requeue_failed(tx: Tx, receiver_id: str, failed_by_ms: int) -> int:
-    """One chunk of them."""
-    return requeue(tx, receiver_id, _lock(tx, _oldest(receiver_id, State.FAILED, failed_by_ms), CHUNK))
+    """Start afresh one chunk of those that had failed by then, or while the clock was ahead."""
+    found = list(_lock(tx, _oldest(receiver_id, State.FAILED, failed_by_ms), CHUNK))
+    ahead = _of(receiver_id, row.state == State.FAILED, row.since_ms > max(tx.now_ms(), failed_by_ms))
+    found += _lock(tx, ahead, CHUNK - len(found))
+    return requeue(tx, receiver_id, found)
 
 
 def lost_from_stream(tx: Tx, receiver_id: str, life: str, after: str) -> Sequence[Any]:
@@ -174,6 +184,11 @@ def drop(tx: Tx, receiver_id: str, state: State, by_ms: int) -> None:
 
 def any_of(tx: Tx, query: Query) -> bool:
     return tx.execute(query.limit(1)).first() is not None
+
+
+def _backoff_ms(earlier_attempts: int) -> int:
+    longest_ms = min(BACKOFF_MS_MIN << min(earlier_attempts, 20), BACKOFF_MS_MAX)
+    return round(longest_ms * random.uniform(1 - JITTER, 1))
 
 
 def _of(receiver_id: str, *conditions: ColumnElement[bool]) -> Query:

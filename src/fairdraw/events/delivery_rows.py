@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from fairdraw.storage import BatchChange
 
+# The lease of an event whose receiver asked for a wait. As with any lease, no server takes it before it is due.
+RETRY_AFTER_LEASE = "retry-after"
+
 
 class State(IntEnum):
     WAITING = 0
@@ -62,5 +65,7 @@ schedule = _change("due_ms lease")
 renew = _change("due_ms", _IF_OURS)
 release = _change("due_ms", f", lease = NULL{_IF_OURS}")
 settle = _change("state since_ms due_ms attempts tried_ms result", f", lease = NULL{_IF_OURS}")
+defer = _change("due_ms attempts tried_ms result", f", lease = '{RETRY_AFTER_LEASE}'{_IF_OURS}")
+redate = _change("state since_ms due_ms lease tried_ms")
 fail = _change("state since_ms due_ms result")
 restart = _change("state since_ms due_ms lease attempts result")

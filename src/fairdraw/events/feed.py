@@ -2,7 +2,7 @@
 
 import time
 
-from fairdraw.events import deliveries
+from fairdraw.events import clock_jumps, deliveries
 from fairdraw.events.courier import Courier
 from fairdraw.events.parcels import Outcome, Parcel, Result
 from fairdraw.events.payloads import payloads_of
@@ -29,11 +29,12 @@ class Feed:
         self._recoveries = courier.recoveries
         self._hasten_by_ms: int | None = None
         self._notes: set[str | None] = set()
+        self._dates_checked_ms = 0
         # The round in progress.
         self._finished: list[Parcel] = []
         self._claimed: list[Parcel] = []
         self._room = 0
-        self._probing = self._renewing = self._giving_up = self._hastened_all = False
+        self._probing = self._renewing = self._giving_up = self._hastened_all = self._redating = False
 
     @property
     def is_busy(self) -> bool:
@@ -56,13 +57,16 @@ class Feed:
         unfinished = len(self._out) - len(self._finished)
         self._renewing = bool(unfinished) and now - self._renewed_at >= RENEW_EVERY_S
         self._probing = courier.is_down
-        self._room = (
-            int(courier.wants_probe and not unfinished) if self._probing else courier.window - unfinished
-        )
-        self._giving_up = self._probing and deliveries.any_of(tx, deliveries.overdue(self.receiver, now_ms))
+        self._room = self._room_beside(unfinished)
+        self._giving_up = False
+        if self._probing or courier.is_paused:
+            self._giving_up = deliveries.any_of(tx, deliveries.overdue(self.receiver, now_ms))
+        self._redating = self._finds_dates_ahead(tx, now_ms)
         if courier.recoveries != self._recoveries and now - self._hastened_at >= HASTEN_EVERY_S:
             self._recoveries, self._hastened_at, self._hasten_by_ms = courier.recoveries, now, now_ms
-        if self._finished or self._renewing or self._giving_up or self._hasten_by_ms is not None:
+        if self._finished or self._renewing or self._giving_up or self._redating:
+            return True
+        if self._hasten_by_ms is not None:
             return True
         ready = deliveries.claimable(self.receiver.id, now_ms, early=self._probing)
         return self._room > 0 and deliveries.any_of(tx, ready)
@@ -73,6 +77,8 @@ class Feed:
             deliveries.settle(tx, receiver, self._finished)
         if self._renewing:
             deliveries.renew(tx, receiver.id, self._out)
+        if self._redating:
+            clock_jumps.redate(tx, receiver.id)
         if self._giving_up:
             deliveries.give_up(tx, receiver, self._courier.last_error)
         if self._hasten_by_ms is not None:
@@ -103,3 +109,20 @@ class Feed:
     def leave(self, tx: Tx) -> None:
         """Store what was sent, and let another server have the rest at once."""
         deliveries.settle(tx, self.receiver, self._out)
+
+    def _room_beside(self, unfinished: int) -> int:
+        """How many more events may be claimed."""
+        if self._courier.is_paused:
+            return 0
+        if self._probing:
+            return int(self._courier.wants_probe and not unfinished)
+        return self._courier.window - unfinished
+
+    def _finds_dates_ahead(self, tx: Tx, now_ms: int) -> bool:
+        """Look at the start, whenever the clock goes back, and otherwise once in each length of a lease."""
+        if 0 <= now_ms - self._dates_checked_ms < deliveries.LEASE_MS:
+            return False
+        if clock_jumps.any_ahead(tx, self.receiver.id, now_ms):
+            return True
+        self._dates_checked_ms = now_ms
+        return False

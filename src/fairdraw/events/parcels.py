@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from fairdraw.events.outbox import Event
 
+RETRY_AFTER_S_MAX = 3_600
+
 
 class Outcome(Enum):
     DELIVERED = auto()
@@ -18,6 +20,7 @@ class Outcome(Enum):
 class Result(Struct, frozen=True):
     outcome: Outcome
     note: str | None = None  # why it failed, or the life of the stream that took it
+    retry_after_s: float = 0  # the wait that the receiver asked for
 
 
 class Parcel(Struct, eq=False):

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import func, select
 
+from fairdraw.events.clock_jumps import waiting_since_ms
 from fairdraw.events.deliveries import row
 from fairdraw.events.delivery_rows import State
 from fairdraw.events.outbox import Event, EventType
@@ -42,17 +43,30 @@ class FailedEvent(Struct, frozen=True):
 def backlogs(tx: Tx, receiver_ids: Sequence[str]) -> dict[str, Backlog]:
     found = {each: Backlog() for each in receiver_ids}
     query = (
-        select(row.receiver, row.state, func.count(), func.min(row.since_ms))
+        select(row.receiver, row.state, func.count(), func.min(row.since_ms), func.max(row.since_ms))
         .where(row.receiver.in_(receiver_ids), row.state.in_((State.WAITING, State.FAILED)))
         .group_by(row.receiver, row.state)
     )
-    for receiver_id, state, count, since_ms in tx.execute(query).all():
+    for receiver_id, state, count, since_ms, latest_ms in tx.execute(query).all():
         backlog = found[receiver_id]
         if state == State.FAILED:
             backlog.failed = count
         else:
-            backlog.waiting, backlog.oldest_wait_s = count, max(0, tx.now_ms() - since_ms) / 1000
+            backlog.waiting = count
+            backlog.oldest_wait_s = _oldest_wait_ms(tx, receiver_id, since_ms, latest_ms) / 1000
     return found
+
+
+def _oldest_wait_ms(tx: Tx, receiver_id: str, earliest_ms: int, latest_ms: int) -> int:
+    now_ms = tx.now_ms()
+    starts_ms = [earliest_ms, now_ms]
+    if latest_ms > now_ms:  # the clock was ahead, and no server has re-dated them yet
+        ahead = select(row.event, row.since_ms).where(
+            row.receiver == receiver_id, row.state == State.WAITING, row.since_ms > now_ms
+        )
+        for first in tx.execute(ahead.order_by(row.id).limit(1)):  # ids begin with their event's time
+            starts_ms.append(waiting_since_ms(first.event, first.since_ms, now_ms))
+    return now_ms - min(starts_ms)
 
 
 def waiting_error(tx: Tx, receiver_id: str) -> str | None:

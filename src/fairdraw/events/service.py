@@ -29,6 +29,7 @@ from fairdraw.storage.replays import Replays
 T = TypeVar("T")
 
 STOP_WAIT_S = 1.0
+LOOK_UP_S_MAX = 5.0  # when a webhook is added
 
 _EVENT_ID = re.compile("evt_[0-9a-f]{32}")
 
@@ -81,7 +82,7 @@ class Events:
         wanted, target = checked_options(types, retry_seconds), parse_target(url)
         if not self.address_policy.allow_private:
             with suppress(OSError):  # the name may exist later, and each connection checks it again
-                self.address_policy.addresses_of(target.host)
+                self.address_policy.addresses_of(target.host, LOOK_UP_S_MAX)
         secret = secrets.token_bytes(SECRET_BYTES)
         stored = seal(self._passphrase, secret)
 
