@@ -55,7 +55,7 @@ class Fairdraw:
         self.campaigns = Campaigns(self.databases, self.vault)
         self.wins = Wins(self.databases)
         self.blocks = Blocks(self.storage)
-        self.keys = Keys(self.storage)
+        self.keys = Keys(self.databases)
         size = self.settings.code_pool_size
         self.pool = Pool(self.redis, size) if self.redis and size else None
         self.code_sets = CodeSets(self.databases, self.pool)

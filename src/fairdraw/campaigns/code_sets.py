@@ -1,36 +1,118 @@
-"""The code sets that a campaign's rules declare or name."""
+"""The code sets that a campaign's rules declare or name, and when the campaign may change one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import or_, select
 
 from fairdraw.campaigns.rules import Rules
-from fairdraw.codes.declare import declare, spec_faults
-from fairdraw.codes.sets import load_sets
+from fairdraw.codes.declare import DATES, DateChange, as_declared, date_changes, declare, spec_faults
+from fairdraw.codes.sets import CodeSet, load_sets
+from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.errors import Fault
-from fairdraw.storage import Tx
+from fairdraw.storage import Tx, tables
 from fairdraw.storage.placements import placed_elsewhere
+
+USERS_SHOWN_MAX = 3
 
 
 class Declarations:
-    def __init__(self, tx: Tx, old: Rules | None, rules: Rules) -> None:
+    """What applying `rules` over `old` does to code sets.
+
+    Every apply locks all the sets that it names. So no other campaign can begin to use a set between
+    the search for its users and the change of its dates.
+    """
+
+    def __init__(self, tx: Tx, old: Rules | None, rules: Rules, *, lock: bool) -> None:
         self._tx = tx
-        self._declared = {f"code_sets[{at}].id": spec.id for at, spec in enumerate(rules.code_sets)}
-        self._named = {
-            f"prizes[{at}].code_set": p.code_set for at, p in enumerate(rules.prizes) if p.code_set
-        }
-        self._named |= {f"exchanges[{at}].code_set": each.code_set for at, each in enumerate(rules.exchanges)}
-        self._existing = load_sets(tx, {*self._declared.values(), *self._named.values()}, lock=True)
-        # An unchanged declaration must not undo dates that were since changed on the set itself.
-        self._changed = {
-            at: spec for at, spec in enumerate(rules.code_sets) if old is None or spec not in old.code_sets
-        }
+        self._old = old
+        self._rules = rules
+        self._existing = load_sets(tx, sets_in(rules), lock=lock)
+        self._before = {spec.id: spec for spec in old.code_sets} if old else {}
+        self._specs = [_news_in(spec, self._before.get(spec.id)) for spec in rules.code_sets]
+        self.redated: dict[str, list[DateChange]] = {}
+        self.sets = dict(self._existing)  # as they are once this is stored
+        for spec in self._specs:
+            existing = self._existing.get(spec.id)
+            self.sets[spec.id] = as_declared(existing or CodeSet(0, spec.id), spec)
+            if existing and (changes := date_changes(existing, self.sets[spec.id])):
+                self.redated[spec.id] = changes
 
     def faults(self) -> Iterator[Fault]:
-        for at, spec in self._changed.items():
+        users = self._other_users()
+        for at, spec in enumerate(self._specs):
             for fault in spec_faults(self._tx, spec, self._existing.get(spec.id)):
                 yield Fault(f"code_sets[{at}].{fault.field}", fault.message)
-        declared = set(self._declared.values())
-        undeclared = {field: name for field, name in self._named.items() if name not in declared}
-        absent = {f: name for f, name in (self._declared | undeclared).items() if name not in self._existing}
+            if spec.id in self.redated and (obstacle := self._obstacle(spec.id, users[spec.id])):
+                changes = self.redated[spec.id]
+                yield Fault(f"code_sets[{at}].{changes[0].name}", _refusal(spec.id, obstacle, changes))
+        yield from self._absence_faults()
+
+    def with_date_changes(self, changes: list[str]) -> list[str]:
+        """Add what happens to the sets themselves to the rules' difference.
+
+        A set's line takes the place of the rules' line for that date, whose old value the set may not have.
+        """
+        lines = {
+            f"code_sets.{set_id}.{change.name}": f"code_sets.{set_id}.{change}"
+            for set_id, dates in self.redated.items()
+            for change in dates
+        }
+        merged = [lines.pop(line.partition(":")[0], line) for line in changes]
+        return [*merged, *lines.values()]
+
+    def warnings(self) -> Iterator[str]:
+        """Dates that will not be as the rules say."""
+        for spec in self._rules.code_sets:
+            actual = self.sets[spec.id]
+            for change in date_changes(actual, as_declared(actual, spec)):
+                yield (
+                    f'the set "{spec.id}" keeps {change.name} = {change.old}, to which it was changed after '
+                    f"the campaign declared {change.new}; write that in the file, or change it back with "
+                    f"`fairdraw codes create {spec.id}`"
+                )
+            before = self._before.get(spec.id, spec)
+            for name in ("valid_from", "expires"):
+                if getattr(before, name) and not getattr(spec, name):
+                    yield f'the set "{spec.id}" keeps its {name}: leaving a date out does not remove it; give another'
+
+    def store(self) -> None:
+        for spec in self._specs:
+            if spec.id in self.redated or spec.id not in self._existing:
+                declare(self._tx, spec, self._existing.get(spec.id))
+
+    def _obstacle(self, set_id: str, users: list[str]) -> str | None:
+        """Why this campaign may not change the set's dates."""
+        if users:
+            names = ", ".join(f'"{name}"' for name in users[:USERS_SHOWN_MAX])
+            if len(users) > USERS_SHOWN_MAX:
+                names += f" and {len(users) - USERS_SHOWN_MAX:,} more"
+            return f"is used by the campaign{'s' if len(users) > 1 else ''} {names}"
+        is_ours = self._old is not None and set_id in sets_in(self._old)
+        if self._existing[set_id].has_issued and not is_ours:
+            return "has issued codes already"
+        return None
+
+    def _other_users(self) -> dict[str, list[str]]:
+        """For each set whose dates would change, the other campaigns that use it, closed ones too."""
+        users: dict[str, set[str]] = {set_id: set() for set_id in self.redated}
+        for campaign_id, is_current, used in _rules_that_mention(self._tx, self.redated, self._rules.id):
+            for set_id in used.intersection(users):
+                # Players may hold codes from rules that have since moved on to another set.
+                if is_current or self._existing[set_id].has_issued:
+                    users[set_id].add(campaign_id)
+        return {set_id: sorted(names) for set_id, names in users.items()}
+
+    def _absence_faults(self) -> Iterator[Fault]:
+        rules = self._rules
+        declared = {spec.id for spec in rules.code_sets}
+        fields = {f"code_sets[{at}].id": spec.id for at, spec in enumerate(rules.code_sets)}
+        named = {f"prizes[{at}].code_set": each.code_set for at, each in enumerate(rules.prizes)}
+        named |= {f"exchanges[{at}].code_set": each.code_set for at, each in enumerate(rules.exchanges)}
+        fields |= {field: name for field, name in named.items() if name and name not in declared}
+        absent = {field: name for field, name in fields.items() if name not in self._existing}
         elsewhere = placed_elsewhere(self._tx, "code_set", absent.values())
         for field, name in absent.items():
             if name in elsewhere:
@@ -39,6 +121,56 @@ class Declarations:
             elif name not in declared:
                 yield Fault(field, f'there is no code set "{name}"; add [[code_sets]] with id = "{name}"')
 
-    def store(self) -> None:
-        for spec in self._changed.values():
-            declare(self._tx, spec, self._existing.get(spec.id))
+
+class _Declared(Struct):
+    id: str
+
+
+class _Naming(Struct):
+    code_set: str | None = None
+
+
+class _SetNames(Struct):
+    """The parts of stored rules that name sets, so that rules of any format can be searched."""
+
+    code_sets: tuple[_Declared, ...] = ()
+    prizes: tuple[_Naming, ...] = ()
+    exchanges: tuple[_Naming, ...] = ()
+
+
+def sets_in(rules: Rules | _SetNames) -> set[str]:
+    """The ids of the sets that rules declare, give as prizes or take in exchange."""
+    names = {spec.id for spec in rules.code_sets}
+    names.update(prize.code_set for prize in rules.prizes if prize.code_set)
+    names.update(exchange.code_set for exchange in rules.exchanges if exchange.code_set)
+    return names
+
+
+def _rules_that_mention(
+    tx: Tx, set_ids: Collection[str], own_id: str
+) -> Iterator[tuple[str, bool, set[str]]]:
+    """Other campaigns' versions that may name these sets: the campaign, whether it is its latest, its sets."""
+    if not set_ids:
+        return
+    stored, campaign = tables.rules.c, tables.campaigns.c
+    mentions = or_(*(stored.document.contains(f'"{set_id}"', autoescape=True) for set_id in set_ids))
+    query = select(campaign.id, stored.version == campaign.version, stored.document).where(
+        stored.campaign == campaign.number, campaign.id != own_id, mentions
+    )
+    for campaign_id, is_current, document in tx.execute(query.execution_options(yield_per=20)):
+        yield campaign_id, is_current, sets_in(msgspec.json.decode(document, type=_SetNames))
+
+
+def _news_in(spec: CodeSetSpec, before: CodeSetSpec | None) -> CodeSetSpec:
+    """Leave out each date that is declared as before, so as not to undo a change made on the set itself."""
+    if before is None:
+        return spec
+    return replace(spec, **{name: None for name in DATES if getattr(spec, name) == getattr(before, name)})
+
+
+def _refusal(set_id: str, obstacle: str, changes: list[DateChange]) -> str:
+    return (
+        f'the set "{set_id}" {obstacle}, so this campaign may not change it ({", ".join(map(str, changes))}); '
+        "give the set a new id, or leave out its dates and timezone to use it as it is. "
+        f"To change it for all its codes, use `fairdraw codes create {set_id}` or its page in the console"
+    )

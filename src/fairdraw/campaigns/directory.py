@@ -1,18 +1,22 @@
 """Every campaign's rules in memory, for what must be known before a request reaches the database."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
 from sqlalchemy import select
 
-from fairdraw.campaigns.records import Status
+from fairdraw.campaigns.records import Status, campaign_time
 from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.versions import load_rules
-from fairdraw.campaigns.views import Phase, phase_of
+from fairdraw.campaigns.views import Phase, is_out_of_codes, is_over, phase_of, prize_sets
+from fairdraw.codes.availability import Stocktaker
+from fairdraw.codes.sets import load_sets
 from fairdraw.guards.visits import Policy
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.placements import away_from_home
 from fairdraw.storage.tables import campaigns, prizes
+from fairdraw.times import system_clock
 
 
 class PublicPrize(Struct, frozen=True):
@@ -49,8 +53,12 @@ class Listing(Struct, frozen=True):
     commitment: bytes
     log_head: bytes
     sold_out: set[str]
+    log_ms: int
+    skew_ms: int  # how far the database's clock is ahead of this machine's
 
-    def public_view(self, now_ms: int) -> PublicView:
+    def public_view(self, system_ms: int) -> PublicView:
+        """Show the campaign in the state that a draw would find, given this machine's time."""
+        now_ms = campaign_time(system_ms + self.skew_ms, self.log_ms)
         rules, limits = self.rules, self.rules.limits
         return PublicView(
             id=rules.id,
@@ -77,6 +85,7 @@ class Directory:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._listings: dict[str, Listing] = {}
+        self._stocktaker = Stocktaker()
         self.elsewhere: dict[str, str] = {}  # the database of each campaign that is away from home
 
     def reload(self) -> dict[str, Listing]:
@@ -85,14 +94,16 @@ class Directory:
 
     def _read(self, tx: Tx) -> dict[str, Listing]:
         self.elsewhere = away_from_home(tx, "campaign")
+        clock_ms = tx.now_ms()
+        skew_ms = clock_ms - system_clock()
         sold_out: dict[int, set[str]] = {}
         for number, prize in tx.execute(
             select(prizes.c.campaign, prizes.c.id).where(prizes.c.remaining == 0)
         ):
             sold_out.setdefault(number, set()).add(prize)
-        columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head")
+        columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head", "log_ms")
         listings = {}
-        for name, number, version, rules_hash, status, commitment, head in tx.execute(
+        for name, number, version, rules_hash, status, commitment, head, log_ms in tx.execute(
             select(*campaigns.c[columns])
         ):
             known = self._listings.get(name)
@@ -102,6 +113,26 @@ class Directory:
                 rules = load_rules(tx, number, version)
                 policy = Policy(name, rules.guards)
             listings[name] = Listing(
-                rules, policy, rules_hash, status, commitment, head, sold_out.get(number, set())
+                rules,
+                policy,
+                rules_hash,
+                status,
+                commitment,
+                head,
+                sold_out.get(number, set()),
+                log_ms,
+                skew_ms,
             )
+        self._mark_out_of_codes(tx, listings.values(), clock_ms)
         return listings
+
+    def _mark_out_of_codes(self, tx: Tx, listings: Iterable[Listing], clock_ms: int) -> None:
+        running = [
+            each
+            for each in listings
+            if not is_over(each.rules, each.status, campaign_time(clock_ms, each.log_ms))
+        ]
+        sets = load_sets(tx, {name for each in running for name in prize_sets(each.rules)}, lock=False)
+        available = self._stocktaker.judge(tx, sets.values(), clock_ms)
+        for each in running:
+            each.sold_out.update(prize.id for prize in each.rules.prizes if is_out_of_codes(prize, available))

@@ -28,8 +28,12 @@ class Campaign(Struct, array_like=True):
     grants: int = 0
 
     def time_at(self, clock_ms: int) -> int:
-        """A campaign's time never runs backwards, so a corrected clock cannot reopen a day."""
-        return max(clock_ms, self.log_ms)
+        return campaign_time(clock_ms, self.log_ms)
+
+
+def campaign_time(clock_ms: int, log_ms: int) -> int:
+    """A campaign's time never runs backwards, so a corrected clock cannot reopen a day."""
+    return max(clock_ms, log_ms)
 
 
 _SELECT = """SELECT ITEM(c.number, c.id, c.status, c.version, HEX(c.rules_hash), c.log_length, HEX(c.log_head),

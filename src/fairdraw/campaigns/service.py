@@ -8,7 +8,7 @@ from hashlib import sha256
 from msgspec import Struct
 from sqlalchemy import func, insert, select
 
-from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.actions import LOCAL, Caller, SideEffect, perform
 from fairdraw.campaigns import log
 from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.campaigns.difference import difference
@@ -27,7 +27,10 @@ from fairdraw.campaigns.schedules import plans_for
 from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.vault import Vault
 from fairdraw.campaigns.versions import add_version, load_plans, load_rules
-from fairdraw.campaigns.views import CampaignView, view_of
+from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
+from fairdraw.codes.availability import Stocktaker, Supply, supply_of
+from fairdraw.codes.declare import redating
+from fairdraw.codes.sets import unknown_set
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, LimitReached, NotOpen, StaleVersion
 from fairdraw.events.outbox import Event, announce, stock_events
 from fairdraw.storage import Storage, Tx, tables
@@ -45,6 +48,15 @@ class Applied(Struct, frozen=True):
     campaign: CampaignView
     created: bool
     changes: list[str]
+    warnings: list[str] = []
+    redated: dict[str, list[str]] = {}  # the changes of dates, by code set
+
+
+class Conditions(Struct, frozen=True):
+    """What a forecast of some rules needs from the database."""
+
+    now_ms: int  # the campaign's own time
+    supplies: dict[str, Supply]  # of its prizes' sets, as they would be once the rules are applied
 
 
 class _RolledBack(Exception):
@@ -68,8 +80,9 @@ class Campaigns:
     ) -> Applied:
         """Create or edit. With `if_version`, change only that version; 0 stands for no campaign."""
         work = partial(_apply, self._vault, rules, source, if_version, for_real=True)
+        storage = self._storage_for(rules, source)
         return perform(
-            self._storage_for(rules, source), caller, ("campaign.apply", rules.id), work, Applied, rules
+            storage, caller, ("campaign.apply", rules.id), work, Applied, rules, side_effects=_redatings
         )
 
     def dry_run(self, rules: Rules, *, if_version: int | None = None) -> Applied:
@@ -82,6 +95,10 @@ class Campaigns:
             return self._storage_for(rules, "").write(work)
         except _RolledBack as undone:
             return undone.applied
+
+    def conditions(self, rules: Rules) -> Conditions:
+        """The time and the codes that these rules would find. It changes nothing."""
+        return self._storage_for(rules, "").read(partial(_conditions, rules))
 
     def get(self, campaign_id: str) -> CampaignView:
         return self._databases.of_campaign(campaign_id).read(
@@ -152,30 +169,58 @@ def _apply(
     changes = difference(old, new) if old else []
     if if_version not in (None, campaign.version) and (if_version or changes):
         raise _stale(campaign)
-    if changes or not old:
-        declarations = _change_rules(tx, campaign, old, new, source)
-        # Last, since an id that is claimed from another database stays claimed.
+    is_change = bool(changes or not old)
+    declarations = Declarations(tx, old, new, lock=is_change)
+    if is_change:
+        _change_rules(tx, campaign, old, new, declarations, source)
+        # Last, since an id that is claimed from another database stays claimed. The sets come first:
+        # if a rival apply creates one meanwhile, this one runs again, and may then be refused.
         if for_real:
-            claim_here(tx, "campaign", rules.id)
             declarations.store()
-    return Applied(view_of(tx, campaign), not found, changes)
+            claim_here(tx, "campaign", rules.id)
+    view = view_of(tx, campaign, declarations.sets)
+    return Applied(
+        view,
+        created=not found,
+        changes=declarations.with_date_changes(changes),
+        warnings=[*declarations.warnings(), *view.warnings],
+        redated={set_id: list(map(str, dates)) for set_id, dates in declarations.redated.items()},
+    )
 
 
-def _change_rules(tx: Tx, campaign: Campaign, old: Rules | None, new: Rules, source: str) -> Declarations:
+def _redatings(applied: Applied) -> list[SideEffect]:
+    return [redating(set_id, changes) for set_id, changes in applied.redated.items()]
+
+
+def _conditions(rules: Rules, tx: Tx) -> Conditions:
+    clock_ms = now_ms = tx.now_ms()
+    old = None
+    for campaign in load_campaigns(tx, [rules.id], lock=False):
+        old = load_rules(tx, campaign.number, campaign.version)
+        now_ms = campaign.time_at(clock_ms)
+    sets = Declarations(tx, old, rules, lock=False).sets
+    wanted = prize_sets(rules)
+    if missing := wanted - sets.keys():
+        raise unknown_set(min(missing))
+    available = Stocktaker().judge(tx, [sets[name] for name in wanted], clock_ms)
+    return Conditions(now_ms, {name: supply_of(tx, sets[name], available[name]) for name in wanted})
+
+
+def _change_rules(
+    tx: Tx, campaign: Campaign, old: Rules | None, new: Rules, declarations: Declarations, source: str
+) -> None:
     if campaign.status == "closed":
         raise _closed(campaign)
     given = load_given(tx, [campaign])[campaign.number]
     now_ms = campaign.time_at(tx.now_ms())
     plans = plans_for(old, load_plans(tx, campaign.number, campaign.version), new, given, now_ms)
     faults = list(edit_faults(campaign, old, new, given, now_ms)) if old else []
-    declarations = Declarations(tx, old, new)
     if faults := [*faults, *schedule_faults(new, plans), *declarations.faults()]:
         raise InvalidDocument(source, faults)
     add_version(tx, campaign, new, plans, given, now_ms)
     save_campaigns(tx, [campaign])
     if old:
         _announce_stock(tx, campaign, old, new, given)
-    return declarations
 
 
 def _announce_stock(tx: Tx, campaign: Campaign, old: Rules, new: Rules, given: dict[str, Tally]) -> None:

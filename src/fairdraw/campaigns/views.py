@@ -1,5 +1,6 @@
 """A campaign as operators and programs see it."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -7,11 +8,17 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from sqlalchemy import select
 
+from fairdraw.campaigns.code_sets import sets_in
 from fairdraw.campaigns.edits import hide_moments
 from fairdraw.campaigns.hours import open_span
+from fairdraw.campaigns.odds import parse_odds
 from fairdraw.campaigns.records import Campaign, Status, load_given
-from fairdraw.campaigns.rules import Rules
+from fairdraw.campaigns.rules import Prize, Rules
+from fairdraw.campaigns.set_warnings import exchange_warnings, prize_warnings
+from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.versions import load_rules
+from fairdraw.codes.availability import Availability, Stocktaker
+from fairdraw.codes.sets import CodeSet, load_sets
 from fairdraw.storage import Tx, tables
 from fairdraw.times import day_of, day_start_ms, to_ms
 
@@ -26,6 +33,13 @@ class PrizeView(Struct, frozen=True):
     remaining: int | None
     given: int
     given_today: int
+    sold_out: bool = False  # its stock is gone, or its set can give no code
+    codes_left: int | None = None  # what its set can still give, where that has a limit
+
+    @property
+    def left(self) -> int | None:
+        """How many more can be won, by its stock and by its codes."""
+        return min((limit for limit in (self.remaining, self.codes_left) if limit is not None), default=None)
 
 
 class CampaignView(Struct, frozen=True):
@@ -42,6 +56,7 @@ class CampaignView(Struct, frozen=True):
     commitment: str
     log_length: int
     log_head: str
+    warnings: list[str] = []  # prizes and exchanges that their sets cannot serve
 
 
 def phase_of(rules: Rules, status: Status, now_ms: int) -> Phase:
@@ -59,13 +74,46 @@ def phase_of(rules: Rules, status: Status, now_ms: int) -> Phase:
     return status
 
 
-def view_of(tx: Tx, campaign: Campaign) -> CampaignView:
+def is_over(rules: Rules, status: Status, now_ms: int) -> bool:
+    """Whether no draw is to come, so that what its sets can give no longer matters."""
+    return status == "closed" or (rules.ends is not None and now_ms >= to_ms(rules.ends))
+
+
+def prize_sets(rules: Rules) -> set[str]:
+    return {prize.code_set for prize in rules.prizes if prize.code_set}
+
+
+def codes_left(prize: Prize, available: Mapping[str, Availability]) -> int | None:
+    if prize.code_set is None or prize.code_set not in available:
+        return None
+    return available[prize.code_set].left
+
+
+def is_out_of_codes(prize: Prize, available: Mapping[str, Availability]) -> bool:
+    return codes_left(prize, available) == 0
+
+
+def view_of(tx: Tx, campaign: Campaign, sets: Mapping[str, CodeSet] | None = None) -> CampaignView:
+    """Show a campaign as it is now. `sets` stand in for its stored code sets."""
     rules = load_rules(tx, campaign.number, campaign.version)
     given = load_given(tx, [campaign])[campaign.number]
-    now_ms = campaign.time_at(tx.now_ms())
+    clock_ms = tx.now_ms()  # codes go by this, in draws too
+    now_ms = campaign.time_at(clock_ms)
     zone = ZoneInfo(rules.timezone)
     today_ms = day_start_ms(day_of(now_ms, zone), zone)
     commitment = select(tables.campaigns.c.commitment).where(tables.campaigns.c.number == campaign.number)
+    available: dict[str, Availability] = {}
+    warnings: list[str] = []
+    if not is_over(rules, campaign.status, now_ms):
+        if sets is None:
+            sets = load_sets(tx, sets_in(rules), lock=False)
+        available = Stocktaker().judge(tx, [sets[name] for name in prize_sets(rules)], clock_ms)
+        for prize in rules.prizes:
+            if prize.code_set and is_on_offer(prize, given[prize.id]):
+                warnings += prize_warnings(
+                    rules, prize, sets[prize.code_set], available[prize.code_set], clock_ms
+                )
+        warnings += exchange_warnings(rules, sets, clock_ms)
     return CampaignView(
         id=campaign.id,
         name=rules.name,
@@ -84,6 +132,8 @@ def view_of(tx: Tx, campaign: Campaign) -> CampaignView:
                 remaining=None if prize.stock is None else prize.stock - given[prize.id].total,
                 given=given[prize.id].total,
                 given_today=given[prize.id].since(today_ms),
+                sold_out=prize.stock == given[prize.id].total or is_out_of_codes(prize, available),
+                codes_left=codes_left(prize, available),
             )
             for prize in rules.prizes
         ],
@@ -91,4 +141,10 @@ def view_of(tx: Tx, campaign: Campaign) -> CampaignView:
         commitment=tx.execute(commitment).scalar_one().hex(),
         log_length=campaign.log_length,
         log_head=campaign.log_head,
+        warnings=warnings,
     )
+
+
+def is_on_offer(prize: Prize, given: Tally) -> bool:
+    """A prize that was stopped, or whose stock is gone, needs no codes."""
+    return prize.stock != given.total and (prize.odds is None or parse_odds(prize.odds) > 0)

@@ -4,7 +4,7 @@ import msgspec
 from cyclopts import App
 
 from fairdraw.campaigns.views import CampaignView
-from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table
+from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table, warn
 
 app = App(name="campaign", help="Create, edit and run campaigns.")
 
@@ -22,11 +22,14 @@ def apply(file: Path, /, *, if_version: int | None = None, common: Common = DEFA
     view = applied.campaign
     if applied.created:
         text = f"Created {view.id} ({_state(view)}).\nCommitment to its seed: {view.commitment}"
+        if applied.changes:
+            text += "\n  ".join(["\nIt changed code sets that existed:", *applied.changes])
     elif applied.changes:
         text = "\n  ".join([f"{view.id} is now at version {view.version}:", *applied.changes])
     else:
         text = f"No changes: {view.id} stays at version {view.version}."
     common.show(applied, text)
+    warn(applied.warnings)
 
 
 @app.command(name="list")
@@ -61,13 +64,14 @@ def show(id: str, /, *, common: Common = DEFAULTS) -> None:
             rule.odds or ("moments" if rule.moments else "consolation"),
             prize.stock,
             prize.given,
-            prize.remaining,
+            0 if prize.sold_out else prize.remaining,
             prize.name,
         )
         for prize, rule in zip(view.prizes, view.rules.prizes, strict=True)
     ]
     stock = table(("PRIZE", "ODDS", "STOCK", "GIVEN", "REMAINING", "NAME"), prizes)
     common.show(view, f"{table(('Campaign', f'{view.id}: {view.name}'), facts.items())}\n\n{stock}")
+    warn(view.warnings)
 
 
 @app.command
@@ -115,3 +119,4 @@ def _state(view: CampaignView) -> str:
 
 def _show_state(common: Common, view: CampaignView) -> None:
     common.show(view, f"{view.id}: {_state(view)}")
+    warn(view.warnings)

@@ -127,4 +127,9 @@ def _show_set(common: Common, view: CodeSetView) -> None:
         "Counts": ", ".join(f"{count} {state}" for state, count in view.counts.items()),
     }
     rows = [(name, value) for name, value in facts.items() if value is not None]
-    common.show(view, table(("Code set", view.id), rows) + guessing_note(view))
+    text = table(("Code set", view.id), rows) + guessing_note(view)
+    if view.changes:
+        text += "\n  ".join(
+            [f"\n{view.id} existed. Its dates changed, for codes already issued too:", *view.changes]
+        )
+    common.show(view, text)

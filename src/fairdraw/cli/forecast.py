@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fairdraw.campaigns.file import read_file
 from fairdraw.cli.campaigns import app
-from fairdraw.cli.terminal import DEFAULTS, Common, table
+from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
 from fairdraw.forecast import Forecast, Traffic, forecast
 from fairdraw.forecast.results import Estimate
 from fairdraw.times import system_clock
@@ -24,9 +24,10 @@ def simulate(
     draws_per_player: int = 1,
     days: int | None = None,
     seed: int = 0,
+    stored_codes: bool = False,
     common: Common = DEFAULTS,
 ) -> None:
-    """Forecast wins, sell-outs and cost from a campaign's file. It uses no database.
+    """Forecast wins, sell-outs and cost from a campaign's file.
 
     Args:
         file: The campaign's TOML file.
@@ -35,17 +36,29 @@ def simulate(
         draws_per_player: How many draws each one tries, spread over the campaign.
         days: Play only this many days; 7 if the campaign has no end.
         seed: Another number gives other luck. It is unrelated to any live campaign's seed.
+        stored_codes: Read from the database what each code set can give. Otherwise no database is used.
     """
+    rules = read_file(file)
+    now_ms = system_clock()
+    supplies = None
+    if stored_codes:
+        with common.open() as fairdraw:
+            conditions = fairdraw.campaigns.conditions(rules)
+        now_ms = conditions.now_ms
+        supplies = conditions.supplies
     result = forecast(
-        read_file(file),
+        rules,
         players,
-        now_ms=system_clock(),
+        now_ms=now_ms,
         traffic=traffic,
         draws_per_player=draws_per_player,
         days=days,
         seed=seed,
         source=str(file),
+        supplies=supplies,
     )
+    if not stored_codes and any(prize.code_set for prize in rules.prizes):
+        tell("This takes it that every code set has codes to give; add --stored-codes to check.")
     warnings = "\n".join(f"Warning: {warning.message}." for warning in result.warnings)
     common.show(
         result, "\n\n".join(filter(None, (_facts(result), _prizes(result), _chart(result), warnings)))

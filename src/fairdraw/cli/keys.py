@@ -1,6 +1,6 @@
 from cyclopts import App
 
-from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
+from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, warn
 from fairdraw.keys import Role
 
 app = App(name="keys", help="Create, list and revoke API keys.")
@@ -21,6 +21,7 @@ def create(
         key = fairdraw.keys.create(role, name, code_set)
     tell(f"Created the {role} key {key.id}. Keep it now: only its hash is stored.")
     common.show(key, key.secret)
+    warn(key.warnings)
 
 
 @app.command(name="list")
@@ -33,6 +34,7 @@ def list_keys(*, common: Common = DEFAULTS) -> None:
         for key in keys
     ]
     common.show(keys, table(("ID", "ROLE", "CREATED", "REVOKED", "CODE SETS", "NAME"), rows))
+    warn(warning for key in keys for warning in key.warnings)
 
 
 @app.command

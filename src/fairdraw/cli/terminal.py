@@ -46,6 +46,11 @@ def tell(message: str) -> None:
     print(_inert(message), file=sys.stderr)
 
 
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        tell(f"Warning: {warning}.")
+
+
 def tell_next_page(before: int | None) -> None:
     if before is not None:
         tell(f"For the next page, add --before {before}.")

@@ -6,10 +6,11 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import select, update
 
 from fairdraw.actions import LOCAL, Caller, perform, record
-from fairdraw.codes.declare import declare, spec_faults
+from fairdraw.codes.declare import date_changes, declare, redating, spec_faults
 from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
 from fairdraw.codes.importing.job import Import
@@ -19,7 +20,7 @@ from fairdraw.codes.rows import CodeState
 from fairdraw.codes.sets import load_set, load_sets
 from fairdraw.codes.spec_reader import parse_code_set
 from fairdraw.codes.views import CodeSetView, view_of
-from fairdraw.errors import InvalidDocument
+from fairdraw.errors import Fault, InvalidDocument
 from fairdraw.sheets import Output, SheetFormat, write_sheet
 from fairdraw.storage import Tx
 from fairdraw.storage.databases import Databases
@@ -37,20 +38,34 @@ class CodeSets:
         """Create a set, with the options of `[[code_sets]]`. For one that exists, change its dates."""
         return self.declare({**options, "id": set_id}, caller=caller)
 
-    def declare(self, table: dict[str, Any], *, caller: Caller = LOCAL) -> CodeSetView:
+    def declare(
+        self, table: dict[str, Any], *, only_new: bool = False, caller: Caller = LOCAL
+    ) -> CodeSetView:
+        """Create a set, or change its dates. With `only_new`, a set that exists is refused."""
         set_id = parse_code_set(table).id
 
         def work(tx: Tx) -> CodeSetView:
             existing = load_sets(tx, [set_id], lock=True).get(set_id)
+            if existing and only_new:
+                taken = "a code set with this id exists already; choose another, or change that one's dates on its page"
+                raise InvalidDocument("", [Fault("id", taken)])
             zone = table.get("timezone") or (existing and existing.timezone)
             spec = parse_code_set({**table, "timezone": zone})
             if faults := spec_faults(tx, spec, existing):
                 raise InvalidDocument("", faults)
             declare(tx, spec, existing)
-            return view_of(tx, load_set(tx, set_id, lock=False))
+            stored = load_set(tx, set_id, lock=False)
+            changes = date_changes(existing or stored, stored)
+            return replace(view_of(tx, stored), changes=list(map(str, changes)))
 
         return perform(
-            self._databases.of_set(set_id), caller, ("code_set.create", set_id), work, CodeSetView, table
+            self._databases.of_set(set_id),
+            caller,
+            ("code_set.create", set_id),
+            work,
+            CodeSetView,
+            table,
+            side_effects=lambda view: [redating(set_id, view.changes)] if view.changes else [],
         )
 
     def get(self, set_id: str) -> CodeSetView:

@@ -50,6 +50,11 @@ class CodeSet(Struct, array_like=True):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    @property
+    def has_issued(self) -> bool:
+        """Whether someone holds a code that its dates bear on. A redemption can be rolled back."""
+        return bool(self.issued or self.redeemed)
+
     def is_over(self, now_ms: int) -> bool:
         return self.voided_ms is not None or (self.expires_ms is not None and now_ms >= self.expires_ms)
 

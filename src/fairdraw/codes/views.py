@@ -37,6 +37,7 @@ class CodeSetView(Struct, frozen=True):
     counts: dict[CodeState, int]
     guessing: Guessing | None  # a partner's codes are not redeemed here
     pool: int | None  # hints in Redis
+    changes: list[str] = []  # of its dates, by the call that gave this answer
 
 
 def view_of(tx: Tx, code_set: CodeSet, pool_depth: int | None = None) -> CodeSetView:

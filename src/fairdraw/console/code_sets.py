@@ -9,7 +9,9 @@ from litestar.params import QueryParameter
 
 from fairdraw.api.downloads import SHEET_TYPES, download, long_job
 from fairdraw.api.routes.base import After, AnyRequest, PathId, body_within, worker_of
+from fairdraw.codes.declare import DATES
 from fairdraw.codes.set_service import PAGE_SIZE
+from fairdraw.codes.views import CodeSetView
 from fairdraw.console.pages import redirect
 from fairdraw.console.session import form_of, page, session_of, signed_in
 from fairdraw.errors import FairdrawError, InvalidDocument, InvalidRequest, UnknownCode
@@ -31,10 +33,11 @@ async def list_sets(request: AnyRequest, after: After = "") -> Response[bytes]:
 @post("/console/code-sets", **signed_in())
 async def create_set(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
+    caller = session_of(request).caller()
     table: dict[str, Any] = {name: form.get(name, "").strip() or None for name in _SET_FIELDS}
     table["check_digit"] = "check_digit" in form or None
     try:
-        view = await worker.call(worker.app.code_sets.declare, table, caller=session_of(request).caller())
+        view = await worker.call(worker.app.code_sets.declare, table, only_new=True, caller=caller)
     except InvalidDocument as error:
         return await _sets_page(request, "", form, dict(error.faults))
     return redirect(f"/console/code-sets/{view.id}")
@@ -62,11 +65,32 @@ async def show_set(
     request: AnyRequest, id: PathId, stored: Annotated[int, QueryParameter()] = 0
 ) -> Response[bytes]:
     worker = worker_of(request)
-    view = await worker.call(worker.app.code_sets.get, id)
+    return _set_page(request, await worker.call(worker.app.code_sets.get, id), {}, {}, stored)
+
+
+@post("/console/code-sets/{id:str}", **signed_in())
+async def change_dates(request: AnyRequest, id: PathId) -> Response[bytes]:
+    worker, form = worker_of(request), await form_of(request)
+    sets = worker.app.code_sets
+    view = await worker.call(sets.get, id)  # so that this creates none
+    dates = {name: form.get(name, "").strip() or None for name in DATES}
+    try:
+        changed = await worker.call(sets.declare, {"id": id, **dates}, caller=session_of(request).caller())
+    except InvalidDocument as error:
+        return _set_page(request, view, form, dict(error.faults))
+    return _set_page(request, changed, {}, {})
+
+
+def _set_page(
+    request: AnyRequest, view: CodeSetView, form: dict[str, str], faults: dict[str, str], stored: int = 0
+) -> Response[bytes]:
     return page(
         request,
         "code_set.html",
+        status=400 if faults else 200,
         set=view,
+        form=form,
+        faults=faults,
         stored=stored,
         generate_max=GENERATE_MAX,
         upload_max=UPLOAD_BYTES_MAX,
@@ -137,4 +161,14 @@ async def look_up(request: AnyRequest) -> Response[bytes]:
         return page(request, "code.html", status=404, history=None)
 
 
-HANDLERS = [list_sets, create_set, show_set, generate, upload, download_codes, void_set, look_up]
+HANDLERS = [
+    list_sets,
+    create_set,
+    show_set,
+    change_dates,
+    generate,
+    upload,
+    download_codes,
+    void_set,
+    look_up,
+]

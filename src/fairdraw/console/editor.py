@@ -112,10 +112,10 @@ def _review(app: Fairdraw, rules: Rules, version: int, form: Form) -> dict[str, 
         raise StaleVersion("these very rules were applied already")
     # A prize that keeps its secret moments has its stock only in the rules as they would be stored.
     played = tried.campaign.rules if any(prize.moments == SECRET for prize in rules.prizes) else rules
-    now_ms = app.storage.read(lambda tx: tx.now_ms())
+    conditions = app.campaigns.conditions(rules)
     return {
         "tried": tried,
-        "preview": editor_forecast.preview(played, editor_forecast.read_crowd(form), now_ms),
+        "preview": editor_forecast.preview(played, editor_forecast.read_crowd(form), conditions),
     }
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fairdraw.campaigns.rules import Rules
+from fairdraw.campaigns.service import Conditions
 from fairdraw.console.charts import Chart, chart
 from fairdraw.console.editor_form import Form
 from fairdraw.errors import InvalidRequest
@@ -42,13 +43,14 @@ def read_crowd(form: Form) -> Crowd:
     return crowd
 
 
-def preview(rules: Rules, crowd: Crowd, now_ms: int) -> Preview:
+def preview(rules: Rules, crowd: Crowd, conditions: Conditions) -> Preview:
     """Rules with no forecast, such as those of a campaign that has ended, may still be applied."""
     try:
         result = forecast(
             rules,
             crowd.players,
-            now_ms=now_ms,
+            now_ms=conditions.now_ms,
+            supplies=conditions.supplies,
             traffic=crowd.traffic,
             draws_per_player=crowd.draws_each,
             budget=BUDGET,

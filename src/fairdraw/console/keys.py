@@ -33,9 +33,7 @@ async def revoke_key(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 async def _keys_page(request: AnyRequest, made: NewKey | None, before: int | None) -> Response[bytes]:
     worker = worker_of(request)
-    keys = sorted(
-        (await worker.call(worker.app.keys.active)).values(), key=lambda key: key.created, reverse=True
-    )
+    keys = [key for key in reversed(await worker.call(worker.app.keys.list)) if not key.revoked]
     actions = await worker.call(worker.app.actions, before)
     return page(request, "keys.html", keys=keys, made=made, roles=get_args(Role), actions=actions)
 

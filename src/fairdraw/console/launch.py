@@ -52,8 +52,9 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     campaign = app.campaigns.get(campaign_id)
     storage = app.databases.of_campaign(campaign_id)
     samples = app.storage.read(lambda tx: read_pulse(tx, campaign_id))
-    named = {prize.code_set for prize in campaign.rules.prizes if prize.code_set}
-    sets = list(storage.read(lambda tx: load_sets(tx, named, lock=False)).values())
+    prizes = zip(campaign.rules.prizes, campaign.prizes, strict=True)
+    codes_left = {rule.code_set: prize.codes_left for rule, prize in prizes if rule.code_set}
+    sets = list(storage.read(lambda tx: load_sets(tx, codes_left, lock=False)).values())
     depths = (app.pool.depths(sets) if app.pool else None) or []
     refusals: Counter[str] = Counter()
     for sample in samples:
@@ -74,6 +75,7 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
         "refusals": refusals.most_common(),
         "run_out": storage.read(partial(run_out_times, campaign, pace)),
         "sets": list(zip_longest(sets, depths)),
+        "codes_left": codes_left,
         "has_pool": app.pool is not None,
     }
 

@@ -26,8 +26,10 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
     """
     if view.state != "open":
         return {}
-    now_ms, zone = tx.now_ms(), ZoneInfo(view.rules.timezone)
-    counts, span_ms = _latest_wins(tx, view.id, now_ms)
+    campaign = load_campaign(tx, view.id, lock=False)
+    now_ms = campaign.time_at(tx.now_ms())
+    zone = ZoneInfo(view.rules.timezone)
+    counts, span_ms = _latest_wins(tx, campaign.number, now_ms)
     horizon_ms = now_ms + HORIZON_DAYS * 86_400_000
     end_ms = min(to_ms(view.ends), horizon_ms) if view.ends else horizon_ms
     times: dict[str, datetime | None] = {}
@@ -35,11 +37,11 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
         per_ms = counts.get(prize.id, 0) / span_ms
         if rule.odds and counts.get(prize.id, 0) < WINS_ENOUGH:
             per_ms = draws_per_s * float(parse_odds(rule.odds)) / 1000
-        if not (prize.remaining and per_ms) or rule.moments or rule.pace or rule.stock_per_day == 0:
+        if not (prize.left and per_ms) or rule.moments or rule.pace or rule.stock_per_day == 0:
             continue
-        at_ms = now_ms + prize.remaining / per_ms
+        at_ms = now_ms + prize.left / per_ms
         if rule.stock_per_day:
-            after_today = prize.remaining - max(0, rule.stock_per_day - prize.given_today)
+            after_today = prize.left - max(0, rule.stock_per_day - prize.given_today)
             if after_today > 0:
                 full_days, before_last = divmod(after_today - 1, rule.stock_per_day)
                 last_day = day_of(now_ms, zone) + 1 + min(full_days, HORIZON_DAYS)
@@ -48,9 +50,8 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
     return times
 
 
-def _latest_wins(tx: Tx, campaign_id: str, now_ms: int) -> tuple[dict[str, int], int]:
+def _latest_wins(tx: Tx, number: int, now_ms: int) -> tuple[dict[str, int], int]:
     """Their count by prize, and the time that they took."""
-    number = load_campaign(tx, campaign_id, lock=False).number
     wins = select(draws.c.prize, draws.c.at_ms).where(owned_by(draws, number), draws.c.prize.is_not(None))
     latest = wins.order_by(draws.c.id.desc()).limit(WINS_SAMPLED).subquery()
     by_prize = select(latest.c.prize, func.count(), func.min(latest.c.at_ms)).group_by(latest.c.prize)

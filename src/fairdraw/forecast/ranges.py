@@ -1,11 +1,12 @@
 """How far a real campaign may fall from the runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil, floor, sqrt
 from statistics import fmean, stdev
 
 from fairdraw.campaigns.odds import parse_odds
 from fairdraw.campaigns.rules import Prize, Rules
+from fairdraw.codes.availability import Supply
 from fairdraw.forecast.results import Estimate
 from fairdraw.forecast.runs import Run
 
@@ -19,7 +20,10 @@ _FEW = 2  # added to a count, since a run with no wins does not show that there 
 class Ranges:
     """Many runs measure the spread. With few, it is bounded by the spread of the rolls themselves."""
 
-    def __init__(self, rules: Rules, runs: Sequence[Run], players: int, days: int) -> None:
+    def __init__(
+        self, rules: Rules, runs: Sequence[Run], players: int, days: int, supplies: Mapping[str, Supply]
+    ) -> None:
+        self._supplies = supplies
         self._rules, self._runs, self._players, self._days = rules, runs, players, days
         self._draws = runs[0].draws
         self._returning = self._draws + runs[0].refused.total() > players
@@ -59,6 +63,8 @@ class Ranges:
             return False
         if self._depends_on_history(prize) or any(prize.id not in run.sold_out_ms for run in self._runs):
             return False
+        if any(prize.code_set in run.out_of_codes_ms for run in self._runs):
+            return False  # with other luck, its codes may go before its stock does
         displaced = sum(other.stock or 0 for other in self._rules.prizes if other.moments)
         landings = max(0, self._draws - displaced) * float(parse_odds(prize.odds))
         return landings - 4 * sqrt(landings) >= prize.stock
@@ -67,6 +73,7 @@ class Ranges:
         caps = (
             self._draws,
             prize.stock,
+            self._supplies.get(prize.code_set or "", Supply()).left,
             prize.stock_per_day and prize.stock_per_day * self._days,
             prize.per_user and prize.per_user * self._players,
             0 if prize.odds is not None and not parse_odds(prize.odds) else None,

@@ -7,7 +7,13 @@ from msgspec import Struct
 
 Traffic = Literal["even", "launch", "daily"]
 WarningKind = Literal[
-    "gone_early", "left_over", "gone_early_daily", "moments_unclaimed", "turned_away", "secret_moments"
+    "gone_early",
+    "left_over",
+    "gone_early_daily",
+    "moments_unclaimed",
+    "turned_away",
+    "secret_moments",
+    "out_of_codes",
 ]
 
 

@@ -1,6 +1,6 @@
 """Plays a campaign's rules against imagined traffic, with no database."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from hashlib import sha256
 from statistics import fmean
@@ -13,6 +13,7 @@ from fairdraw.campaigns.edits import schedule_faults
 from fairdraw.campaigns.rules import SECRET, Prize, Rules
 from fairdraw.campaigns.schedules import DAYS_MAX, Plan, open_windows, plans_for, span_of
 from fairdraw.campaigns.tally import Tally
+from fairdraw.codes.availability import Supply
 from fairdraw.draws.decide import Game
 from fairdraw.errors import InvalidDocument, InvalidRequest
 from fairdraw.forecast.ranges import Ranges
@@ -44,8 +45,12 @@ def forecast(
     seed: int = 0,
     budget: int = BUDGET_DEFAULT,
     source: str = "",
+    supplies: Mapping[str, Supply] | None = None,
 ) -> Forecast:
-    """As if the rules were applied at `now_ms`. Runs are repeated while they fit in `budget` draws."""
+    """As if the rules were applied at `now_ms`. Runs are repeated while they fit in `budget` draws.
+
+    `supplies` say what each code set can give. Without them, only the expiries in the rules are known.
+    """
     _check(players, traffic, draws_per_player, days, seed)
     playable = replace(rules, prizes=tuple(map(_playable, rules.prizes)))
     plans = plans_for(None, {}, playable, {}, now_ms)
@@ -55,17 +60,19 @@ def forecast(
     windows = _windows(rules, now_ms, days, zone)
     first_ms, end_ms = windows[0][0], windows[-1][1]
     times_ms = [first_ms + (end_ms - first_ms) * point // (POINTS - 1) for point in range(POINTS)]
+    supplies = _supplies_from(first_ms, _declared(rules) if supplies is None else supplies)
 
     draws = players * draws_per_player
     batches = batches_of(windows, zone, traffic, draws)
     count = max(1, min(RUNS_MAX, budget // (draws + _BATCH_COST * len(batches))))
     seeds = (sha256(f"forecast {seed} {number}".encode()).digest() for number in range(count))
     runs = [
-        play(Game(playable, each, plans), batches, players, draws_per_player > 1, times_ms) for each in seeds
+        play(Game(playable, each, plans), batches, players, draws_per_player > 1, times_ms, supplies)
+        for each in seeds
     ]
 
-    ranges = Ranges(playable, runs, players, len(windows))
-    prizes = [_prize_forecast(prize, ranges.wins(prize), runs, zone) for prize in rules.prizes]
+    ranges = Ranges(playable, runs, players, len(windows), supplies)
+    prizes = [_prize_forecast(prize, ranges.wins(prize), runs, times_ms, zone) for prize in rules.prizes]
     warnings = [
         warning
         for prize, seen in zip(rules.prizes, prizes, strict=True)
@@ -111,6 +118,16 @@ def _playable(prize: Prize) -> Prize:
     return replace(prize, moments="random") if prize.moments == SECRET and prize.stock else prize
 
 
+def _declared(rules: Rules) -> dict[str, Supply]:
+    return {spec.id: Supply(ends_ms=to_ms(spec.expires)) for spec in rules.code_sets if spec.expires}
+
+
+def _supplies_from(first_ms: int, supplies: Mapping[str, Supply]) -> dict[str, Supply]:
+    """A set that ends before the first draw has nothing to give."""
+    ended = [name for name, each in supplies.items() if each.ends_ms is not None and each.ends_ms <= first_ms]
+    return {**supplies, **dict.fromkeys(ended, Supply(0))}
+
+
 def _windows(rules: Rules, now_ms: int, days: int | None, zone: ZoneInfo) -> list[Window]:
     plan = Plan(now_ms)
     first_ms, end_ms = span_of(rules, plan)
@@ -130,12 +147,16 @@ def _windows(rules: Rules, now_ms: int, days: int | None, zone: ZoneInfo) -> lis
     return windows
 
 
-def _prize_forecast(prize: Prize, wins: Estimate, runs: Sequence[Run], zone: ZoneInfo) -> PrizeForecast:
-    gone_ms = sorted(run.sold_out_ms[prize.id] for run in runs if prize.id in run.sold_out_ms)
+def _prize_forecast(
+    prize: Prize, wins: Estimate, runs: Sequence[Run], times_ms: Sequence[int], zone: ZoneInfo
+) -> PrizeForecast:
+    gone_ms = sorted(at_ms for run in runs if (at_ms := run.gone_ms(prize)) is not None)
     middle, remaining = len(runs) // 2, None
     if prize.stock is not None:
-        given = (fmean(run.given_at[at].get(prize.id, Tally()).total for run in runs) for at in range(POINTS))
-        remaining = [prize.stock - round(count) for count in given]
+        remaining = [
+            prize.stock - round(fmean(_stock_gone(prize, run, point, at_ms) for run in runs))
+            for point, at_ms in enumerate(times_ms)
+        ]
     return PrizeForecast(
         id=prize.id,
         name=prize.name,
@@ -145,6 +166,14 @@ def _prize_forecast(prize: Prize, wins: Estimate, runs: Sequence[Run], zone: Zon
         sells_out=from_ms(gone_ms[middle], zone) if middle < len(gone_ms) else None,
         remaining=remaining,
     )
+
+
+def _stock_gone(prize: Prize, run: Run, point: int, at_ms: int) -> int:
+    """Stock that has no codes to go with it is as good as gone."""
+    stopped_ms = run.stopped_ms(prize)
+    if stopped_ms is not None and stopped_ms <= at_ms:
+        return prize.stock or 0
+    return run.given_at[point].get(prize.id, Tally()).total
 
 
 def _money(parts: Sequence[tuple[float, Estimate]]) -> Estimate:

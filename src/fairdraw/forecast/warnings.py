@@ -21,7 +21,16 @@ def prize_warnings(
         text = "its secret moments are played as random ones; list the instants for a closer forecast"
         yield ForecastWarning("secret_moments", *warning(text))
     left = (prize.stock or 0) - seen.wins.expected
-    if prize.moments:
+    stopped_runs = sum(run.stopped_ms(prize) is not None for run in runs)
+    if seen.sells_out and 2 * stopped_runs > len(runs):
+        lasts_ms = to_ms(seen.sells_out) - windows[0][0]
+        when = f"after the first {_duration(lasts_ms)}" if lasts_ms else "from the start"
+        text = (
+            f'its code set "{prize.code_set}" has no codes to give {when}; '
+            "add codes, move their expiry, or use another set"
+        )
+        yield ForecastWarning("out_of_codes", *warning(text))
+    elif prize.moments:
         if left >= 0.1:
             text = (
                 f"about {ceil(left):,} of {prize.stock:,} moments may go unclaimed, "
