@@ -19,6 +19,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     writer_process: Literal["auto", "on", "off"] = "auto"
     queue_max: Annotated[int, Meta(ge=1, le=1_000_000)] = 10_000
     queue_wait_ms: Annotated[int, Meta(ge=1, le=60_000)] = 1_000
+    idle_timeout_s: Annotated[int, Meta(ge=1, le=86_400)] = 75
+    worker_timeout_s: Annotated[int, Meta(ge=2, le=86_400)] = 10
     code_pool_size: Annotated[int, Meta(ge=0, le=100_000)] = 10_000
     guesses_per_key: Annotated[int, Meta(ge=1, le=1_000_000)] = 60
     guesses_per_user: Annotated[int, Meta(ge=1, le=1_000_000)] = 10

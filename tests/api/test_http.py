@@ -17,6 +17,8 @@ from fairdraw.api.wire import problem
 from fairdraw.errors import FairdrawError
 
 BODY_MAX = 1_000_000
+UNSENT_MAX = 10_000_000
+LARGE = bytes(2_000_000)
 
 
 def post(body, *headers, target="/echo"):
@@ -30,9 +32,10 @@ CHUNKED = b"POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n
 class Site:
     def __init__(self, folder):
         self.listener = Listener(
-            lambda exchange: self.tasks.append(asyncio.create_task(self.answer(exchange)))
+            lambda exchange: self.tasks.append(asyncio.create_task(self.answer(exchange))), 75, UNSENT_MAX
         )
         self.tasks, self.writers, self.gate, self.file = [], [], asyncio.Event(), folder / "download"
+        self.stalled = []
 
     async def answer(self, exchange):
         try:
@@ -40,6 +43,8 @@ class Site:
                 await self.gate.wait()
             if exchange.target == b"/file":
                 return await exchange.answer_file(200, [], self.file)
+            if exchange.target == b"/large":
+                return exchange.answer(200, [], LARGE)
             body = b"unread" if exchange.target == b"/unread" else await exchange.read(BODY_MAX)
             exchange.answer(200, [], body + exchange.headers.get("x-seen", "").encode())
         except FairdrawError as refusal:
@@ -50,6 +55,22 @@ class Site:
         self.writers.append(writer)
         writer.write(data)
         return reader, writer
+
+    async def stall(self, data):
+        """Send a request, and read nothing until its answer has had to wait. Returns the socket."""
+        served = len(self.tasks)
+        self.stalled.append(client := socket.socket())
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32_768)
+        client.connect(("127.0.0.1", self.port))
+        client.sendall(data)
+        await self.until(lambda: len(self.tasks) > served)
+        await asyncio.sleep(0)
+        return client
+
+    async def resume(self, client):
+        reader, writer = await asyncio.open_connection(sock=client.dup())
+        self.writers.append(writer)
+        return reader
 
     async def until(self, condition):
         while not condition():
@@ -78,6 +99,8 @@ def run(tmp_path, monkeypatch):
             site.gate.set()
             for writer in site.writers:
                 writer.transport.abort()
+            for client in site.stalled:
+                client.close()
             await site.listener.close(1)
         await asyncio.wait_for(asyncio.gather(*site.tasks), 5)
         assert faults == []
@@ -192,10 +215,11 @@ def test_a_client_that_closes_its_side_gets_its_answer_and_head_gets_no_body(run
 
 
 def test_every_wait_on_a_client_ends_but_a_slow_answer_is_waited_for(run, monkeypatch):
-    for bound in ("RECEIVE_WAIT_S", "IDLE_WAIT_S", "SEND_WAIT_S", "LINGER_S"):
+    for bound in ("RECEIVE_WAIT_S", "SEND_WAIT_S", "LINGER_S"):
         monkeypatch.setattr(connection, bound, 0.3)
 
     async def scenario(site):
+        site.listener.idle_wait_s = 0.3
         site.file.write_bytes(bytes(50_000_000))
         patient, _ = await site.connect(post(b"slow", target="/wait"))
         stalled = [await site.connect(part) for part in (b"POST /ec", post(b"abc")[:-1], CHUNKED[:-25])]
@@ -218,6 +242,36 @@ def test_memory_is_bounded_for_a_body_not_asked_for_and_a_file_not_read(run):
         for each in site.listener.connections:
             assert len(each._line[0].body) + each._transport.get_write_buffer_size() < 1_000_000
         assert await answer(reader) == (200, content)
+
+    run(scenario)
+
+
+def test_slow_readers_share_one_budget_and_those_who_can_ask_again_go_first(run):
+    async def scenario(site):
+        site.file.write_bytes(LARGE)
+        change = await site.stall(post(b"", target="/large"))
+        download = await site.stall(b"GET /file HTTP/1.1\r\n\r\n")
+        await site.until(lambda: site.listener.send_budget.bytes > len(LARGE) + 200_000)
+        reads = [await site.stall(b"GET /large HTTP/1.1\r\n\r\n" * 3) for _ in range(20)]
+
+        await site.until(lambda: len(site.listener.connections) == 5)
+        unsent = sum(each._transport.get_write_buffer_size() for each in site.listener.connections)
+        assert len(LARGE) < unsent <= UNSENT_MAX
+        prompt, _ = await site.connect(post(b"draw"))
+        assert await answer(prompt) == (200, b"draw")
+        for kept in (change, download, reads[-1]):
+            assert await answer(await site.resume(kept)) == (200, LARGE)
+
+    run(scenario)
+
+
+def test_answers_to_changes_are_bounded_too(run):
+    async def scenario(site):
+        for _ in range(20):
+            latest = await site.stall(post(b"", target="/large"))
+
+        await site.until(lambda: len(site.listener.connections) == 4)
+        assert await answer(await site.resume(latest)) == (200, LARGE)
 
     run(scenario)
 

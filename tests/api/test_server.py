@@ -1,17 +1,18 @@
 """Stopping, and outliving faults."""
 
 import os
+import re
 import resource
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from tests.api.shop import Shop, draw, log_lines, refusal
+from tests.api.shop import Shop, draw, log_lines, refusal, send_raw
 from tests.support.daemon import live_processes, wait_until
 from tests.support.load import Load, draw_all, new_players
 
@@ -120,3 +121,33 @@ def test_full_disk_gives_503_and_service_resumes(sqlite_url, serve):
         assert full.drawn().items() <= retried.items()
         assert shop.campaigns.get(campaign).draws == len(retried) == len(players)
         assert shop.check().ok
+
+
+def test_clients_that_read_nothing_neither_grow_the_worker_nor_hold_up_draws(sqlite_url, serve):
+    with Shop(sqlite_url) as shop, ExitStack() as stack:
+        campaign, server = shop.new_campaign(), serve(sqlite_url)
+        status = Path(f"/proc/{worker_pid(server)}/status")
+
+        def peak_kb():
+            return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1])
+
+        before = peak_kb()
+        clients = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 30)) for _ in range(400)
+        ]
+        for client in clients:
+            client.sendall(b"GET /docs/swagger-ui-bundle.js HTTP/1.1\r\nHost: x\r\n\r\n" * 3)
+        for client in clients:
+            with suppress(ConnectionError):
+                client.recv(1)
+
+        assert draw(server.client(shop.secrets["draw"]), campaign, "ann").status_code == 200
+        assert len(server.client().get("/docs/swagger-ui-bundle.js").content) > 1_000_000
+        assert peak_kb() - before < 100_000
+
+
+def test_idle_time_is_a_setting(sqlite_url, serve):
+    server = serve(sqlite_url, env={"FAIRDRAW_IDLE_TIMEOUT_S": "1"})
+    with send_raw(server, "GET /healthz", {}) as connection, connection.makefile("rb") as stream:
+        # The read ends when the server closes, and would time out before the default.
+        assert stream.read().endswith(b'{"status":"ok"}')

@@ -8,6 +8,10 @@ import sys
 import pytest
 
 from fairdraw import Fairdraw
+from fairdraw.api.writer import handle
+from fairdraw.draws.messages import draw_request
+from fairdraw.errors import OutcomeUnknown
+from fairdraw.settings import Settings
 from tests.support.campaigns import CAMPAIGN, apply, prize
 from tests.support.daemon import live_processes, wait_until
 from tests.support.load import Load, draw_all, new_players
@@ -91,3 +95,34 @@ def test_a_stuck_writer_is_ended(sqlite_url, key, serve, tmp_path):
     assert draw_all(server.port, key, CAMPAIGN, ["ann"]).answers["ann"].status == 503
     wait_until(lambda: has_ended(writer) and "a writer ended" in server.log(), "the writer to be ended")
     assert draw_all(server.port, key, CAMPAIGN, ["ann"]).drawn()
+
+
+def test_a_batch_too_large_for_a_stuck_writer_to_take_is_given_up(sqlite_url, key, monkeypatch):
+    monkeypatch.setattr(handle, "ANSWER_WAIT_S", 1)
+    requests = [draw_request(CAMPAIGN, f"{n:🎁>250}", None) for n in range(1_000)]
+    with Fairdraw(settings=Settings(database_url=sqlite_url, writer_process="on")) as app:
+        writer = handle.Writer(app, app.storage)
+        wait_until(writer.is_running, "the writer to start")
+        os.kill(writer._process.pid, signal.SIGSTOP)
+        with pytest.raises(OutcomeUnknown):
+            writer.settle(requests)
+        wait_until(lambda: not writer.is_running(), "the writer to be ended")
+
+
+def test_a_suspended_worker_is_replaced_along_with_its_writer(sqlite_url, key, serve):
+    server = serve(sqlite_url, env=ON | {"FAIRDRAW_WORKER_TIMEOUT_S": "2"})
+    suspended = [pid_of(server, "a writer is ready"), pid_of(server, "serving")]
+    for pid in suspended:
+        os.kill(pid, signal.SIGSTOP)
+
+    assert draw_all(server.port, key, CAMPAIGN, ["ann"]).drawn()  # it waits for the next worker
+    assert pid_of(server, "a worker is silent; killing it") == suspended[1]
+    wait_until(lambda: all(map(has_ended, suspended)), "both to be ended")
+
+
+def test_a_suspended_worker_is_woken_to_stop(sqlite_url, key, serve):
+    server = serve(sqlite_url)
+    os.kill(worker := pid_of(server, "serving"), signal.SIGSTOP)
+
+    assert server.terminate() == 0
+    assert pid_of(server, "stopped") == worker

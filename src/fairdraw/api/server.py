@@ -18,7 +18,7 @@ from litestar import Router
 from fairdraw import logs
 from fairdraw.api.gateway import Gateway
 from fairdraw.api.http.listener import BACKLOG, CONNECTIONS_MAX, Listener
-from fairdraw.api.http.supervisor import STOP_SIGNALS, supervise
+from fairdraw.api.http.supervisor import STOP_SIGNALS, Heartbeat, supervise
 from fairdraw.api.metrics import shared_by_workers
 from fairdraw.api.worker import Worker, edge_of
 from fairdraw.app import Fairdraw
@@ -32,6 +32,7 @@ DRAIN_WAIT_S = 15
 # A thread with a batch for the writer waits this long for a busy event loop. Python's own 5 ms would idle it.
 SWITCH_INTERVAL_S = 0.0005
 _PARENT_CHECK_S = 0.25
+_HEARTBEAT_EVERY_S = 0.25
 
 
 def serve(
@@ -56,25 +57,36 @@ def serve(
         for _ in range(workers)
     ]
     with shared_by_workers(workers):
-        supervise(partial(_work, settings, site, banner, os.getpid()), sockets, SHUTDOWN_WAIT_S)
+        work = partial(_work, settings, site, banner, os.getpid())
+        supervise(work, sockets, settings.worker_timeout_s, SHUTDOWN_WAIT_S)
 
 
 def _work(
-    settings: Settings, site: Callable[[], Router], banner: str, parent: int, bound: socket.socket
+    settings: Settings,
+    site: Callable[[], Router],
+    banner: str,
+    parent: int,
+    bound: socket.socket,
+    heartbeat: Heartbeat,
 ) -> None:
+    def beat() -> None:
+        heartbeat.beat()
+        asyncio.get_running_loop().call_later(_HEARTBEAT_EVERY_S, beat)
+
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         for number in STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         worker = Worker(Fairdraw(settings=settings), loop)
-        listener = Listener(Gateway(worker, site()).serve)
+        listener = Listener(Gateway(worker, site()).serve, settings.idle_timeout_s)
         # Requests make many short-lived objects and next to no cycles.
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         url = url_of(*bound.getsockname()[:2])
         await listener.open(bound)
+        beat()
         log.info("serving", url=url, database=worker.app.storage.backend.label, pid=os.getpid())
         if banner:
             print(banner, flush=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from fairdraw.api.http.exchange import EAGER_BYTES, Exchange, spell_headers, unfinished
+from fairdraw.api.http.send_budget import Priority
 from fairdraw.api.wire import problem
 from fairdraw.errors import FairdrawError, HeadTooLarge, InvalidRequest
 
@@ -17,9 +18,13 @@ HEAD_BYTES_MAX = 65_536
 PIPELINED_MAX = 64
 RECEIVE_WAIT_S = 10
 UPLOAD_BYTES_PER_S_MIN = 100_000  # a body that keeps this pace earns more time
-IDLE_WAIT_S = 75
 SEND_WAIT_S = 60
 LINGER_S = 2
+# A connection may hold this much outside the send budget. A draw's answer is smaller, and so costs no counting.
+UNCOUNTED_BYTES_MAX = 2_048
+
+# Joining two of these with a comma, as for a list, would make a third value that nobody sent.
+_SINGLETONS = frozenset({"authorization", "host", "idempotency-key", "origin", "x-csrf-token"})
 
 # The parser gathers a header without bound, so it is fed in slices, which are counted.
 _SLICE_BYTES = 16_384
@@ -49,12 +54,14 @@ class Connection(asyncio.Protocol):
         self._serving = False  # the first in line is with the application
         self._paused = self._upgrading = False
         self._clogged: asyncio.Event | None = None
+        self._unsent_bytes = 0  # when the client was last given time to read
         self._receive_by = 0.0  # for a request that has begun
         self._close_by = listener.now + RECEIVE_WAIT_S  # for a connection that waits on its client
         self.is_receiving = True  # False once no more of any request will be read
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
+        transport.set_write_buffer_limits(high=UNCOUNTED_BYTES_MAX, low=0)
         self.peer: tuple[str, int] = (transport.get_extra_info("peername") or ("", 0))[:2]
         self._listener.admit(self)
 
@@ -80,7 +87,7 @@ class Connection(asyncio.Protocol):
             for start in range(0, len(data), _SLICE_BYTES):
                 self._parse(data[start : start + _SLICE_BYTES])
         line = self._line
-        if self._incoming or self._target:
+        if (self._incoming or self._target) and self.is_receiving:
             self._receive_by = self._receive_by or self._listener.now + RECEIVE_WAIT_S
         elif len(line) == 1 and not (self._serving or self._clogged or self._paused):  # the usual case
             self._serving = True
@@ -111,8 +118,15 @@ class Connection(asyncio.Protocol):
     def on_header(self, raw_name: bytes, raw_value: bytes) -> None:
         name, value, headers = _NAMES[raw_name], raw_value.decode("latin-1").rstrip(" \t"), self._headers
         if name in headers:
-            value = headers[name] + ("; " if name == "cookie" else ", ") + value
-        headers[name] = value
+            self._repeat_header(name, value)
+        else:
+            headers[name] = value
+
+    def _repeat_header(self, name: str, value: str) -> None:
+        if name not in _SINGLETONS:
+            self._headers[name] += ("; " if name == "cookie" else ", ") + value
+        elif name == "host" or value != self._headers[name]:
+            self.refuse(InvalidRequest(f"the header {name.title()} came more than once; send only one"))
 
     def on_headers_complete(self) -> None:
         parser = self._parser
@@ -127,6 +141,7 @@ class Connection(asyncio.Protocol):
             return
         if parser.get_http_version() != "1.1":
             exchange.keep_alive = False
+            exchange.headers.pop("expect", None)  # HTTP/1.0 has no interim answers
         self._incoming = exchange
         self._line.append(exchange)
 
@@ -158,14 +173,15 @@ class Connection(asyncio.Protocol):
         if not self._upgrading or headers.pop("upgrade", None) is None or method == b"CONNECT":
             self.refuse(InvalidRequest("this server speaks only HTTP/1.1, and is no proxy"))
             return
-        head = b"%b %b HTTP/1.1\r\n%b\r\n" % (method, self._target, spell_headers(list(headers.items())))
+        version, lines = self._parser.get_http_version().encode(), spell_headers(list(headers.items()))
+        head = b"%b %b HTTP/%b\r\n%b\r\n" % (method, self._target, version, lines)
         self._parser, self._target, self._headers, self._upgrading = HttpRequestParser(self), b"", {}, False
         self._parse(head + rest)
 
     def _advance(self) -> None:
         """Serve the first in line if it is ready, and read only while there is room for what comes."""
         line, incoming = self._line, self._incoming
-        if line and not self._serving and not self._clogged:
+        if line and not (self._serving or self._clogged or self._transport.is_closing()):
             first = line[0]
             if first.complete or not _is_small(first):
                 self._serving = True
@@ -188,14 +204,21 @@ class Connection(asyncio.Protocol):
             exchange.keep_alive = False
         return self._listener.date if exchange.keep_alive else self._listener.date + b"connection: close\r\n"
 
-    def send(self, exchange: Exchange, data: bytes) -> None:
-        """The whole of an answer, or its last part."""
+    def send(self, exchange: Exchange, data: bytes, more: bytes = b"") -> None:
+        """Send the whole of an answer, or its last part."""
         if exchange.answered or self._transport.is_closing():
             return
         exchange.answered, self._serving = True, False
-        self._transport.write(data)
         self._line.popleft()
-        self._close_by = self._listener.now + IDLE_WAIT_S
+        self._transport.write(data)
+        if more:
+            self._transport.write(more)
+        if self._clogged:
+            priority = Priority.READ if exchange.method in (b"GET", b"HEAD") else Priority.CHANGE
+            self._allow_time_to_read()
+            self._listener.send_budget.hold(self, len(data) + len(more), priority)
+        else:
+            self._close_by = self._listener.now + self._listener.idle_wait_s
         if not exchange.keep_alive or not (self.is_receiving or self._line):
             self._close()
         elif self._line or self._paused:
@@ -206,17 +229,25 @@ class Connection(asyncio.Protocol):
         """Says whether the client is still there."""
         if not self._transport.is_closing():
             self._transport.write(data)
-            if self._clogged:
-                await self._clogged.wait()
+            if clogged := self._clogged:
+                self._listener.send_budget.hold(self, len(data), Priority.DOWNLOAD)
+                await clogged.wait()
         return not self._transport.is_closing()
 
     def pause_writing(self) -> None:
         self._clogged = asyncio.Event()
+        self._allow_time_to_read()
+
+    def _allow_time_to_read(self) -> None:
+        self._unsent_bytes = self._transport.get_write_buffer_size()
         self._close_by = self._listener.now + SEND_WAIT_S
 
     def resume_writing(self) -> None:
         if clogged := self._clogged:
             self._clogged = None
+            self._listener.send_budget.release(self)
+            wait_s = self._listener.idle_wait_s if self.is_receiving else LINGER_S
+            self._close_by = self._listener.now + wait_s
             clogged.set()
             self._advance()
 
@@ -227,15 +258,21 @@ class Connection(asyncio.Protocol):
         if broken and self._line and (len(self._line) > 1 or not self._serving):
             self._line.pop()
         if was_receiving and not self._line:
-            self._line.append(refused := Exchange(self, b"", b"", {}, keep_alive=False))
+            method = self._parser.get_method() if broken or self._target else b""  # a HEAD gets no body
+            self._line.append(refused := Exchange(self, method, b"", {}, keep_alive=False))
             refused.answer(*problem(error))
 
     def expire(self, now: float) -> None:
         waits_on_client = not self._line or self._line[0] is self._incoming
         if self.is_receiving and waits_on_client and 0 < self._receive_by < now:
             self.refuse(unfinished())
-        elif now > self._close_by and (self._clogged or not (self._line or self._receive_by)):
-            if self._transport.is_closing() or self._line:
+        elif now > self._close_by and self._clogged:
+            if self._transport.get_write_buffer_size() < self._unsent_bytes:
+                self._allow_time_to_read()
+            else:
+                self._transport.abort()
+        elif now > self._close_by and not (self._line or self._receive_by):
+            if self._transport.is_closing():
                 self._transport.abort()
             else:  # what is left to send gets its time
                 self._close_by = now + SEND_WAIT_S
@@ -258,12 +295,14 @@ class Connection(asyncio.Protocol):
         self._stop_receiving()
         self._line.clear()
         self._incoming = None
-        self._close_by = self._listener.now + LINGER_S
-        self._transport.write_eof()
+        if not self._clogged:
+            self._close_by = self._listener.now + LINGER_S
+        if not self._transport.is_closing():  # the send budget may have dropped it
+            self._transport.write_eof()
         self._advance()
 
 
 def _is_small(exchange: Exchange) -> bool:
     """Whether to wait for all of its body before the application hears of it."""
-    length = exchange.headers.get("content-length")
-    return length is not None and int(length) <= EAGER_BYTES and "expect" not in exchange.headers
+    length = exchange.declared_length
+    return length is not None and length <= EAGER_BYTES and "expect" not in exchange.headers

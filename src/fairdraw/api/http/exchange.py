@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # A body up to this size is read before anyone asks for it. A larger one waits until its sender is known.
 EAGER_BYTES = 16_384
 FILE_CHUNK_BYTES = 262_144
+# A larger body is not joined to its head, so that all who ask for one static file share its bytes.
+_COPIED_BYTES_MAX = 16_384
 
 _STATUS_LINES = {
     status.value: b"HTTP/1.1 %d %b\r\n" % (status, status.phrase.encode()) for status in HTTPStatus
@@ -48,7 +50,7 @@ class Exchange:
         self._connection = connection
         self.method = method
         self.target = target
-        self.headers = headers  # by lower-case name; a repeated one is joined with commas
+        self.headers = headers  # by lower-case name; a repeated list is joined with commas
         self.keep_alive = keep_alive
         self.body: bytes | bytearray = b""
         self.bytes_max = EAGER_BYTES
@@ -60,9 +62,16 @@ class Exchange:
     def peer(self) -> tuple[str, int]:
         return self._connection.peer
 
+    @property
+    def declared_length(self) -> int | None:
+        length = self.headers.get("content-length")
+        if length is None:
+            return None
+        return int(length.lstrip("0") or 0)  # Python refuses thousands of digits, even zeros
+
     async def read(self, bytes_max: int) -> bytes:
         self.bytes_max = bytes_max
-        if int(self.headers.get("content-length", 0)) > bytes_max:
+        if (self.declared_length or 0) > bytes_max:
             raise _too_large(bytes_max)
         if not self.complete:
             self._arrival = asyncio.Event()
@@ -91,7 +100,16 @@ class Exchange:
 
     def answer(self, status: int, headers: Headers, body: bytes) -> None:
         head = self._head(status, headers, len(body))
-        self._connection.send(self, head if self.method == b"HEAD" else head + body)
+        if self.method == b"HEAD":
+            self._connection.send(self, head)
+        elif len(body) <= _COPIED_BYTES_MAX:
+            self._connection.send(self, head + body)
+        else:
+            self._connection.send(self, head, body)
+
+    def answer_unsized(self, status: int, headers: Headers) -> None:
+        """Answer a HEAD whose body was not made, so that its length is unknown."""
+        self._connection.send(self, self._head(status, headers, None))
 
     async def answer_file(self, status: int, headers: Headers, path: Path) -> None:
         """It waits for its reader, so a slow one costs one chunk of memory."""
@@ -101,8 +119,8 @@ class Exchange:
                 data = await asyncio.to_thread(file.read, FILE_CHUNK_BYTES)
         self._connection.send(self, b"")
 
-    def _head(self, status: int, headers: Headers, length: int) -> bytes:
-        sized = [] if status in (204, 304) else [("content-length", str(length))]
+    def _head(self, status: int, headers: Headers, length: int | None) -> bytes:
+        sized = [] if length is None or status in (204, 304) else [("content-length", str(length))]
         lines = spell_headers([*(each for each in headers if each[0] != "content-length"), *sized])
         usual = self._connection.usual_headers(self)
         return b"".join([_STATUS_LINES[status], lines, usual, self.more_headers, b"\r\n"])

@@ -4,14 +4,17 @@ import asyncio
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from email.utils import formatdate
 
 from fairdraw.api.http.connection import Connection
 from fairdraw.api.http.exchange import Exchange
+from fairdraw.api.http.send_budget import UNSENT_BYTES_MAX, SendBudget
 from fairdraw.errors import Busy
 
 CONNECTIONS_MAX = 16_000
 BACKLOG = 4_096
+KERNEL_UNSENT_BYTES = 65_536
 _TICK_S = 1
 _DRAIN_POLL_S = 0.02
 
@@ -19,14 +22,21 @@ _DRAIN_POLL_S = 0.02
 class Listener:
     """A timer for each request would cost as much as parsing it, so one sweep serves them all."""
 
-    def __init__(self, serve: Callable[[Exchange], None]) -> None:
+    def __init__(
+        self, serve: Callable[[Exchange], None], idle_wait_s: float, unsent_bytes_max: int = UNSENT_BYTES_MAX
+    ) -> None:
         self.serve = serve
+        self.idle_wait_s = idle_wait_s
+        self.send_budget = SendBudget(unsent_bytes_max)
         self.connections: set[Connection] = set()
         self.closing = False
         self.now = 0.0
         self.date = b""
 
     async def open(self, bound: socket.socket) -> None:
+        # The kernel would otherwise take megabytes for each client that reads nothing, outside the budget.
+        with suppress(OSError):
+            bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, KERNEL_UNSENT_BYTES)
         self._tick()
         loop = asyncio.get_running_loop()
         self._server = await loop.create_server(lambda: Connection(self), sock=bound, backlog=BACKLOG)

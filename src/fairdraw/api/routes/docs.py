@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from litestar import Litestar, Response, Router, get
 from litestar.exceptions import NotFoundException
+from litestar.response import Redirect
 from litestar.routes import HTTPRoute
 
 from fairdraw.api.routes.base import AnyRequest, PathId
@@ -14,6 +15,11 @@ from fairdraw.api.routes.base import AnyRequest, PathId
 _STATIC = Path(__file__).parent.parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+
+
+@get("/")
+async def home() -> Redirect:
+    return Redirect("/console")
 
 
 @get("/openapi.json")
@@ -27,12 +33,17 @@ def docs_page() -> Response[bytes]:
     return Response(page, media_type="text/html", headers={"content-security-policy": _POLICY})
 
 
-@get("/docs/{name:str}", sync_to_thread=True)
-def docs_asset(name: PathId) -> Response[bytes]:
-    for path in _STATIC.iterdir():
-        if path.name == name and path.suffix in _MEDIA_TYPES:
-            return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
-    raise NotFoundException
+@get("/docs/{name:str}")
+async def docs_asset(name: PathId) -> Response[bytes]:
+    if name not in _assets():
+        raise NotFoundException
+    return Response(_assets()[name], media_type=_MEDIA_TYPES[Path(name).suffix])
+
+
+@cache
+def _assets() -> dict[str, bytes]:
+    """Read the page's files once, so that all who wait for one share its bytes."""
+    return {path.name: path.read_bytes() for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
 
 
 @cache
@@ -56,4 +67,4 @@ def _document(app: Litestar) -> bytes:
     return msgspec.json.encode(document)
 
 
-router = Router("/", include_in_schema=False, route_handlers=[openapi, docs_page, docs_asset])
+router = Router("/", include_in_schema=False, route_handlers=[home, openapi, docs_page, docs_asset])

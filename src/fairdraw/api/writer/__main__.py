@@ -1,5 +1,6 @@
 """The writer process. It settles the draws that its worker sends, and ends when the worker does."""
 
+import ctypes
 import gc
 import logging.config
 import signal
@@ -15,6 +16,8 @@ from fairdraw.errors import FairdrawError
 from fairdraw.storage.batcher import Committer
 
 log = logs.get_logger("fairdraw.api.writer")
+
+_PR_SET_PDEATHSIG = 1
 
 
 def main(channels: list[Connection]) -> None:
@@ -46,5 +49,8 @@ if __name__ == "__main__":
     # A signal to the whole group must leave the worker its writer until the last draw is answered.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
+    if sys.platform == "linux":
+        # A suspended writer would never notice its worker's end, and might hold the database's lock for good.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     with suppress(EOFError, ConnectionError):
         main([Connection(int(descriptor)) for descriptor in sys.argv[1:]])

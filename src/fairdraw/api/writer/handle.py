@@ -1,12 +1,13 @@
 """A worker's side of its writer process. Without one, the same batches are settled in the worker itself."""
 
+import socket
+import struct
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
@@ -54,11 +55,10 @@ class Writer:
         channel = free.get()
         try:
             channel.send_bytes(messages.encode(requests))
-            if not channel.poll(ANSWER_WAIT_S):
-                self._process.kill()
-                raise TimeoutError
             return messages.decode_answers(channel.recv_bytes())
-        except (OSError, EOFError):
+        except (OSError, EOFError) as error:
+            if isinstance(error, BlockingIOError):  # the channel's time ran out
+                self._process.kill()
             channel.close()  # a late answer must not be taken for the next batch's
             raise OutcomeUnknown("the writer process ended; retry with the same idempotency key") from None
         finally:
@@ -75,7 +75,7 @@ class Writer:
         with self._lock:
             idle = not (self._keeper and self._keeper.is_alive())
             if idle and batch_size >= self._start_at_batch and time.monotonic() >= self._start_after:
-                pairs = [Pipe() for _ in range(WRITING_MAX)]
+                pairs = [_open_channel() for _ in range(WRITING_MAX)]
                 self._channels, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
                 self._keeper = threading.Thread(
                     target=self._keep, args=[theirs], name="fairdraw-keeper", daemon=True
@@ -113,3 +113,12 @@ class Writer:
             free.put(channel)
         self._free = free
         log.info("a writer is ready", database=self._storage.name, pid=process.pid)
+
+
+def _open_channel() -> tuple[Connection, Connection]:
+    """Make the worker's end and the writer's. A writer may stall in mid-message, so each send and read is timed."""
+    ours, theirs = socket.socketpair()
+    timeval = struct.pack("ll", ANSWER_WAIT_S, 0)
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeval)
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeval)
+    return Connection(ours.detach()), Connection(theirs.detach())
