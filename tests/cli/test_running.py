@@ -5,9 +5,12 @@ import socket
 import subprocess
 
 import pytest
+from cyclopts import CycloptsError
 
 from fairdraw import Fairdraw
+from fairdraw.cli import app as commands
 from fairdraw.cli.demo import prepare_demo
+from fairdraw.settings import Settings, load_settings
 from tests.support import require
 from tests.support.daemon import wait_until
 from tests.support.server import FAIRDRAW, Server
@@ -58,6 +61,23 @@ def test_port_in_use_is_refused_even_if_its_owner_would_share_it(cli, command):
 
     assert (result.returncode, result.stdout) == (1, "")
     assert "in use" in result.stderr and "--port" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["serve", "demo"])
+def test_the_variables_of_a_kubernetes_service_change_nothing(monkeypatch, command):
+    def port(*flags):
+        return commands.parse_args([command, *flags], exit_on_error=False)[1].arguments["port"]
+
+    for service in ("FAIRDRAW", "FAIRDRAW_DATABASE", "FAIRDRAW_REDIS", "FAIRDRAW_WORKERS"):
+        link = "tcp://127.0.0.9:80"
+        variables = {"PORT": link, "PORT_80_TCP": link, "SERVICE_HOST": "127.0.0.9", "SERVICE_PORT": "80"}
+        for name, value in variables.items():
+            monkeypatch.setenv(f"{service}_{name}", value)
+
+    assert (port(), port("--port", "9000"), load_settings()) == (8000, 9000, Settings())
+    for wrong in ("tcp://127.0.0.9:80", "eighty", "0"):
+        with pytest.raises(CycloptsError, match="--port"):
+            port("--port", wrong)
 
 
 def test_several_workers_on_sqlite_are_refused(cli):

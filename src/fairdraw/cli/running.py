@@ -1,17 +1,38 @@
 import secrets
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter, Token, convert, validators
 from msgspec.structs import replace
 
 from fairdraw.cli.demo import prepare_demo
 from fairdraw.cli.terminal import DEFAULTS, Common, tell
 
+PORT_DEFAULT = 8000
+
+
+def _read_port(_type: type, tokens: Sequence[Token]) -> int:
+    """Read a port, and pass over the link that Kubernetes sets for a Service named fairdraw.
+
+    That link holds the Service's own port, which need not be the one that it forwards to.
+    """
+    [token] = tokens
+    if token.source == "env" and token.value.startswith(("tcp://", "udp://", "sctp://")):
+        return PORT_DEFAULT
+    return int(convert(int, tokens))
+
+
 Host = Annotated[str, Parameter(env_var="FAIRDRAW_HOST", help="The address to listen on.")]
 Port = Annotated[
-    int, Parameter(env_var="FAIRDRAW_PORT", validator=validators.Number(gte=1, lte=65535), help="The port.")
+    int,
+    Parameter(
+        env_var="FAIRDRAW_PORT",
+        converter=_read_port,
+        validator=validators.Number(gte=1, lte=65535),
+        help="The port.",
+    ),
 ]
 Workers = Annotated[
     int,
@@ -24,7 +45,7 @@ Workers = Annotated[
 
 
 def serve(
-    *, host: Host = "127.0.0.1", port: Port = 8000, workers: Workers = 1, common: Common = DEFAULTS
+    *, host: Host = "127.0.0.1", port: Port = PORT_DEFAULT, workers: Workers = 1, common: Common = DEFAULTS
 ) -> None:
     """Serve the HTTP API."""
     from fairdraw.api import server  # the web stack would slow every other command
@@ -33,7 +54,7 @@ def serve(
     server.serve(common.settings(), partial(build_site, demo=False), host, port, workers)
 
 
-def demo(*, port: Port = 8000, common: Common = DEFAULTS) -> None:
+def demo(*, port: Port = PORT_DEFAULT, common: Common = DEFAULTS) -> None:
     """Serve a sample campaign, and print keys and commands to try it with."""
     from fairdraw.api import server
     from fairdraw.console.site import build_site
