@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from litestar import Response
 
-from fairdraw.api.http.asgi import FILE_HEADER
+from fairdraw.api.http.asgi import FILE_HEADER, HEAD_ONLY
 from fairdraw.errors import Busy
 
 T = TypeVar("T")
@@ -37,12 +37,18 @@ async def long_job(work: Callable[[], T]) -> T:
 
 
 async def download(name: str, media_type: str, write: Callable[[Path], object]) -> Response[bytes]:
-    """`name` is made of ids, so it is safe in a header."""
+    """Answer with the file that `write` makes; a HEAD makes none. `name` is made of ids, so it is safe in a header."""
+    headers = {FILE_HEADER: "", "content-disposition": f'attachment; filename="{name}"'}
+    if not HEAD_ONLY.get():
+        headers[FILE_HEADER] = str(await _build(name, write))
+    return Response(b"", media_type=media_type, headers=headers)
+
+
+async def _build(name: str, write: Callable[[Path], object]) -> Path:
     folder = tempfile.TemporaryDirectory(prefix="fairdraw-", ignore_cleanup_errors=True)
     path = Path(folder.name, name)
     try:
         await long_job(lambda: write(path))
     finally:
         asyncio.get_running_loop().call_later(KEPT_S, folder.cleanup)
-    headers = {FILE_HEADER: str(path), "content-disposition": f'attachment; filename="{name}"'}
-    return Response(b"", media_type=media_type, headers=headers)
+    return path

@@ -1,5 +1,6 @@
 """The Litestar application behind the gateway."""
 
+from contextlib import suppress
 from importlib.metadata import version
 
 from litestar import Litestar, Response, Router
@@ -7,6 +8,8 @@ from litestar.datastructures import CacheControlHeader, State
 from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import Method
+from litestar.utils import normalize_path
 
 from fairdraw.api.routes import (
     blocks,
@@ -47,6 +50,7 @@ _PARTS = (
     metrics,
     docs,
 )
+_METHODS: tuple[Method, ...] = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
 def build_framework(worker: Worker, site: Router) -> Litestar:
@@ -69,13 +73,20 @@ def build_framework(worker: Worker, site: Router) -> Litestar:
     )
 
 
+def allowed_methods(framework: Litestar, path: str) -> str:
+    """List the methods that a path takes, for the header `Allow`. It is empty for an unknown path."""
+    allowed: list[str] = []
+    for method in _METHODS:
+        with suppress(NotFoundException, MethodNotAllowedException):
+            framework.asgi_router.handle_routing(normalize_path(path), method)
+            allowed += ["GET", "HEAD"] if method == "GET" else [method]
+    return ", ".join(allowed)
+
+
 def as_refusal(error: Exception) -> Exception:
     """The framework's own refusals, as fairdraw's."""
     if isinstance(error, NotFoundException):
         error = NotFound("there is no such route; /docs lists them")
-    elif isinstance(error, MethodNotAllowedException):
-        allowed = (error.headers or {}).get("Allow", "")
-        error = MethodNotAllowed("this route does not take that method; see /docs", allow=allowed)
     elif isinstance(error, HTTPException) and error.status_code < 500:
         faults = error.extra if isinstance(error.extra, list) else []
         detail = "; ".join(f"{fault.get('key')}: {fault.get('message')}" for fault in faults) or error.detail
@@ -83,6 +94,9 @@ def as_refusal(error: Exception) -> Exception:
     return error
 
 
-def _as_problem(_request: AnyRequest, error: Exception) -> Response[bytes]:
+def _as_problem(request: AnyRequest, error: Exception) -> Response[bytes]:
+    if isinstance(error, MethodNotAllowedException):
+        allowed = allowed_methods(request.app, request.scope["path"])
+        error = MethodNotAllowed(f"this route takes only {allowed}; see /docs", allow=allowed)
     status, headers, body = problem(as_refusal(error))
     return Response(body, status_code=status, media_type=PROBLEM_TYPE, headers=dict(headers[1:]))

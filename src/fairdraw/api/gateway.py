@@ -10,7 +10,7 @@ from litestar import Router
 from fairdraw.api import cors
 from fairdraw.api.access import is_token
 from fairdraw.api.batched import BODY_BYTES_MAX, DRAW, ROUTES, BatchedRoute
-from fairdraw.api.framework import build_framework
+from fairdraw.api.framework import allowed_methods, build_framework
 from fairdraw.api.http.asgi import call_asgi, path_and_query
 from fairdraw.api.http.exchange import Exchange
 from fairdraw.api.players import Player, player_of, queue_draw
@@ -72,6 +72,8 @@ class Gateway:
                 if allowed and exchange.method == b"OPTIONS":
                     exchange.answer(204, cors.PREFLIGHT, b"")
                     return
+            if exchange.method == b"OPTIONS" and self._list_methods(exchange, path):
+                return
             for route in ROUTES if exchange.method == b"POST" else ():
                 if found := route.path.fullmatch(path):
                     caller = self._known_caller(route, found[1], exchange) or await worker.access.authorize(
@@ -83,6 +85,14 @@ class Gateway:
             await call_asgi(self._framework, exchange, FILE_BYTES_MAX)
         except Exception as error:
             self._reply(exchange, error)
+
+    def _list_methods(self, exchange: Exchange, path: str) -> bool:
+        """Answer an OPTIONS, unless its path is unknown. The framework's own answer would leave out HEAD."""
+        if path == "*":  # the server as a whole
+            exchange.answer(204, [], b"")
+        elif allowed := allowed_methods(self._framework, path):
+            exchange.answer(204, [("allow", allowed)], b"")
+        return exchange.answered
 
     def _known_caller(self, route: BatchedRoute, target: str, exchange: Exchange) -> Key | Player | None:
         headers, access = exchange.headers, self._worker.access

@@ -38,17 +38,21 @@ class Exported(Struct, frozen=True):
     head: str
 
 
+def require_closed(campaign_id: str, state: str) -> None:
+    if state != "closed":
+        raise NotOpen(
+            f"the audit file shows the seed, so the campaign must be closed first: "
+            f"`fairdraw campaign close {campaign_id}`",
+            state=state,
+        )
+
+
 def export_audit(
     storage: Storage, vault: Vault, campaign_id: str, output: str | os.PathLike[str]
 ) -> Exported:
     def read(tx: Tx) -> tuple[Campaign, bytes]:
         campaign = load_campaign(tx, campaign_id, lock=False)
-        if campaign.status != "closed":
-            raise NotOpen(
-                f"the audit file shows the seed, so the campaign must be closed first: "
-                f"`fairdraw campaign close {campaign.id}`",
-                state=campaign.status,
-            )
+        require_closed(campaign.id, campaign.status)
         return campaign, vault.seed_of(tx, campaign.number)
 
     campaign, seed = storage.read(read)

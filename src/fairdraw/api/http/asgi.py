@@ -1,6 +1,7 @@
 """Serves an exchange with an ASGI application."""
 
 import asyncio
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,6 +13,9 @@ from fairdraw.errors import InvalidRequest
 
 BODY_LIMIT = "fairdraw.body_limit"
 FILE_HEADER = "fairdraw-file"  # on an answer: send this file as its body
+
+# A HEAD reaches the application as a GET. This tells it that a costly body need not be made.
+HEAD_ONLY = ContextVar("head_only", default=False)
 
 
 def path_and_query(exchange: Exchange) -> tuple[str, bytes]:
@@ -25,11 +29,12 @@ def path_and_query(exchange: Exchange) -> tuple[str, bytes]:
 async def call_asgi(application: Any, exchange: Exchange, bytes_max: int) -> None:
     path, query = path_and_query(exchange)
     body_limit = {"bytes_max": bytes_max}  # a route may change it before it reads
+    HEAD_ONLY.set(exchange.method == b"HEAD")
     scope = {
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.3"},
         "http_version": "1.1",
-        "method": exchange.method.decode(),
+        "method": "GET" if HEAD_ONLY.get() else exchange.method.decode(),
         "scheme": "http",
         "path": path,
         "raw_path": path.encode(),
@@ -62,8 +67,11 @@ async def call_asgi(application: Any, exchange: Exchange, bytes_max: int) -> Non
 
     await application(scope, receive, send)
     headers = [(name.decode().lower(), value.decode("latin-1")) for name, value in start["headers"]]
-    if file := dict(headers).get(FILE_HEADER):
-        kept = [header for header in headers if header[0] != FILE_HEADER]
-        await exchange.answer_file(start["status"], kept, Path(file))
-    else:
+    file = dict(headers).get(FILE_HEADER)
+    headers = [header for header in headers if header[0] != FILE_HEADER]
+    if file is None:
         exchange.answer(start["status"], headers, b"".join(parts))
+    elif HEAD_ONLY.get():
+        exchange.answer_unsized(start["status"], headers)
+    else:
+        await exchange.answer_file(start["status"], headers, Path(file))

@@ -23,8 +23,10 @@ from fairdraw.campaigns.views import CampaignView
 from fairdraw.errors import InvalidRequest, NotFound, StaleVersion
 
 IfMatch = Annotated[
-    str | None, HeaderParameter(name="If-Match", description="The `ETag` that was read, or `*`.")
+    str | None,
+    HeaderParameter(name="If-Match", description="The `ETag` that was read, a list of them, or `*`."),
 ]
+_NO_VERSION = -1
 
 
 class CampaignPage(Struct):
@@ -58,19 +60,32 @@ async def apply_campaign(request: AnyRequest, id: PathId, if_match: IfMatch = No
         raise InvalidRequest(
             f"the body is for the campaign {rules.id!r}; send it to /v1/campaigns/{rules.id}"
         )
+    if not if_match:
+        return await _apply(request, rules, 0)
     if if_match == "*":
-        worker = worker_of(request)
-        try:
-            await worker.call(
-                worker.app.campaigns.get, id
-            )  # campaigns are never deleted, so this cannot race
-        except NotFound:
-            raise StaleVersion(f"there is no campaign {id!r} to edit; create it without If-Match") from None
+        await _current_version(request, id)  # campaigns are never deleted, so this cannot race
         return await _apply(request, rules, None)
-    # A proxy that compresses an answer marks its tag as weak.
-    if tag := re.fullmatch(r'(?:W/)?"?([0-9]{1,9})"?', if_match or "0"):
-        return await _apply(request, rules, int(tag[1]))
-    return await _apply(request, rules, -1)
+    versions = _versions_in(if_match)
+    if len(versions) > 1 and (current := await _current_version(request, id)) in versions:
+        return await _apply(request, rules, current)
+    # The edit itself compares the version, under its lock and after it has looked for a retry.
+    return await _apply(request, rules, max(versions, default=_NO_VERSION))
+
+
+def _versions_in(if_match: str) -> set[int]:
+    """Read the versions that a list of tags names. Others' tags may hold commas, and are passed over."""
+    members = re.findall(r'(?:"[^"]*"|[^\s,"])+', if_match)
+    # A proxy that compresses an answer marks its tag as weak, but the tag still names one exact version.
+    tags = [re.fullmatch(r'(?:W/)?"?([0-9]{1,9})"?', member) for member in members]
+    return {int(tag[1]) for tag in tags if tag}
+
+
+async def _current_version(request: AnyRequest, id: str) -> int:
+    worker = worker_of(request)
+    try:
+        return (await worker.call(worker.app.campaigns.get, id)).version
+    except NotFound:
+        raise StaleVersion(f"there is no campaign {id!r} to edit; create it without If-Match") from None
 
 
 async def _rules_in(request: AnyRequest) -> Rules:

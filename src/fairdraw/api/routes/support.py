@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from fairdraw.actions import ActionPage
 from fairdraw.api.downloads import download
+from fairdraw.api.http.asgi import HEAD_ONLY
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
@@ -16,6 +17,7 @@ from fairdraw.api.routes.base import (
     worker_of,
 )
 from fairdraw.api.worker import Worker
+from fairdraw.audit.export import require_closed
 from fairdraw.draws.people import Erased, PlayerFile
 
 
@@ -51,6 +53,8 @@ async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 async def audit_download(worker: Worker, id: str) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
+    if HEAD_ONLY.get():  # no export will run, to refuse it
+        require_closed(campaign.id, campaign.state)
     name = f"{campaign.id}-audit.jsonl.gz"
     return await download(name, "application/gzip", lambda path: worker.app.export_audit(id, path))
 
