@@ -158,5 +158,20 @@ class Shed(Busy):
     """Turned away under load, before it reached the database."""
 
 
+class NotReady(Busy):
+    """The answer of `/readyz`. Anyone may read it, so its message is a fixed one."""
+
+
+class SchemaChanged(Busy):
+    """The database was migrated, or taken back, after this process opened it. Nothing was stored."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(
+            message,
+            "the database's schema changed after this server started; restart the server on the version of "
+            "fairdraw that fits it, then retry with the same idempotency key",
+        )
+
+
 class OutcomeUnknown(Busy):
     """The work may have been committed. A retry with the same key finds out."""

@@ -99,9 +99,9 @@ class Keys:
         return self._storage.write(store)
 
     def active(self) -> dict[bytes, Key]:
-        """The keys that work, by digest."""
+        """The keys that work, by digest. They are read even from a newer schema, whose cause only they are told."""
         query = select(api_keys).where(api_keys.c.revoked_ms.is_(None))
-        return self._storage.read(lambda tx: {row.digest: _key(row) for row in tx.execute(query)})
+        return self._storage.read_unchecked(lambda tx: {row.digest: _key(row) for row in tx.execute(query)})
 
     def list(self) -> list[Key]:
         query = select(api_keys).order_by(api_keys.c.created_ms, api_keys.c.id)

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from sqlalchemy import delete, insert, select
 
-from fairdraw.storage import Tx
+from fairdraw.storage import Tx, pruning
 from fairdraw.storage.tables import sessions
 
 LIFE_MS = 12 * 3_600_000
@@ -27,17 +27,26 @@ def open_session(key_id: str, tx: Tx) -> str:
         select(sessions.c.digest).where(sessions.c.key_id == key_id).order_by(sessions.c.expires_ms.desc())
     )
     surplus = sessions.c.digest.in_(newest_first.offset(PER_KEY_MAX - 1))
-    tx.execute(delete(sessions).where(surplus | (sessions.c.expires_ms <= now_ms)))
+    tx.execute(delete(sessions).where(surplus))
     tx.execute(insert(sessions).values(digest=_digest(token), key_id=key_id, expires_ms=now_ms + LIFE_MS))
     return token
 
 
 def key_id_of(token: str, tx: Tx) -> str | None:
+    """The key of a live session. One with more than its life left was opened under a clock that was ahead."""
+    now_ms = tx.now_ms()
     live = select(sessions.c.key_id).where(
-        sessions.c.digest == _digest(token), sessions.c.expires_ms > tx.now_ms()
+        sessions.c.digest == _digest(token),
+        sessions.c.expires_ms > now_ms,
+        sessions.c.expires_ms <= now_ms + LIFE_MS + pruning.SLACK_MS,
     )
     return tx.execute(live).scalar()
 
 
 def end_session(token: str, tx: Tx) -> None:
     tx.execute(delete(sessions).where(sessions.c.digest == _digest(token)))
+
+
+def prune(tx: Tx) -> bool:
+    """Forget one chunk of ended sessions, and say whether more may be left."""
+    return pruning.prune_by_age(tx, sessions.c.expires_ms, reach_ms=LIFE_MS)

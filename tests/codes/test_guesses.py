@@ -1,8 +1,8 @@
 from fairdraw.actions import Caller
-from fairdraw.codes.guesses import TOKEN_KEY_ID, prune
+from fairdraw.codes.guesses import TOKEN_KEY_ID
 from fairdraw.guards.addresses import parse_address
 from tests.codes.till import UNKNOWN, ask, batch, new_code, verdicts
-from tests.support.campaigns import players, sql
+from tests.support.campaigns import players
 
 TILL = Caller("till")
 PLAYERS = Caller(TOKEN_KEY_ID)
@@ -21,10 +21,6 @@ def test_guesses_sent_at_once_stop_at_the_limit_on_every_server_until_the_window
     clock.advance(seconds=1)
     assert verdicts(batch(app, [guess, real])) == ["unknown_code", "ok"]
     assert verdicts(batch(app, [guess] * 5)) == ["unknown_code"] * 4 + ["rate_limited"]
-
-    clock.advance(minutes=2)
-    app.storage.write(prune)
-    assert sql(app, "SELECT * FROM guesses") == []
 
 
 def test_other_refusals_never_lock_out_a_till(open_app):

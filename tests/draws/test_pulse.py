@@ -1,6 +1,5 @@
-from fairdraw.draws.pulse import KEPT_MS, Pulse, prune, read_pulse, settle_beats
+from fairdraw.draws.pulse import Pulse, read_pulse, settle_beats
 from fairdraw.storage.batcher import settle_alone
-from tests.support.campaigns import sql
 
 
 def store(app, *notes, campaign="spring"):
@@ -27,15 +26,10 @@ def test_servers_add_up_and_refusals_stay_out_of_rate_and_latency(app, clock):
     assert [(sample.answers_per_s, sample.p99_ms) for sample in earlier] == [(0, None)] * 149
 
 
-def test_beat_is_shown_once_complete_and_for_five_minutes_then_pruned(app, clock):
+def test_beat_is_shown_once_complete_and_for_five_minutes(app, clock):
     store(app, ("won", 10**9))
     shown = []
     for seconds in (0, 1, 299, 1):
         clock.advance(seconds=seconds)
         shown.append(any(sample.wins_per_s for sample in read(app)))
     assert shown == [False, True, True, False]
-    app.storage.write(prune)
-    assert sql(app, "SELECT count(*) FROM pulses") == [(1,)]
-    clock.advance(milliseconds=KEPT_MS)
-    app.storage.write(prune)
-    assert sql(app, "SELECT count(*) FROM pulses") == [(0,)]

@@ -10,6 +10,7 @@ from fairdraw.events import courier, deliveries, feed, reports, roster, upkeep
 from fairdraw.events.outbox import Event, announce
 from tests.events.inbox import count_rows, hang, wait_for_backlog
 from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players, prize
+from tests.support.clock import Running
 from tests.support.daemon import wait_until
 
 on_postgres = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
@@ -201,9 +202,10 @@ def test_pruning_keeps_what_waits(app, new_inbox, deliver, clock, monkeypatch):
 
     app.events.remove(removed.id)
     wait_for_rows(taking, gone, failing)
-    clock.advance(hours=25)
+    server = Running(app.storage, clock)
+    server.run_for(hours=25)
     wait_for_rows(gone, failing)
-    clock.advance(days=30)
+    server.run_for(days=30)
     wait_for_rows(failing)
 
 

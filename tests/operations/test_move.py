@@ -5,8 +5,9 @@ import pytest
 from sqlalchemy.exc import IntegrityError
 
 from fairdraw import Fairdraw
-from fairdraw.errors import SetupError
+from fairdraw.errors import SchemaChanged, SetupError
 from fairdraw.operations.sqlite_files import sqlite3
+from fairdraw.storage.schema import MOVED
 from fairdraw.storage.tables import metadata
 from tests.operations.installation import assert_giant_goes_on, assert_life_goes_on, by_hand, rows_at
 from tests.support.campaigns import CAMPAIGN
@@ -41,8 +42,11 @@ def test_moved_file_is_refused_until_the_move_is_undone(past, sqlite_url, postgr
     assert "nothing to undo" in run("move", "--undo", "--yes").err
     run("backup", "saved.db")
     with Fairdraw(sqlite_url) as sleeper:
-        sleeper.storage.close()  # as after a fault: it reconnects without looking at the schema
+        sleeper.storage.close()  # as after a fault, so that it reconnects
         assert run("move", postgres_url).code == 0
+        with pytest.raises(SchemaChanged, match="moved"):
+            sleeper.draw(CAMPAIGN, "oversold")
+        sleeper.storage.expect(MOVED)  # the first release looks at the revision only when it starts
         with pytest.raises((IntegrityError, sqlite3.IntegrityError), match="moved"):
             sleeper.draw(CAMPAIGN, "oversold")
 

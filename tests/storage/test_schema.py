@@ -12,7 +12,7 @@ from fairdraw import Fairdraw
 from fairdraw.errors import SetupError
 from fairdraw.storage.schema import VERSION_TABLE
 from fairdraw.storage.tables import metadata
-from tests.support.campaigns import apply, sql
+from tests.support.campaigns import all_rows, apply, sql
 from tests.support.ports import Ports
 
 START_ON_A_SIGN = """
@@ -52,12 +52,12 @@ def test_processes_that_start_at_once_share_one_set_up(database_url):
 
 def test_a_newer_schema_is_refused_untouched(app, database_url):
     apply(app)
+    before = all_rows(app)
     sql(app, f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
-    tables = [VERSION_TABLE, *metadata.tables]
-    before = [sql(app, f"SELECT * FROM {table}") for table in tables]
     with pytest.raises(SetupError, match=r"9999.*upgrade fairdraw"):
         Fairdraw(database_url)
-    assert [sql(app, f"SELECT * FROM {table}") for table in tables] == before
+    app.storage.expect("9999")
+    assert all_rows(app) == before
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,13 @@ def test_a_newer_schema_is_refused_untouched(app, database_url):
         ("postgresql://ann:x@hunter2@127.0.0.1:{port}/shop", "percent-encoded"),
         ("postgresql://ann:x/hunter2@127.0.0.1:{port}/shop", "percent-encoded"),
         ("postgresql://ann:hunter2%zz@127.0.0.1:{port}/shop", "percent-encoded"),
-        ("postgresql://ann:hunter2@127.0.0.1:{port}/shop?colour=red", "cannot be read"),
+        ("postgresql://ann:hunter2@127.0.0.1:{port}/shop?colour=red", "no parameter 'colour'"),
+        (
+            "postgresql://ann:hunter2@127.0.0.1:{port}/shop?sslmode=allow&pgbouncer=true",
+            "'pgbouncer'; remove it",
+        ),
+        ("postgresql://ann@127.0.0.1:{port}/shop?password=x&hunter2=y", "NAME=VALUE"),
+        ("postgresql://ann:5/x?hunter2=y@127.0.0.1:{port}/shop", "percent-encoded"),
         ("postgresql://ann:hunter2@127.0.0.1:{port}/shop", "FAIRDRAW_DATABASE_URL"),
     ],
 )

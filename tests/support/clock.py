@@ -23,3 +23,21 @@ class Clock:
     def advance(self, **duration: float) -> None:
         """Move on by `timedelta(**duration)`."""
         self._now_ms += timedelta(**duration) // MILLISECOND
+
+
+class Running:
+    """Stands for a server's process: its monotonic clock, and its count of running time."""
+
+    def __init__(self, storage, clock: Clock) -> None:
+        from fairdraw.storage.pruning import RunningTime
+
+        self.storage, self.clock, self.monotonic_s = storage, clock, 0.0
+        self.time = RunningTime(lambda: self.monotonic_s)
+        storage.write(self.time.note)
+
+    def run_for(self, **duration: float) -> None:
+        """Let time really pass, with a reading of the clock at each end."""
+        self.storage.write(self.time.note)
+        self.monotonic_s += timedelta(**duration).total_seconds()
+        self.clock.advance(**duration)
+        self.storage.write(self.time.note)

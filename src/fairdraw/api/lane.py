@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from fairdraw import sessions
 from fairdraw.api.metrics import Metrics
 from fairdraw.api.writer.handle import Writer
 from fairdraw.app import Fairdraw
@@ -18,7 +19,7 @@ from fairdraw.draws.messages import Draw, SpeltDraw
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.guards import blocks, suspects
 from fairdraw.logs import get_logger
-from fairdraw.storage import Storage, replays
+from fairdraw.storage import Storage, pruning, replays
 from fairdraw.storage.batcher import Batcher, Staged
 from fairdraw.storage.campaign_database import VISITORS_MAX, CampaignDatabase, mark_as_visitor
 
@@ -29,7 +30,6 @@ T = TypeVar("T")
 
 CALLS_WAITING_MAX = 1_000
 CALL_WAIT_S = 30
-PRUNE_EVERY_S = 600
 REFILL_EVERY_S = 0.5
 HEARTBEAT_EVERY_S = 0.5
 HEARTBEAT_WAIT_S = 2
@@ -72,7 +72,7 @@ class Lane:
         self.directory = Directory(storage)
         self.campaigns = Snapshot(lambda: loop.run_in_executor(self.background, self.directory.reload))
         self.chores: list[asyncio.Task[None]] = []
-        self.every(PRUNE_EVERY_S, self._prune, self.chore_thread)
+        self.every(pruning.EVERY_S, partial(prune, storage, pruning.RunningTime()), self.chore_thread)
         if app.pool:
             self.every(REFILL_EVERY_S, partial(app.pool.refill, storage), self.chore_thread)
         if isinstance(storage, CampaignDatabase):
@@ -127,9 +127,12 @@ class Lane:
             _note_health(storage, await probe)
             await asyncio.sleep(HEARTBEAT_EVERY_S)
 
-    def _prune(self) -> bool:
-        more = [self.storage.write(table.prune) for table in (replays, guesses, blocks, suspects, pulse)]
-        return any(more)
+
+def prune(storage: Storage, running_time: pruning.RunningTime) -> bool:
+    """Forget one chunk of each table's old rows, and say whether more may be left."""
+    storage.write(running_time.note)
+    more = [storage.write(table.prune) for table in (replays, guesses, blocks, suspects, pulse, sessions)]
+    return any(more)
 
 
 def _trouble_with(storage: CampaignDatabase) -> str | None:

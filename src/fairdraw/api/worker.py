@@ -8,6 +8,7 @@ from typing import Any
 from fairdraw.api.access import Access
 from fairdraw.api.lane import Lane
 from fairdraw.api.metrics import Metrics
+from fairdraw.api.readiness import WriteProbe
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.directory import Listing
 from fairdraw.codes.messages import CodeRequest, UseRequest
@@ -36,6 +37,7 @@ class Worker:
         self.call = home.call
         tokens, self.proxies = edge_of(settings)
         self.access = Access(lambda: loop.run_in_executor(home.background, app.keys.active), tokens)
+        self.write_probe = WriteProbe(app.storage, loop)
         self._stop_delivery = app.events.start_delivery()
         self.pulse = pulse.Pulse()
         home.chores.append(loop.create_task(self._store_pulse()))
@@ -73,6 +75,7 @@ class Worker:
 
     async def close(self) -> None:
         self._stop_delivery()
+        self.write_probe.close()
         await asyncio.gather(*(lane.close() for lane in self.lanes.values()))
         self.app.close()
 

@@ -13,6 +13,7 @@ from fairdraw.cli import code_import as code_import  # registers its command
 from fairdraw.cli import forecast as forecast  # adds `simulate` to `campaign`
 from fairdraw.cli.terminal import tell
 from fairdraw.errors import FairdrawError
+from fairdraw.storage.suspension import suspend_between_writes
 
 app = App(
     name="fairdraw",
@@ -43,6 +44,7 @@ for operation in operations.COMMANDS:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    suspend_between_writes()
     try:
         app()
     except FairdrawError as error:

@@ -115,6 +115,22 @@ def move(
     tell(f"Set {setting} to the new URL for every server and command.")
 
 
+def migrate(*, to: str | None = None, common: Common = DEFAULTS) -> None:
+    """Bring every database to this version's schema. Back them up first.
+
+    Args:
+        to: An older revision to go back to, such as 0001, for an older fairdraw. Nothing is dropped.
+    """
+    from fairdraw.operations.migrate import migrate
+    from fairdraw.storage.schema import LATEST
+
+    done = migrate(common.settings(), to)
+    rows = [(each.database, each.before, each.after) for each in done]
+    common.show(done, table(("Database", "Was", "Is"), rows))
+    if to not in (None, LATEST):
+        tell("Use only the older fairdraw from now on: a server or a write of this one migrates again.")
+
+
 @contextmanager
 def _cleaning_up_on_sigterm() -> Iterator[None]:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -124,4 +140,4 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (doctor, backup, restore, move)
+COMMANDS: tuple[Callable[..., None], ...] = (doctor, backup, restore, move, migrate)

@@ -9,14 +9,11 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
-from sqlalchemy import delete, select
-
 from fairdraw.actions import LOCAL, Caller
 from fairdraw.errors import RateLimited
 from fairdraw.guards.addresses import Address, subscriber
 from fairdraw.settings import Settings
-from fairdraw.storage import BatchChange, BatchQuery, Tx
-from fairdraw.storage.replays import PRUNE_CHUNK
+from fairdraw.storage import BatchChange, BatchQuery, Tx, pruning
 from fairdraw.storage.tables import guesses
 
 TOKEN_KEY_ID = "token"  # what players who call for themselves have in place of a key
@@ -126,6 +123,4 @@ class Guesses:
 
 def prune(tx: Tx) -> bool:
     """Forget one chunk of ended windows, and say whether more may be left."""
-    ended = guesses.c.until_ms < tx.now_ms()
-    old = select(guesses.c.guesser).where(ended).limit(PRUNE_CHUNK)
-    return tx.execute(delete(guesses).where(ended, guesses.c.guesser.in_(old))).rowcount == PRUNE_CHUNK
+    return pruning.prune_by_age(tx, guesses.c.until_ms, reach_ms=USER_WINDOW_MS)

@@ -1,5 +1,6 @@
 """Signing in with a key, and out again."""
 
+import time
 from functools import partial
 
 from litestar import Response, get, post
@@ -12,7 +13,6 @@ from fairdraw.console.session import COOKIE, OWN_PAGE, form_of, page, signed_in
 from fairdraw.errors import Forbidden, Unauthenticated
 from fairdraw.guards.addresses import client_address, subscriber
 from fairdraw.guards.visits import TIME, WINDOW_MS
-from fairdraw.times import system_clock
 
 FAILURES_MAX = 10  # from one address in any minute, in each process
 
@@ -34,7 +34,8 @@ async def log_in(request: AnyRequest) -> Response[bytes]:
 
     peer = request.client.host if request.client else ""
     address = client_address(peer, request.headers.getall("x-forwarded-for", []), worker.proxies)
-    who, now_ms = subscriber(address) if address else 0, system_clock()
+    who = subscriber(address) if address else 0
+    now_ms = time.monotonic() * 1000  # no jump of the clock lengthens or ends a lock-out
     recent = [at for (at,) in TIME.iter_unpack(_failures.get(who)) if now_ms - at < WINDOW_MS]
     if len(recent) >= FAILURES_MAX:
         return refuse(status=429, error="Too many wrong keys. Wait a minute, then try again.")

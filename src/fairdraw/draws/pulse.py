@@ -8,9 +8,9 @@ from datetime import datetime
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
-from fairdraw.storage import BatchChange, Tx
+from fairdraw.storage import BatchChange, Tx, pruning
 from fairdraw.storage.tables import pulses
 from fairdraw.times import from_ms
 
@@ -102,5 +102,7 @@ def _percentile(latencies: Counter[int], share: float) -> float | None:
 
 
 def prune(tx: Tx) -> bool:
-    tx.execute(delete(pulses).where(pulses.c.at_ms < tx.now_ms() - KEPT_MS))
-    return False
+    """Forget one chunk of beats that are old, or from a clock that was ahead; say whether more may be left."""
+    at_ms = pulses.c.at_ms
+    unseen = (at_ms < pruning.cutoff_ms(tx, KEPT_MS)) | (at_ms > tx.now_ms() + KEPT_MS)
+    return pruning.delete_chunk(tx, at_ms, unseen)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, delete, func, select
+from sqlalchemy import ColumnElement, Select, delete, func, select, update
 
 from fairdraw.events import delivery_rows as rows
 from fairdraw.events.delivery_rows import RETRY_AFTER_LEASE, Row, State
 from fairdraw.events.outbox import Event
 from fairdraw.events.parcels import Outcome, Parcel
 from fairdraw.events.receivers import Receiver
-from fairdraw.storage import Tx
+from fairdraw.storage import Tx, pruning
 from fairdraw.storage.tables import deliveries, outbox
 
 CHUNK = 500  # about the most rows that one step changes, so that draws never wait long
@@ -167,13 +167,27 @@ def receiver_ids(tx: Tx) -> list[str]:
 
 def stale_chunks(tx: Tx, receiver_id: str, *, removed: bool) -> list[tuple[State, int, int]]:
     """For each state with rows to drop, the time at which one chunk of them ends, and its size."""
-    now_ms = tx.now_ms()
-    limits = dict.fromkeys(State, 2**62) if removed else {state: now_ms - ms for state, ms in KEPT_MS.items()}
+    if removed:
+        limits = dict.fromkeys(State, 2**62)
+    else:
+        limits = {state: pruning.cutoff_ms(tx, kept_ms) for state, kept_ms in KEPT_MS.items()}
     chunks = []
     for state, by_ms in limits.items():
         if found := tx.execute(_oldest(receiver_id, state, by_ms).limit(CHUNK)).all():
             chunks.append((state, found[-1].since_ms, len(found)))
     return chunks
+
+
+def redate_delivered(tx: Tx, receiver_id: str) -> int:
+    """Let one chunk of what was delivered under a clock that was ahead age from now."""
+    now_ms = pruning.present_ms(tx)
+    ahead = _of(receiver_id, row.state == State.DELIVERED, row.since_ms > now_ms + pruning.SLACK_MS)
+    ids = [found.id for found in _lock(tx, ahead, CHUNK)]
+    if ids:
+        tx.execute(
+            update(deliveries).where(row.receiver == receiver_id, row.id.in_(ids)).values(since_ms=now_ms)
+        )
+    return len(ids)
 
 
 def drop(tx: Tx, receiver_id: str, state: State, by_ms: int) -> None:

@@ -8,6 +8,7 @@ from fairdraw.events.parcels import Outcome
 from fairdraw.events.receivers import Receiver, removed_among
 from fairdraw.events.roster import Roster
 from fairdraw.storage import Storage
+from fairdraw.storage.pruning import RunningTime
 
 PRUNE_EVERY_S = 60.0
 WATCH_EVERY_S = 1.0
@@ -17,6 +18,7 @@ class Pruner:
     def __init__(self, storage: Storage, home: Storage) -> None:
         self._storage = storage
         self._home = home
+        self._running_time = RunningTime()
         self._due_at = 0.0
 
     def step(self) -> bool:
@@ -27,7 +29,10 @@ class Pruner:
         ids = storage.read(deliveries.receiver_ids)
         removed = self._home.read(partial(removed_among, ids=ids)) if ids else []
         more = False
+        if ids:
+            storage.write(self._running_time.note)
         for each in ids:
+            more |= storage.write(partial(deliveries.redate_delivered, receiver_id=each)) == deliveries.CHUNK
             chunks = storage.read(partial(deliveries.stale_chunks, receiver_id=each, removed=each in removed))
             for state, by_ms, count in chunks:
                 storage.write(partial(deliveries.drop, receiver_id=each, state=state, by_ms=by_ms))

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct
-from sqlalchemy import delete, or_, select, update
+from sqlalchemy import delete, func, or_, select, update
 
 from fairdraw.actions import LOCAL, Caller, perform
 from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.fields import check_label, shown
 from fairdraw.guards.addresses import parse_range, unwrapped_range
 from fairdraw.guards.block_files import Reading
-from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
-from fairdraw.storage.replays import PRUNE_CHUNK
+from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, counters, suspects
 from fairdraw.tabular.dates import DateOrder
 from fairdraw.times import from_ms, to_ms
@@ -26,6 +25,7 @@ Kind = Literal["account", "device", "ip"]
 
 PAGE_SIZE = 200
 ENDED_KEPT_MS = 86_400_000
+RECENT_CHANGES = 10_000
 
 _LAST_MS = to_ms(datetime.max.replace(tzinfo=UTC))
 
@@ -83,8 +83,19 @@ _STORE = BatchChange.insert(
 )
 _FIND = BatchQuery(
     tuple[str, int | None],
-    "SELECT ITEM(b.subject, b.expires_ms) AS item FROM ROWS CROSS JOIN blocks b WHERE b.subject = r.subject",
+    """SELECT ITEM(b.subject, b.expires_ms) AS item FROM ROWS CROSS JOIN blocks b
+       WHERE b.subject = r.subject AND b.lifted_ms IS NULL""",
     subject="text",
+)
+_REDATE = BatchChange(
+    """UPDATE blocks SET revision = r.revision, created_ms = r.created_ms, expires_ms = r.expires_ms,
+       lifted_ms = r.lifted_ms FROM ROWS WHERE blocks.subject = r.subject AND blocks.revision = r.was""",
+    subject="text",
+    was="int",
+    revision="int",
+    created_ms="int",
+    expires_ms="int",
+    lifted_ms="int",
 )
 
 
@@ -114,9 +125,41 @@ def blocked_among(tx: Tx, subjects: Iterable[str]) -> set[str]:
 
 def prune(tx: Tx) -> bool:
     """Forget one chunk of blocks that ended long ago, and say whether more may be left."""
-    ended = blocks.c.expires_ms < tx.now_ms() - ENDED_KEPT_MS
-    old = select(blocks.c.subject).where(ended).limit(PRUNE_CHUNK)
-    return tx.execute(delete(blocks).where(ended, blocks.c.subject.in_(old))).rowcount == PRUNE_CHUNK
+    more = _redate(tx)
+    ended = blocks.c.expires_ms < pruning.cutoff_ms(tx, ENDED_KEPT_MS, pruning.DOUBT_MS_MAX)
+    return pruning.delete_chunk(tx, blocks.c.expires_ms, ended) or more
+
+
+def _redate(tx: Tx) -> bool:
+    """Date to the present one chunk of the timed blocks that were made or lifted under a clock that was ahead.
+
+    Each keeps its length. A clock that is wrongly behind makes every block look so, and this would end
+    them early. So an operator's blocks are moved only once the clock is known to have come back.
+    """
+    now_ms = pruning.present_ms(tx)
+    ahead_ms = now_ms + pruning.SLACK_MS
+    made_ahead = blocks.c.created_ms > ahead_ms
+    lifted_ahead = blocks.c.lifted_ms > ahead_ms
+    if pruning.clock_came_back(tx):
+        misdated = made_ahead | lifted_ahead
+    else:
+        latest = tx.execute(select(func.max(blocks.c.revision))).scalar() or 0
+        is_recent = blocks.c.revision > latest - RECENT_CHANGES  # so that a long list is not searched
+        misdated = is_recent & ((made_ahead & (blocks.c.automatic == 1)) | lifted_ahead)
+    query = select(blocks).where(blocks.c.expires_ms > ahead_ms, misdated).limit(pruning.CHUNK)
+    found = tx.execute(query).all()
+    if not found:
+        return False
+    rows = []
+    times: tuple[int, int, int | None]  # made, ending and lifted
+    for row, revision in zip(found, next_revisions(tx, len(found)), strict=True):
+        if row.lifted_ms is None:
+            times = (now_ms, now_ms + row.expires_ms - row.created_ms, None)
+        else:
+            times = (min(row.created_ms, now_ms), now_ms, now_ms)
+        rows.append((row.subject, row.revision, revision, *times))
+    _REDATE.send(tx, rows)
+    return len(found) == pruning.CHUNK
 
 
 class Blocks:
@@ -189,7 +232,8 @@ class Blocks:
 
         def page(tx: Tx) -> BlockPage:
             query = select(blocks).where(
-                or_(blocks.c.expires_ms.is_(None), blocks.c.expires_ms > tx.now_ms())
+                or_(blocks.c.expires_ms.is_(None), blocks.c.expires_ms > tx.now_ms()),
+                blocks.c.lifted_ms.is_(None),
             )
             if before is not None:
                 query = query.where(blocks.c.revision < max(0, min(before, 2**62)))

@@ -7,14 +7,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
 from fairdraw.errors import InvalidRequest
 from fairdraw.guards.blocks import NewBlock, blocked_among, next_revisions, store_blocks
 from fairdraw.guards.bots import EVIDENCE_MS, Finding
 from fairdraw.guards.visits import Visit
-from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
-from fairdraw.storage.replays import PRUNE_CHUNK
+from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, suspects
 from fairdraw.times import from_ms
 
@@ -114,7 +113,7 @@ def _store(pending: dict[tuple[str, str], _Pending], tx: Tx) -> None:
         verdicts, strikes, last_ms, known = stored.get(key, (0, 0, 0, "{}"))
         reasons = msgspec.json.decode(known) | new.reasons
         counts = new.enforced and subject not in blocked
-        strikes = new.verdicts + (strikes if now_ms - last_ms < EVIDENCE_MS else 0) if counts else 0
+        strikes = new.verdicts + (strikes if abs(now_ms - last_ms) < EVIDENCE_MS else 0) if counts else 0
         if strikes >= VERDICTS_TO_BLOCK and new.block_minutes:
             why = "; ".join(new.reasons.values())
             new_blocks.append(NewBlock(subject, why, now_ms + new.block_minutes * 60_000, automatic=True))
@@ -144,6 +143,5 @@ def prune(tx: Tx) -> bool:
     """Forget one chunk of the oldest, and say whether more may be left."""
     newest_first = select(suspects.c.revision).order_by(suspects.c.revision.desc())
     surplus = tx.execute(newest_first.offset(KEPT_MAX).limit(1)).scalar() or 0
-    old = (suspects.c.revision <= surplus) | (suspects.c.last_ms < tx.now_ms() - KEPT_MS)
-    chunk = select(suspects.c.revision).where(old).order_by(suspects.c.revision).limit(PRUNE_CHUNK)
-    return tx.execute(delete(suspects).where(suspects.c.revision.in_(chunk))).rowcount == PRUNE_CHUNK
+    more = pruning.delete_chunk(tx, suspects.c.revision, suspects.c.revision <= surplus)
+    return pruning.prune_by_age(tx, suspects.c.last_ms, KEPT_MS) or more

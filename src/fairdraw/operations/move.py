@@ -26,7 +26,7 @@ from fairdraw.operations.sqlite_files import (
 )
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
-from fairdraw.storage.schema import MOVED, VERSION_TABLE, known_revisions, set_up
+from fairdraw.storage.schema import MOVED, VERSION_TABLE, set_up
 from fairdraw.storage.tables import metadata
 
 ROWS_PER_FETCH = 1_000
@@ -56,11 +56,17 @@ def move(settings: Settings, name: str | None, url: str, announce: Callable[[str
     with _opened(path) as source:
         _require_movable(source, path)
     with closing(Storage(place.url, pool_size=1)) as storage:
+        set_up(storage)
         storage.read(Vault(settings.secret).check)  # the check at the end needs the seeds
+        with closing(Storage(url, pool_size=1)) as target:
+            target.read(_require_empty)
+            set_up(target)
+        if storage.is_older:
+            announce(f"Migrating {path}")
+            storage.migrate()
     with _opened(path) as source, closing(Storage(url, pool_size=1)) as target:
         _require_movable(source, path)
         label = target.backend.label
-        target.read(_require_empty)
         set_up(target)
         try:
             rows = target.write(partial(_transfer, source, label, announce))
@@ -114,12 +120,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _require_movable(source: Any, path: Path) -> None:
-    revision = revision_of(source)
-    require_usable(revision, path)
-    if revision != known_revisions()[-1]:
-        raise SetupError(
-            f"{path} has an older schema; run `fairdraw check`, which migrates it, and move again"
-        )
+    require_usable(revision_of(source), path)
     if strangers := _strangers(table_names(source)):
         raise SetupError(
             f"{path} has tables that would be left behind ({strangers}); export and drop them first"

@@ -8,12 +8,8 @@ from typing import Any
 
 from fairdraw.errors import SetupError
 from fairdraw.storage.backend import LOCK_WAIT_MS
-from fairdraw.storage.schema import MOVED, VERSION_TABLE, known_revisions
-
-try:
-    from pysqlite3 import dbapi2 as sqlite3
-except ImportError:
-    import sqlite3
+from fairdraw.storage.schema import MOVED, TELLTALE_TABLES, VERSION_TABLE, refusal_of
+from fairdraw.storage.sqlite_driver import sqlite3
 
 __all__ = ["sqlite3"]
 
@@ -68,7 +64,7 @@ def table_names(connection: Any) -> set[str]:
 
 def revision_of(connection: Any) -> str | None:
     """None for another program's database, even one that Alembic manages."""
-    if not table_names(connection) >= {VERSION_TABLE, "campaigns", "draws", "code_sets"}:
+    if not table_names(connection) >= TELLTALE_TABLES:
         return None
     rows = connection.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall()
     return str(rows[0][0]) if rows else None
@@ -77,16 +73,12 @@ def revision_of(connection: Any) -> str | None:
 def require_usable(revision: str | None, label: object) -> None:
     if revision is None:
         raise SetupError(f"{label} is not a fairdraw database; name one that is")
-    if revision == MOVED:
-        raise was_moved(label)
-    if revision not in known_revisions():
-        raise SetupError(f"{label} is from a newer fairdraw; upgrade fairdraw")
+    if refusal := refusal_of(revision, label):
+        raise SetupError(refusal)
 
 
 def was_moved(label: object) -> SetupError:
-    return SetupError(
-        f"{label} was moved to PostgreSQL; use that database's URL, or go back with `fairdraw move --undo`"
-    )
+    return SetupError(str(refusal_of(MOVED, label)))
 
 
 def cause_of(error: Exception) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine
 
 LOCK_WAIT_MS = 5_000
 POOL_WAIT_S = 5
+VERSION_TABLE = "alembic_version"
 
 # A blob travels as lower-case hex.
 ColumnKind = Literal["int", "text", "blob"]
@@ -30,7 +31,13 @@ class Backend(Protocol):
     label: str  # where the database is, without its password
     engine: Engine
 
-    def begin(self, connection: Connection, *, write: bool) -> None: ...
+    def begin(
+        self, connection: Connection, *, write: bool, checked: bool, stand_ins: Sequence[str]
+    ) -> str | None:
+        """Begin a transaction. If `checked`, return the revision, which then holds until its end.
+
+        `stand_ins` are statements that make temporary views for a read.
+        """
 
     def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
         """For each step, a query's JSON array or a change's row count; and the clock after them."""
@@ -40,7 +47,11 @@ class Backend(Protocol):
     def prepare(self, connection: Connection) -> None:
         """Make lasting settings, outside any transaction, once the database is known to be ours."""
 
-    def lock_schema(self, connection: Connection) -> None: ...
+    def lock_schema(self, connection: Connection) -> None:
+        """Wait for any other process that is setting the database up."""
+
+    def lock_revision(self, connection: Connection) -> None:
+        """Wait for every write that has checked the revision, and hold back new ones."""
 
     def classify(self, error: BaseException) -> Failure | None:
         """None for an error that is fairdraw's own fault."""

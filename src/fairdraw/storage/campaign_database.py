@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from sqlalchemy import insert, select
 
-from fairdraw.errors import Busy, SetupError
+from fairdraw.errors import Busy, SchemaChanged, SetupError
 from fairdraw.storage.placements import claim, databases_of
 from fairdraw.storage.schema import set_up
 from fairdraw.storage.tables import api_keys, placements
-from fairdraw.storage.transactions import HOME, UNAVAILABLE, Storage, Tx
+from fairdraw.storage.transactions import HOME, UNAVAILABLE, Needs, Storage, Tx
 from fairdraw.times import Clock
 
 T = TypeVar("T")
@@ -36,6 +36,7 @@ class CampaignDatabase(Storage):
         super().__init__(url, pool_size=pool_size, clock=clock, name=name)
         self.home = home
         self.number = 0  # its placement's, once it is open
+        self._schema_change: str | None = None  # as the latest probe found it
         self._opening = threading.Lock()
         self._opener: int | None = None  # the thread that holds that lock
         self._visitors = threading.BoundedSemaphore(VISITORS_MAX)
@@ -43,23 +44,28 @@ class CampaignDatabase(Storage):
     def probe(self) -> None:
         """Raise Busy unless it answers, suspended or not."""
         self._open()
-        super()._run(lambda tx: tx.now_ms(), write=False)
+        try:
+            super()._run(lambda tx: tx.now_ms(), write=False, needs=Needs.AS_OPENED)
+        except SchemaChanged as error:
+            self._schema_change = str(error)
+            raise
+        self._schema_change = None
 
-    def _run(self, work: Callable[[Tx], T], *, write: bool) -> T:
+    def _run(self, work: Callable[[Tx], T], *, write: bool, needs: Needs) -> T:
         if self._opener != threading.get_ident():
             if self.suspended:
-                raise self._silent()
+                raise self._why_suspended()
             if getattr(_thread, "visits", False):
-                return self._visit(work, write=write)
+                return self._visit(work, write=write, needs=needs)
             self._open()
-        return super()._run(work, write=write)
+        return super()._run(work, write=write, needs=needs)
 
-    def _visit(self, work: Callable[[Tx], T], *, write: bool) -> T:
+    def _visit(self, work: Callable[[Tx], T], *, write: bool, needs: Needs) -> T:
         if not self._visitors.acquire(blocking=False):
             raise Busy(f"too many requests wait for the database {self.name!r}; retry shortly")
         try:
             self._open()
-            return super()._run(work, write=write)
+            return super()._run(work, write=write, needs=needs)
         finally:
             self._visitors.release()
 
@@ -81,7 +87,7 @@ class CampaignDatabase(Storage):
 
     def _join(self) -> int:
         """The database learns of its home first, so one that home knows is never blank."""
-        installation = self.home.write(_installation)
+        installation = self.home.write_unmigrated(_installation)
         known = self.home.read(lambda tx: databases_of(tx, "database", [self.name]))
         remedy = "correct its URL in FAIRDRAW_DATABASES"
 
@@ -98,8 +104,13 @@ class CampaignDatabase(Storage):
             else:
                 _name(tx, self.name, installation)
 
-        self.write(introduce)
-        return self.home.write(lambda tx: claim(tx, "database", self.name, self.name))
+        self.write_unmigrated(introduce)
+        return self.home.write_unmigrated(lambda tx: claim(tx, "database", self.name, self.name))
+
+    def _why_suspended(self) -> Busy:
+        if cause := self._schema_change:
+            return SchemaChanged(cause)
+        return self._silent()
 
     def _silent(self) -> Busy:
         return Busy(f"the database {self.name!r} is not answering; retry once it is back")

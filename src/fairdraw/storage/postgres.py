@@ -11,9 +11,10 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine
 
 from fairdraw.errors import SetupError
-from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure, Step
+from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, VERSION_TABLE, ColumnKind, Failure, Step
 
 _SCHEMA_LOCK = 0x6661697264726177  # "fairdraw"
+_MIGRATION_LOCK_WAIT_S = 20  # longer than a frozen server keeps its locks
 
 # The URL may override these. They bound the wait for a host that has gone silent.
 _CONNECTION_DEFAULTS = {
@@ -24,6 +25,11 @@ _CONNECTION_DEFAULTS = {
     "keepalives_interval": "1",
     "keepalives_count": "3",
     "tcp_user_timeout": "8000",
+}
+# Parameters of other programs' drivers, which providers put in the URLs that they hand out.
+_PARAMETER_REMEDIES = {
+    "pgbouncer": "remove it, since fairdraw notices a pooler by itself",
+    "schema": "write options=-csearch_path%3DNAME in its place",
 }
 _HOST_PARTS = ("host", "hostaddr", "port")
 
@@ -44,10 +50,14 @@ _BEGIN_WRITE = f"""
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
 """
 _BEGIN_READ = f"""
-    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    BEGIN ISOLATION LEVEL REPEATABLE READ;
     SET LOCAL lock_timeout = {LOCK_WAIT_MS};
     SET LOCAL jit = off
 """
+# Reading the revision locks its table until the transaction ends, and a migration waits for that lock.
+# A snapshot is taken before a query waits, so a read takes the lock first.
+_HOLD_REVISION = f"LOCK TABLE {VERSION_TABLE} IN ACCESS SHARE MODE"
+_REVISION = f"SELECT version_num FROM {VERSION_TABLE}"
 _NOW_MS = "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 _EACH = r"LATERAL (SELECT t AS value, n - 1 AS key FROM jsonb_array_elements_text(\1::jsonb) WITH ORDINALITY a(t, n)) e"
 _CASTS = {"int": "(value->>{})::bigint", "text": "value->>{}", "blob": "decode(value->>{}, 'hex')"}
@@ -59,6 +69,15 @@ _DISCONNECTIONS = (
     errors.IdleSessionTimeout,
     errors.ReadOnlySqlTransaction,
 )
+_NOT_AS_SET_UP = (
+    errors.InsufficientPrivilege,
+    errors.DuplicateTable,
+    errors.InvalidSchemaName,
+    errors.UndefinedTable,
+    errors.UndefinedColumn,
+)
+# PgBouncer gives one code to every connection that it closes. After these, a retry would only wait again.
+_POOLER_WAITS = ("query_wait_timeout", "query_timeout")
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -109,20 +128,41 @@ def _with_host_first(options: dict[str, Any], reached: psycopg.ConnectionInfo) -
     return options
 
 
+def _options_in(url: str) -> dict[str, Any] | None:
+    try:
+        options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        return None
+    # A bare @ or / in the password spills its rest into these, which messages would then show.
+    if any("@" in options.get(part, "") for part in ("host", "port", "dbname")):
+        return None
+    return options
+
+
+def _fault_of(url: str) -> str:
+    """What is wrong with a URL, and the remedy. It quotes nothing that may be part of a password."""
+    address, _, query = url.partition("?")
+    if "@" in query or _options_in(address) is None:
+        return (
+            "; write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+            "with any @, / or % in the password percent-encoded"
+        )
+    for parameter in query.split("&"):
+        name = parameter.partition("=")[0]
+        if name == "password":  # a bare & in it would make a parameter of its rest
+            break
+        if re.fullmatch(r"\w{1,40}", name) and _options_in(f"{address}?{name}=1") is None:
+            return f": PostgreSQL has no parameter {name!r}; {_PARAMETER_REMEDIES.get(name, 'remove it')}"
+    return "; write each parameter as NAME=VALUE, with a name that PostgreSQL knows and the value percent-encoded"
+
+
 class Postgres:
     name = "postgresql"
 
     def __init__(self, url: str, pool_size: int) -> None:
-        try:
-            options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
-        except psycopg.ProgrammingError:
-            options = {}
-        # A bare @ or / in the password spills its rest into these, which messages would then show.
-        if not options or any("@" in options.get(part, "") for part in ("host", "port", "dbname")):
-            raise SetupError(
-                "the database URL cannot be read; write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
-                "with any @, / or % in the password percent-encoded"
-            )
+        options = _options_in(url)
+        if options is None:
+            raise SetupError(f"the database URL cannot be read{_fault_of(url)}")
         self.label = f"PostgreSQL database {options.get('dbname', '')!r}"
         self.engine = create_engine(
             "postgresql+psycopg://",
@@ -135,9 +175,21 @@ class Postgres:
             use_native_hstore=False,
         )
 
-    def begin(self, connection: Connection, *, write: bool) -> None:
+    def begin(
+        self, connection: Connection, *, write: bool, checked: bool, stand_ins: Sequence[str]
+    ) -> str | None:
+        """All of it is one message, so the check costs no round trip."""
         driver: Any = connection.connection.driver_connection
-        driver.execute(_BEGIN_WRITE if write else _BEGIN_READ)
+        if write:
+            statements = [_BEGIN_WRITE]
+        else:
+            held = [_HOLD_REVISION] if checked else []
+            statements = [_BEGIN_READ, *held, *stand_ins, "SET TRANSACTION READ ONLY"]
+        if not checked:
+            driver.execute(";".join(statements))
+            return None
+        row = driver.execute(";".join([*statements, _REVISION])).set_result(-1).fetchone()
+        return str(row and row[0])
 
     def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
         parts = ", ".join(
@@ -160,20 +212,33 @@ class Postgres:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
         if encoding != "UTF8":
             raise SetupError(f"{self.label} is in {encoding}; create one with ENCODING 'UTF8'")
+        if connection.exec_driver_sql("SELECT current_schema()").scalar() is None:
+            path = connection.exec_driver_sql("SHOW search_path").scalar()
+            raise SetupError(
+                f"{self.label} has no schema that this role may use in its search_path ({path}); "
+                "CREATE SCHEMA, GRANT USAGE and CREATE on it, or correct the search_path"
+            )
 
     def lock_schema(self, connection: Connection) -> None:
         connection.exec_driver_sql("SET LOCAL lock_timeout = '10min'")
         connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
 
+    def lock_revision(self, connection: Connection) -> None:
+        # Servers queue behind this lock, so it does not outwait a long reader such as pg_dump.
+        connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_MIGRATION_LOCK_WAIT_S}s'")
+        connection.exec_driver_sql(f"LOCK TABLE {VERSION_TABLE} IN ACCESS EXCLUSIVE MODE")
+
     def classify(self, error: BaseException) -> Failure | None:
         if isinstance(error, _LOST_RACES):
             return Failure.LOST_RACE
         if isinstance(error, _DISCONNECTIONS):
             return Failure.DISCONNECTED
+        if isinstance(error, errors.ProtocolViolation) and not str(error).startswith(_POOLER_WAITS):
+            return Failure.DISCONNECTED
         if isinstance(error, psycopg.OperationalError):
             return Failure.UNAVAILABLE if error.sqlstate else Failure.DISCONNECTED
-        if isinstance(error, (errors.InsufficientPrivilege, errors.DuplicateTable)):
+        if isinstance(error, _NOT_AS_SET_UP):
             return Failure.UNAVAILABLE
         return None
 

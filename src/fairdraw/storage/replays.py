@@ -6,10 +6,10 @@ from hashlib import blake2b
 from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
-from sqlalchemy import delete, select
 
 from fairdraw.errors import InvalidRequest, KeyReused
 from fairdraw.storage.batch_sql import BatchChange, BatchQuery
+from fairdraw.storage.pruning import prune_by_age
 from fairdraw.storage.tables import replays
 from fairdraw.storage.transactions import Tx
 
@@ -17,7 +17,6 @@ T = TypeVar("T")
 
 KEPT_MS = 30 * 86_400_000
 KEY_LENGTH_MAX = 255
-PRUNE_CHUNK = 2_000
 
 _KEY = re.compile(rf"[ -~]{{1,{KEY_LENGTH_MAX}}}")
 
@@ -84,5 +83,4 @@ class Replays:
 
 def prune(tx: Tx) -> bool:
     """Forget one chunk of old answers, and say whether more may be left."""
-    old = select(replays.c.scope).where(replays.c.at_ms < tx.now_ms() - KEPT_MS).limit(PRUNE_CHUNK)
-    return tx.execute(delete(replays).where(replays.c.scope.in_(old))).rowcount == PRUNE_CHUNK
+    return prune_by_age(tx, replays.c.at_ms, KEPT_MS)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import text
+from sqlalchemy import TextClause, exc, text
 
 from fairdraw.errors import Busy, SetupError
 from fairdraw.logs import get_logger
@@ -31,6 +31,23 @@ _REPLAYED = text(
 )
 
 
+def flushed_position(primary: Storage) -> Any:
+    return _position(primary, _FLUSHED)
+
+
+def replayed_position(replica: Storage) -> Any:
+    return _position(replica, _REPLAYED)
+
+
+def _position(storage: Storage, query: TextClause) -> Any:
+    """A place in the write-ahead log, and whose log it is. Some providers withhold the functions for it."""
+    try:
+        return storage.read(lambda tx: tx.execute(query).one())
+    except exc.DBAPIError as error:
+        cause = storage.backend.describe(error.orig or error)
+        raise Busy(f"its place in the log cannot be read ({cause}); unset FAIRDRAW_REPLICA_URL") from None
+
+
 class Replicated(Storage):
     def __init__(self, url: str, replica_url: str, *, pool_size: int, clock: Clock | None) -> None:
         super().__init__(url, pool_size=pool_size, clock=clock)
@@ -48,9 +65,9 @@ class Replicated(Storage):
         self._askers = ThreadPoolExecutor(pool_size, "fairdraw-replica")
 
     def report(self, work: Callable[[Tx], T]) -> T:
-        if time.monotonic() >= self._rest_until:
-            flushed = self.read(lambda tx: tx.execute(_FLUSHED).one())
+        if time.monotonic() >= self._rest_until and not self.is_older:
             try:
+                flushed = flushed_position(self)
                 self._ask(partial(self._await_replay, flushed), ANSWER_WAIT_S)
                 result = self._ask(partial(self.replica.read, work), REPORT_WAIT_S)
             except Busy as error:
@@ -81,7 +98,7 @@ class Replicated(Storage):
     def _await_replay(self, flushed: Any) -> None:
         deadline = time.monotonic() + CATCH_UP_WAIT_S
         while True:
-            position, *database = self.replica.read(lambda tx: tx.execute(_REPLAYED).one())
+            position, *database = replayed_position(self.replica)
             if position is None or database != list(flushed[1:]):
                 raise Busy("it is no standby of this database; correct FAIRDRAW_REPLICA_URL")
             if position >= flushed[0]:

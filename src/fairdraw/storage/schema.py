@@ -1,17 +1,28 @@
-"""Brings a database to the current schema, or refuses it."""
+"""A database's revision: telling it, reading an older one as it is, migrating it, and going back."""
 
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import inspect, text
 
-from fairdraw.errors import Busy, SetupError
-from fairdraw.storage.transactions import Storage, Tx
+from fairdraw.errors import Busy, InvalidRequest, SetupError
+from fairdraw.storage.backend import VERSION_TABLE
+from fairdraw.storage.tables import metadata
 
-VERSION_TABLE = "alembic_version"
+if TYPE_CHECKING:
+    from fairdraw.storage.transactions import Storage, Tx
+
+__all__ = ["VERSION_TABLE"]
+
 MOVED = "moved-to-postgresql"  # in place of a revision, so that no version of fairdraw opens the file
 MIGRATIONS = Path(__file__).with_name("migrations")
+# Every revision has these. Many programs have Alembic's table.
+TELLTALE_TABLES = frozenset({VERSION_TABLE, "campaigns", "draws", "code_sets"})
 
+# After going back, this view names the revision that the tables are still built for. Older versions
+# ignore a view, and their `move` leaves it behind along with the newer columns.
+_BUILT_FOR = "built_for_revision"
 _ALEMBIC = threading.Lock()  # it keeps its context in module globals
 
 
@@ -19,44 +30,75 @@ def known_revisions() -> list[str]:
     return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
-def set_up(storage: Storage) -> None:
-    """Safe beside other processes that do the same: one migrates while the others wait."""
-    known = known_revisions()
+*OLDER, LATEST = known_revisions()
+
+
+def stored_revision(tx: "Tx") -> str | None:
+    """The revision, or None for a database that is not set up. Raises for one that cannot be used."""
+    label = tx.backend.label
+    tables = set(inspect(tx.connection).get_table_names())
+    if VERSION_TABLE not in tables:
+        return None
+    revisions = tx.execute(text(f"SELECT version_num FROM {VERSION_TABLE}")).scalars().all()
+    if len(revisions) != 1 or not tables >= TELLTALE_TABLES:
+        raise SetupError(
+            f"{label} is not a fairdraw database: its table {VERSION_TABLE} is another program's; "
+            "give fairdraw a database of its own. This one was left untouched"
+        )
+    if refusal := refusal_of(revisions[0], label):
+        raise SetupError(refusal)
+    return str(revisions[0])
+
+
+def refusal_of(revision: str | None, label: object) -> str | None:
+    """Why this version cannot use a database of that revision."""
+    if revision == MOVED:
+        return (
+            f"{label} was moved to PostgreSQL; use that database's URL, "
+            "or go back with `fairdraw move --undo`"
+        )
+    if revision not in known_revisions():
+        return (
+            f"{label} has schema {revision}, from a newer fairdraw (this one knows up to {LATEST}); "
+            "upgrade fairdraw. The database was left untouched"
+        )
+    return None
+
+
+def set_up(storage: "Storage") -> None:
+    """Open a database, and build its tables if it has none. An older one is migrated by its first write."""
     backend = storage.backend
 
-    def is_current(tx: Tx) -> bool:
-        if VERSION_TABLE not in inspect(tx.connection).get_table_names():
-            return False
-        revision = tx.execute(text(f"SELECT version_num FROM {VERSION_TABLE}")).scalar()
-        if revision == MOVED:
-            raise SetupError(
-                f"{backend.label} was moved to PostgreSQL; use that database's URL, "
-                "or go back with `fairdraw move --undo`"
-            )
-        if revision not in known:
-            raise SetupError(
-                f"{backend.label} has schema {revision}, from a newer fairdraw (this one knows up to "
-                f"{known[-1]}); upgrade fairdraw. The database was left untouched"
-            )
-        return bool(revision == known[-1])
-
-    def migrate(tx: Tx) -> None:
-        backend.lock_schema(tx.connection)
-        if not is_current(tx):
-            _upgrade(tx)
+    def examine(tx: "Tx") -> tuple[str | None, list[str]]:
+        revision = stored_revision(tx)
+        return revision, [] if revision in (None, LATEST) else _stand_ins(tx)
 
     try:
-        current = storage.read(is_current)
+        revision, stand_ins = storage.read_unchecked(examine)
         with backend.engine.connect() as connection:
             backend.prepare(connection)
-        if not current:
-            storage.write(migrate)
+        if revision is None:
+            storage.migrate()
+        else:
+            storage.expect(revision, stand_ins)
     except Busy as error:
         variable = "FAIRDRAW_DATABASES" if storage.home else "FAIRDRAW_DATABASE_URL"
         raise SetupError(f"cannot open {backend.label}: {error}, or correct {variable}") from None
 
 
-def _upgrade(tx: Tx) -> None:
+def upgrade(tx: "Tx") -> None:
+    """Migrate to the latest revision. Of several processes, one does it while the others wait."""
+    tx.backend.lock_schema(tx.connection)
+    revision = stored_revision(tx)
+    if revision == LATEST:
+        return
+    if revision is not None:
+        tx.backend.lock_revision(tx.connection)
+        if built_for := _take_built_for(tx):
+            if refusal := refusal_of(built_for, tx.backend.label):
+                raise SetupError(refusal)
+            _stamp(tx, built_for)
+
     # Alembic takes longer to import than most commands take to run.
     from alembic import command
     from alembic.config import Config
@@ -65,3 +107,58 @@ def _upgrade(tx: Tx) -> None:
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with _ALEMBIC:
         command.upgrade(config, "head")
+
+
+def go_back(tx: "Tx", target: str) -> None:
+    """Let an older fairdraw open the database. No row or column is dropped, so it can be migrated again.
+
+    That is sound because every migration so far only adds tables, and columns that may be null.
+    """
+    tx.backend.lock_schema(tx.connection)
+    tx.backend.lock_revision(tx.connection)
+    revision = stored_revision(tx)
+    if revision is None or target > revision:
+        raise InvalidRequest(f"{tx.backend.label} is older than revision {target}; leave out --to")
+    if target == revision:
+        return
+    if _BUILT_FOR not in inspect(tx.connection).get_view_names():
+        tx.execute(text(f"CREATE VIEW {_BUILT_FOR} AS SELECT CAST('{revision}' AS TEXT) AS revision"))
+    _stamp(tx, target)
+
+
+def _take_built_for(tx: "Tx") -> str | None:
+    if _BUILT_FOR not in inspect(tx.connection).get_view_names():
+        return None
+    revision = tx.execute(text(f"SELECT revision FROM {_BUILT_FOR}")).scalar_one()
+    tx.execute(text(f"DROP VIEW {_BUILT_FOR}"))
+    return str(revision)
+
+
+def _stamp(tx: "Tx", revision: str) -> None:
+    tx.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = :revision").bindparams(revision=revision))
+
+
+def _stand_ins(tx: "Tx") -> list[str]:
+    """Statements that make temporary views, which show older tables as a migration would leave them."""
+    dialect = tx.connection.dialect
+    stored = {
+        name: {column["name"] for column in columns}
+        for (_, name), columns in inspect(tx.connection).get_multi_columns().items()
+    }
+    statements = []
+    for name, table in metadata.tables.items():
+        present = stored.get(name, set())
+        if present.issuperset(table.columns.keys()):
+            continue
+        columns = []
+        for column in table.columns:
+            if column.name in present:
+                columns.append(f'"{column.name}"')
+            else:
+                kind = column.type.compile(dialect).partition(" COLLATE")[0]
+                columns.append(f'CAST(NULL AS {kind}) AS "{column.name}"')
+        # SQLite would take the bare name for the view itself.
+        owner = "main." if tx.backend.name == "sqlite" else ""
+        rows = f'FROM {owner}"{name}"' if present else "WHERE false"
+        statements.append(f'CREATE TEMP VIEW "{name}" AS SELECT {", ".join(columns)} {rows}')
+    return statements

@@ -13,18 +13,12 @@ from sqlalchemy import Connection, QueuePool, create_engine
 
 from fairdraw.errors import SetupError
 from fairdraw.logs import get_logger
-from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, ColumnKind, Failure, Step
+from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, VERSION_TABLE, ColumnKind, Failure, Step
+from fairdraw.storage.sqlite_driver import HOW_TO_UPGRADE, VERSION_MIN, VERSION_WAL_SAFE, sqlite3
 from fairdraw.times import system_clock
-
-try:
-    from pysqlite3 import dbapi2 as sqlite3
-except ImportError:
-    import sqlite3
 
 log = get_logger(__name__)
 
-_VERSION_MIN = (3, 38)  # the ->> operator
-_VERSION_WAL_SAFE = (3, 51, 3)
 _POLL_S = 0.001
 _TURNSTILE_WAIT_S = 1.0
 _PRAGMAS = (
@@ -97,11 +91,22 @@ class SQLite:
             driver.create_function("unhex", 1, lambda text: text and bytes.fromhex(text), deterministic=True)
         return driver
 
-    def begin(self, connection: Connection, *, write: bool) -> None:
+    def begin(
+        self, connection: Connection, *, write: bool, checked: bool, stand_ins: Sequence[str]
+    ) -> str | None:
         driver: Any = connection.connection.driver_connection
-        if not write:
+        if write:
+            self._take_write_lock(driver)
+        else:
             driver.execute("BEGIN")
-            return
+        for statement in stand_ins:
+            driver.execute(statement)
+        if not checked:
+            return None
+        [(revision,)] = driver.execute(f"SELECT max(version_num) FROM {VERSION_TABLE}").fetchall()
+        return str(revision)
+
+    def _take_write_lock(self, driver: Any) -> None:
         # SQLite's lock is unfair: a busy server would starve a command such as `campaign pause`.
         # Whoever waits for the lock holds the turnstile, so the last writer cannot slip back in.
         with suppress(BlockingIOError):
@@ -133,6 +138,9 @@ class SQLite:
             raise SetupError(f"{self.path} cannot use a write-ahead log; keep it on a local disk")
 
     def lock_schema(self, connection: Connection) -> None:
+        """A write transaction already excludes every other."""
+
+    def lock_revision(self, connection: Connection) -> None:
         """A write transaction already excludes every other."""
 
     def classify(self, error: BaseException) -> Failure | None:
@@ -169,11 +177,10 @@ def _poll(attempt: Callable[[], Any], wait_s: float) -> Any:
 
 
 def _check_version() -> None:
-    remedy = "install the pysqlite3 package, or use PostgreSQL"
-    if sqlite3.sqlite_version_info < _VERSION_MIN:
-        raise SetupError(f"SQLite {sqlite3.sqlite_version} is older than 3.38; {remedy}")
-    if sqlite3.sqlite_version_info < _VERSION_WAL_SAFE:
+    if sqlite3.sqlite_version_info < VERSION_MIN:
+        raise SetupError(f"SQLite {sqlite3.sqlite_version} is older than 3.38; {HOW_TO_UPGRADE}")
+    if sqlite3.sqlite_version_info < VERSION_WAL_SAFE:
         log.warning(
             f"SQLite {sqlite3.sqlite_version} can, rarely, corrupt a database that two connections "
-            f"write at once (mended in 3.51.3); {remedy}"
+            f"write at once (mended in 3.51.3); {HOW_TO_UPGRADE}"
         )

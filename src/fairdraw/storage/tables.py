@@ -183,6 +183,15 @@ counters = Table(
     "counters", metadata, Column("name", _Name, primary_key=True), _required("total", BigInteger)
 )
 
+# How long servers had run on this database, and how far its clock then was from that count. See `pruning`.
+clock_readings = Table(
+    "clock_readings",
+    metadata,
+    Column("id", _RowId, primary_key=True),
+    _required("running_ms", BigInteger),
+    _required("offset_ms", BigInteger),
+)
+
 # Which database holds each campaign and code set, and the databases themselves. The number is a set's
 # own, so it is unique across databases. Outside the home database there is only the row `self`.
 placements = Table(

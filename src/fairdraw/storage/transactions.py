@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable, exc
 
-from fairdraw.errors import Busy, OutcomeUnknown, SetupError
+from fairdraw.errors import Busy, OutcomeUnknown, SchemaChanged, SetupError
+from fairdraw.storage import schema
 from fairdraw.storage.backend import Backend, Failure, Step
+from fairdraw.storage.suspension import unsuspended
 from fairdraw.times import Clock
 
 T = TypeVar("T")
@@ -22,6 +26,23 @@ UNAVAILABLE = (
 
 class LostRace(Exception):
     """A row was not as this transaction had read it. The transaction runs again."""
+
+
+class _Migrated(Exception):
+    """Another process has brought an older database to this version's revision."""
+
+
+class Needs(Enum):
+    """The revision that a transaction needs."""
+
+    LATEST = auto()  # an older database is migrated first
+    AS_OPENED = auto()
+    ANY = auto()
+
+
+class _Expected(NamedTuple):
+    revision: str | None = None  # None until the database is set up
+    stand_ins: Sequence[str] = ()
 
 
 class Tx:
@@ -68,14 +89,36 @@ class Storage:
         self.name = name
         self.backend = _backend_for(url, pool_size)
         self._clock = clock
+        self._expected = _Expected()
+
+    @property
+    def is_older(self) -> bool:
+        """Whether the database awaits a migration, as far as this process has seen."""
+        return self._expected.revision in schema.OLDER
+
+    def expect(self, revision: str, stand_ins: Sequence[str] = ()) -> None:
+        """Refuse from now on to work on any other revision."""
+        self._expected = _Expected(revision, stand_ins)
+
+    def migrate(self) -> None:
+        self._transact(schema.upgrade, write=True, expected=_Expected())
+        self.expect(schema.LATEST)
 
     def write(self, work: Callable[[Tx], T]) -> T:
         """Run `work` and commit it durably. It may run more than once, so it must only use `tx`."""
-        return self._run(work, write=True)
+        return self._run(work, write=True, needs=Needs.LATEST)
+
+    def write_unmigrated(self, work: Callable[[Tx], T]) -> T:
+        """A write that leaves an older database at its revision, so it must suit every one."""
+        return self._run(work, write=True, needs=Needs.AS_OPENED)
 
     def read(self, work: Callable[[Tx], T]) -> T:
         """Run `work` on one snapshot. It too may run more than once."""
-        return self._run(work, write=False)
+        return self._run(work, write=False, needs=Needs.AS_OPENED)
+
+    def read_unchecked(self, work: Callable[[Tx], T]) -> T:
+        """A read that goes ahead whatever the revision is."""
+        return self._run(work, write=False, needs=Needs.ANY)
 
     def report(self, work: Callable[[Tx], T]) -> T:
         """A read that a replica may serve."""
@@ -84,18 +127,34 @@ class Storage:
     def close(self) -> None:
         self.backend.engine.dispose()
 
-    def _run(self, work: Callable[[Tx], T], *, write: bool) -> T:
+    def _run(self, work: Callable[[Tx], T], *, write: bool, needs: Needs) -> T:
+        if needs is Needs.ANY:
+            return self._transact(work, write=write, expected=_Expected())
+        if needs is Needs.LATEST and self.is_older:
+            self.migrate()
+        try:
+            return self._transact(work, write=write, expected=self._expected)
+        except _Migrated:
+            self.expect(schema.LATEST)
+            return self._transact(work, write=write, expected=self._expected)
+
+    def _transact(self, work: Callable[[Tx], T], *, write: bool, expected: _Expected) -> T:
+        stand_ins = () if write else expected.stand_ins
+        cause = "it lost a race"
         for _ in range(ATTEMPTS_MAX):
             connected = committing = False
             try:
-                with self.backend.engine.connect() as connection:
+                with unsuspended() if write else nullcontext(), self.backend.engine.connect() as connection:
                     connected = True
                     try:
                         connection.begin()
-                        self.backend.begin(connection, write=write)
+                        self._begin(connection, write, expected.revision, stand_ins)
                         result = work(Tx(self, connection, self._clock, write))
                         committing = write
-                        connection.commit()
+                        if stand_ins:
+                            connection.rollback()  # which drops them
+                        else:
+                            connection.commit()
                     except Exception as error:
                         if self.backend.classify(_cause(error)) in (
                             Failure.DISCONNECTED,
@@ -125,8 +184,24 @@ class Storage:
                 if failure is Failure.DISCONNECTED:
                     self.backend.engine.dispose()  # its idle connections died with this one
         raise Busy(
-            f"the transaction failed {ATTEMPTS_MAX} times; retry, and run `fairdraw check` if it lasts"
+            f"the transaction failed {ATTEMPTS_MAX} times ({cause}); retry, and run `fairdraw check` if it lasts",
+            UNAVAILABLE,
         )
+
+    def _begin(
+        self, connection: Connection, write: bool, expected: str | None, stand_ins: Sequence[str]
+    ) -> None:
+        """Begin, and refuse unless the revision is the expected one."""
+        found = self.backend.begin(connection, write=write, checked=expected is not None, stand_ins=stand_ins)
+        if found == expected:
+            return
+        if found == schema.LATEST:
+            raise _Migrated
+        label = self.backend.label
+        cause = schema.refusal_of(found, label) or (
+            f"{label} was taken back to schema {found}; run the older fairdraw, or `fairdraw migrate`"
+        )
+        raise SchemaChanged(f"the schema changed while fairdraw was running: {cause}")
 
 
 def _cause(error: Exception) -> BaseException:

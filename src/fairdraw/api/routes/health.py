@@ -2,7 +2,7 @@ from litestar import Router, get
 from msgspec import Struct
 
 from fairdraw.api.routes.base import AnyRequest, worker_of
-from fairdraw.errors import Busy
+from fairdraw.errors import Busy, NotReady
 
 
 class Health(Struct):
@@ -14,12 +14,18 @@ async def healthz() -> Health:
     return Health()
 
 
-@get("/readyz", summary="The database answers; 503 if not")
+@get("/readyz", summary="The database answers and takes writes; 503 if not")
 async def readyz(request: AnyRequest) -> Health:
+    worker = worker_of(request)
     try:
-        await worker_of(request).access.keys.latest()
+        await worker.access.keys.latest()
     except Busy:
-        raise Busy("the database is not answering") from None  # the cause is not for strangers
+        raise NotReady("the database is not answering") from None  # the cause is not for strangers
+    if not await worker.write_probe.can_write():
+        raise NotReady(
+            "this server cannot write to the database, which another process may have locked; "
+            "the server's log says why"
+        )
     return Health()
 
 

@@ -4,15 +4,14 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 
-from sqlalchemy import func, inspect, select, text
+from sqlalchemy import func, select
 
 from fairdraw.campaigns.vault import Vault
 from fairdraw.errors import SetupError
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
-from fairdraw.operations.sqlite_files import require_usable
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.campaign_database import identity
-from fairdraw.storage.schema import VERSION_TABLE, known_revisions
+from fairdraw.storage.schema import LATEST, stored_revision
 from fairdraw.storage.tables import campaigns
 
 COMMITS_MAX = 21
@@ -47,8 +46,10 @@ def commit_latency(storage: Storage, touch: Callable[[Tx], object], remedy: str)
 
 def contents(storage: Storage, vault: Vault) -> Iterator[Verdict]:
     """Raises if fairdraw would refuse the database."""
-    revision = storage.read(_revision)
+    revision = storage.read(stored_revision)
     if revision is None:
+        if storage.backend.name == "postgresql":
+            storage.read(lambda tx: tx.backend.prepare(tx.connection))  # there it only looks
         yield Verdict(
             "schema",
             "warning",
@@ -56,10 +57,12 @@ def contents(storage: Storage, vault: Vault) -> Iterator[Verdict]:
             "if this is the right URL, `fairdraw check` makes them",
         )
         return
-    require_usable(revision, storage.backend.label)
-    if revision != known_revisions()[-1]:
+    if revision != LATEST:
         yield Verdict(
-            "schema", "warning", "it is from an older fairdraw", "back it up; the next command migrates it"
+            "schema",
+            "warning",
+            f"revision {revision}, from an older fairdraw",
+            "back it up, then run `fairdraw migrate`; a server or the first write would do that too",
         )
         return
     if (own := storage.read(identity)) and own.id != storage.name:
@@ -84,12 +87,6 @@ def failure_of(check: str, error: Exception, remedy: str | None = None) -> Verdi
     """fairdraw's errors read `cause; remedy`."""
     cause, _, own_remedy = str(error).rpartition("; ")
     return Verdict(check, "failure", cause or str(error), remedy or own_remedy)
-
-
-def _revision(tx: Tx) -> str | None:
-    if not inspect(tx.connection).has_table(VERSION_TABLE):
-        return None
-    return tx.execute(text(f"SELECT version_num FROM {VERSION_TABLE}")).scalar()
 
 
 def _log_ahead_ms(tx: Tx) -> int:

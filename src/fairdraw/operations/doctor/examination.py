@@ -35,6 +35,8 @@ def diagnose(settings: Settings, launch: Launch, clock: Clock = system_clock) ->
             if place.file:
                 yield from examine_sqlite(storage, place.file, launch)
                 return
+            if is_replica or (settings.replica_url and place.name == HOME):
+                yield from postgres.log_position(storage, is_replica=is_replica)
             servers[subject] = facts = storage.read(postgres.read_facts)
             if is_replica:
                 yield from postgres.examine_replica(storage, facts, servers.get(f"database {HOME}"), clock)

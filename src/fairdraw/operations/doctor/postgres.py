@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import psycopg
 
-from fairdraw.errors import OutcomeUnknown
+from fairdraw.errors import Busy, OutcomeUnknown
 from fairdraw.operations.doctor.database import commit_latency
 from fairdraw.operations.doctor.findings import Launch, Verdict, graded, level_of
 from fairdraw.operations.doctor.machine import BYTES_PER_DRAW, clock_skew, free_disk, gigabytes
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.replica import flushed_position, replayed_position
 from fairdraw.times import Clock
 
 SPARE_CONNECTIONS = 5
@@ -28,7 +29,7 @@ _FACTS = """
             AND application_name <> current_setting('application_name')),
         CASE WHEN rolsuper THEN -1 ELSE rolconnlimit END, CASE WHEN rolsuper THEN -1 ELSE datconnlimit END,
         rolname, pg_database_size(datname), extract(epoch FROM pg_postmaster_start_time())::bigint,
-        (SELECT system_identifier FROM pg_control_system()) || '/' || datname
+        datname
     FROM pg_roles, pg_database WHERE rolname = session_user AND datname = current_database()
 """
 _IS_FOLLOWING = "SELECT EXISTS (SELECT FROM pg_stat_wal_receiver) AND NOT pg_is_wal_replay_paused()"
@@ -46,12 +47,38 @@ class Facts(NamedTuple):
     role: str
     database_bytes: int
     started_s: int
-    origin: str  # the same for a database and its copy on a standby
+    origin: str | None  # the same for a database and its copy on a standby; None if withheld
 
 
 def read_facts(tx: Tx) -> Facts:
-    server, pid, *rest = tx.driver.execute(_FACTS).fetchone()
-    return Facts(server, pid != tx.driver.info.backend_pid, *rest)  # a pooler makes up the id that it reports
+    server, pid, *rest, database = tx.driver.execute(_FACTS).fetchone()
+    is_pooled = pid != tx.driver.info.backend_pid  # a pooler makes up the id that it reports
+    return Facts._make((server, is_pooled, *rest, _origin(tx, database)))
+
+
+def _origin(tx: Tx, database: str) -> str | None:
+    try:
+        with tx.driver.transaction():
+            [system] = tx.driver.execute("SELECT system_identifier FROM pg_control_system()").fetchone()
+    except (psycopg.ProgrammingError, psycopg.NotSupportedError):
+        return None
+    return f"{system}/{database}"
+
+
+def log_position(storage: Storage, *, is_replica: bool) -> Iterator[Verdict]:
+    """Find whether a server withholds the functions that tell if the replica has caught up."""
+    position = replayed_position if is_replica else flushed_position
+    storage.read(Tx.now_ms)  # one that is down is reported as that
+    try:
+        position(storage)
+    except Busy as error:
+        cause = str(error).rpartition("; ")[0]
+        yield Verdict(
+            "log_position",
+            "warning",
+            f"the primary serves every report, since {cause}",
+            "GRANT EXECUTE on that function, or unset FAIRDRAW_REPLICA_URL",
+        )
 
 
 def examine_primary(storage: Storage, facts: Facts, launch: Launch, clock: Clock) -> Iterator[Verdict]:

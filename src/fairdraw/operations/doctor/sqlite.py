@@ -6,10 +6,8 @@ from pathlib import Path
 from fairdraw.operations.doctor.database import commit_latency
 from fairdraw.operations.doctor.findings import Launch, Verdict, graded, level_of
 from fairdraw.operations.doctor.machine import file_system, free_disk
-from fairdraw.operations.sqlite_files import sqlite3
 from fairdraw.storage import Storage, Tx
-
-VERSION_WAL_SAFE = (3, 51, 3)
+from fairdraw.storage.sqlite_driver import HOW_TO_UPGRADE, VERSION_WAL_SAFE, sqlite3
 
 
 def examine_sqlite(storage: Storage, path: Path, launch: Launch) -> Iterator[Verdict]:
@@ -19,7 +17,7 @@ def examine_sqlite(storage: Storage, path: Path, launch: Launch) -> Iterator[Ver
         level_of(warning=is_old),
         f"SQLite {sqlite3.sqlite_version}"
         + (" can, rarely, corrupt a database in WAL mode" if is_old else ""),
-        "pip install pysqlite3, which brings 3.51.3 or later; or use PostgreSQL",
+        HOW_TO_UPGRADE,
     )
     yield file_system(path)
     yield free_disk(path.parent, path.stat().st_size, launch.draws)

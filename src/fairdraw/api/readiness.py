@@ -1,0 +1,55 @@
+"""Whether this process can write to the home database."""
+
+import asyncio
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+from sqlalchemy import delete, insert
+
+from fairdraw.cache.snapshot import Snapshot
+from fairdraw.errors import Busy
+from fairdraw.logs import get_logger
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.tables import counters
+
+log = get_logger(__name__)
+
+
+class WriteProbe:
+    """Commits a trial write when asked. One trial answers all who ask for a while, since anyone may ask."""
+
+    def __init__(self, storage: Storage, loop: asyncio.AbstractEventLoop) -> None:
+        self._storage = storage
+        # Its own thread, so that a long queue of other work does not pass for a fault.
+        self._thread = ThreadPoolExecutor(1, "fairdraw-probe")
+        self._outcome = Snapshot(lambda: loop.run_in_executor(self._thread, self._try))
+        self._could_write = True
+
+    async def can_write(self) -> bool:
+        try:
+            return await self._outcome.recent()
+        except Busy:  # the trial is still waiting, and logs its cause when it ends
+            return False
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _try(self) -> bool:
+        try:
+            self._storage.write(_write_and_undo)
+        except Busy as error:
+            if self._could_write:
+                log.error("this server is not ready, since it cannot write", cause=str(error))
+            self._could_write = False
+        else:
+            if not self._could_write:
+                log.info("this server can write again")
+            self._could_write = True
+        return self._could_write
+
+
+def _write_and_undo(tx: Tx) -> None:
+    """Its commit reaches the disk and any synchronous standby, shares no row's lock, and leaves nothing."""
+    name = f"probe:{secrets.token_hex(8)}"
+    tx.execute(insert(counters).values(name=name, total=0))
+    tx.execute(delete(counters).where(counters.c.name == name))

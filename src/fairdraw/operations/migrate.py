@@ -1,0 +1,45 @@
+"""Migrates an installation's databases, or takes them back for an older fairdraw."""
+
+from contextlib import ExitStack, closing
+from functools import partial
+
+from msgspec import Struct
+
+from fairdraw.errors import InvalidRequest
+from fairdraw.operations.places import places
+from fairdraw.operations.sqlite_files import require_file
+from fairdraw.settings import Settings
+from fairdraw.storage import Storage
+from fairdraw.storage.schema import LATEST, go_back, known_revisions, stored_revision
+
+
+class Migrated(Struct, frozen=True):
+    database: str
+    before: str | None  # None for one with no tables, which is left so
+    after: str | None
+
+
+def migrate(settings: Settings, target: str | None) -> list[Migrated]:
+    """Bring every database to `target`, or to the latest revision. Safe to repeat."""
+    target = target or LATEST
+    if target not in known_revisions():
+        raise InvalidRequest(f"there is no such revision; give --to one of: {', '.join(known_revisions())}")
+    with ExitStack() as opened:
+        # All are looked at before any is changed, so one that is down or newer changes nothing.
+        revisions = {}
+        for place in places(settings):
+            if place.file:
+                require_file(place.file)
+            storage = opened.enter_context(closing(Storage(place.url, pool_size=1, name=place.name)))
+            revisions[storage] = storage.read(stored_revision)
+        return [_bring(storage, revision, target) for storage, revision in revisions.items()]
+
+
+def _bring(storage: Storage, revision: str | None, target: str) -> Migrated:
+    if revision is None:
+        return Migrated(storage.name, None, None)
+    if target == LATEST:
+        storage.migrate()
+    else:
+        storage.write(partial(go_back, target=target))
+    return Migrated(storage.name, revision, target)
