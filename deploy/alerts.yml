@@ -49,6 +49,14 @@ groups:
           summary: "{{ $labels.instance }} is running without Redis."
           remedy: "Bring it back. Until then each process counts its own rate limits."
 
+      - alert: FairdrawRedisRefuses
+        expr: fairdraw_redis_refused == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Redis refuses the {{ $labels.feature }} on {{ $labels.instance }}."
+          remedy: "Run fairdraw doctor, and read ACL LOG in Redis."
+
       - alert: FairdrawReplicaUnused
         expr: fairdraw_replica_in_use == 0
         for: 15m

@@ -21,8 +21,6 @@ MINT_CHUNK = 2_500
 LEASE_MS = 5_000
 LIST_KEPT_S = 7 * 86_400
 
-_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
-
 
 def list_key(code_set: CodeSet) -> str:
     return f"fairdraw:pool:{code_set.id}"
@@ -34,7 +32,7 @@ class Pool:
         self._size = size
 
     def take(self, code_set: CodeSet, count: int) -> list[int]:
-        hints: Any = self._redis.attempt(lambda redis: redis.lpop(list_key(code_set), count))
+        hints: Any = self._redis.attempt(lambda redis: redis.lpop(list_key(code_set), count), "pool")
         return [int(hint) for hint in hints or () if hint.isdigit() and len(hint) < 19]
 
     def depths(self, sets: list[CodeSet]) -> list[int] | None:
@@ -44,14 +42,14 @@ class Pool:
                 pipeline.llen(list_key(code_set))
             return list(pipeline.execute())
 
-        return self._redis.attempt(lengths)
+        return self._redis.attempt(lengths, "pool")
 
     def refill(self, storage: Storage) -> None:
         """Top up every list that is short. A lease keeps other servers from doing the same work."""
         sets = storage.read(_pooled_sets) if self._redis.is_up else []
         for code_set, depth in zip(sets, self.depths(sets) or (), strict=False):
             if depth < self._size_for(code_set) and (depth < code_set.ready or not code_set.exhausted):
-                self._redis.attempt(partial(self._refill_leased, storage, code_set))
+                self._redis.attempt(partial(self._refill_leased, storage, code_set), "pool")
 
     def _size_for(self, code_set: CodeSet) -> int:
         """A small format is shared with other sets, so a pool takes at most a tenth of it."""
@@ -64,7 +62,9 @@ class Pool:
         try:
             self._refill(storage, code_set.id, redis)
         finally:
-            redis.eval(_RELEASE, 1, lease, token)
+            # Two steps, so that the pool needs no right to scripts. A lease ended by mistake only doubles work.
+            if redis.get(lease) == token.encode():
+                redis.delete(lease)
 
     def _refill(self, storage: Storage, set_id: str, redis: Any) -> None:
         code_set = storage.read(partial(load_set, set_id=set_id, lock=False))

@@ -11,6 +11,11 @@ from fairdraw.events.parcels import Outcome, Parcel, Result
 STREAM = "fairdraw:events"
 LENGTH_MAX = 100_000
 
+_LIFE = f"{STREAM}:life"
+# A cluster lets a script use only keys of one slot, and the braces put this one in the stream's. Elsewhere the
+# plain name stays, since a new life sends a day's events again.
+_LIFE_IN_CLUSTER = f"fairdraw:{{{STREAM}}}:life"
+
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text()
 
 
@@ -19,6 +24,7 @@ class StreamSender:
 
     def __init__(self, redis: SharedCache | None) -> None:
         self._redis = redis
+        self._life_key = _LIFE
 
     def send(self, parcels: Sequence[Parcel]) -> Result:
         if self._redis is None:
@@ -29,13 +35,10 @@ class StreamSender:
 
         def add(client: Any) -> Result:
             try:
-                added, life = client.eval(
-                    _SCRIPT, 2, STREAM, f"{STREAM}:life", LENGTH_MAX, secrets.token_hex(6), *fields
-                )
+                added, life = self._run_script(client, fields)
             except ResponseError as error:
                 if "WRONGTYPE" not in str(error):
                     raise
-                # Redis itself is well, so the guards must not be told to go without it.
                 return Result(Outcome.UNREACHABLE, f"the Redis key {STREAM} is not a stream; delete it")
             if not added:
                 return Result(
@@ -43,7 +46,24 @@ class StreamSender:
                 )
             return Result(Outcome.DELIVERED, life.decode())
 
-        return self._redis.attempt(add) or Result(Outcome.UNREACHABLE, "Redis is unavailable")
+        if result := self._redis.attempt(add, "stream"):
+            return result
+        if self._redis.is_up and (cause := self._redis.refusal("stream")):
+            return Result(
+                Outcome.UNREACHABLE,
+                f"Redis refuses the stream's script ({cause}); see `fairdraw doctor` and ACL LOG",
+            )
+        return Result(Outcome.UNREACHABLE, "Redis is unavailable")
 
     def close(self) -> None:
         """The connections are shared."""
+
+    def _run_script(self, client: Any, fields: Sequence[str | bytes]) -> Any:
+        from redis.exceptions import ClusterCrossSlotError
+
+        arguments = (LENGTH_MAX, secrets.token_hex(6), *fields)
+        try:
+            return client.eval(_SCRIPT, 2, STREAM, self._life_key, *arguments)
+        except ClusterCrossSlotError:  # refused before it ran
+            self._life_key = _LIFE_IN_CLUSTER
+            return client.eval(_SCRIPT, 2, STREAM, self._life_key, *arguments)

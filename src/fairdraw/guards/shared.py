@@ -66,4 +66,5 @@ class SharedTrails:
                     trail.step,
                 )
         packed = b"".join(parts)
-        return self._redis.attempt(lambda redis: redis.eval(_SCRIPT, 2, *KEYS, packed, marks, *self._bounds))
+        arguments = (*KEYS, packed, marks, *self._bounds)
+        return self._redis.attempt(lambda redis: redis.eval(_SCRIPT, 2, *arguments), "guards")

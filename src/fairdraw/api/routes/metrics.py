@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, get_args
 
 from litestar import Response, Router, get
 from sqlalchemy import select
@@ -12,6 +12,7 @@ from sqlalchemy import select
 from fairdraw.api.lane import Lane
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.api.worker import Worker
+from fairdraw.cache.redis import Feature
 from fairdraw.errors import Busy
 from fairdraw.storage import Tx
 from fairdraw.storage.replica import Replicated
@@ -23,6 +24,7 @@ READ_WAIT_S = 2
 _GAUGES = {
     "database_up": ("Whether the database answers.", "database"),
     "redis_up": ("Whether Redis answered its latest call.",),
+    "redis_refused": ("Whether Redis, though up, refused this feature in the last minute.", "feature"),
     "replica_in_use": ("Whether the replica served the latest report.",),
     "events_waiting": ("Events not yet delivered.", "receiver"),
     "events_failed": ("Events that were given up on.", "receiver"),
@@ -84,6 +86,7 @@ async def _services(worker: Worker, detailed: bool) -> list[Reading]:
     app, readings = worker.app, list[Reading]()
     if app.redis:
         readings.append(("redis_up", app.redis.is_up))
+        readings += [("redis_refused", bool(app.redis.refusal(name)), name) for name in get_args(Feature)]
     if isinstance(app.storage, Replicated):
         readings.append(("replica_in_use", app.storage.replica_in_use))
     with suppress(Busy, TimeoutError):
