@@ -20,6 +20,12 @@ class SetupError(FairdrawError):
     """A setting or a database that fairdraw cannot work with."""
 
 
+class UnreadableCampaign(SetupError):
+    """One campaign's stored rules or log are of a newer fairdraw, or damaged. Other campaigns go on."""
+
+    reason = "unreadable_campaign"
+
+
 class InvalidRequest(FairdrawError):
     reason = "invalid_request"
     status = 400

@@ -13,6 +13,64 @@ from tests.support.campaigns import CAMPAIGN, STICKER, apply, players, prize, se
 
 STEPS = ["draw"] * 14 + ["grant"] * 4 + ["edit", "revoke_win", "supply"] * 2 + ["pause", "refund", "erase"]
 
+EVERY_KEY = {
+    "name": "Spring «draw» 春",
+    "timezone": "Europe/London",
+    "starts": "2027-03-01",
+    "ends": "2027-04-30T18:00:00.250",
+    "hours": "9:00-21:00",
+    "when_busy": "no_prize",
+    "when_blocked": "no_prize",
+    "origins": ["https://shop.example:8443", "*"],
+    "limits": {
+        "draws_per_user": 9,
+        "draws_per_user_per_day": 3,
+        "wins_per_user": 2,
+        "draws": 10**15,
+        "draws_per_day": 500,
+    },
+    "guards": {
+        "requests_per_ip": 10_000,
+        "requests_per_user": 0,
+        "requests_per_device": 1_000,
+        "gateways": ["203.0.113.7", "2001:db8::/32"],
+        "bots": "observe",
+        "accounts_per_device": 63,
+        "devices_per_account": 1,
+        "addresses_per_account": 2,
+        "block_minutes": 525_600,
+    },
+    "code_sets": [
+        {"id": "gifts", "source": "generated", "length": 18, "check_digit": True, "uses": 2},
+        {"id": "packs", "timezone": "Asia/Tokyo", "valid_from": "1971-01-01", "expires": "9000-12-31"},
+    ],
+    "exchanges": [{"code_set": "packs", "chances": 2}],
+    "play": {
+        "language": "pt-br",
+        "background": "#FFF",
+        "accent": "#c2185b",
+        "segments": ["#123456"],
+        "banner": "data:image/png;base64,AAAA",
+        "terms": 'One "line"\nand \\ another',
+        "pictures": {"mug": "☕"},
+        "texts": {"pt-br": {"won": "Ganhou: {prize}"}},
+    },
+}
+
+
+def apply_every_key(app):
+    """Rules with every key of format 1 but `database`."""
+    paced = {"stock": 2_000, "stock_per_day": 99, "pace": "hour", "pace_stock": 9, "carry_over": False}
+    return apply(
+        app,
+        prize("mug", "１２,５ %", name="Mug", per_user=1, code_set="gifts", value=1e-7, **paced),
+        prize("pen", "500 in 1,000", stock=90, pace="day"),
+        {"id": "phone", "moments": "random", "stock": 2},
+        {"id": "watch", "moments": ["2027-03-27T20:00:00", "2027-03-28T12:00:00.001"]},
+        STICKER,
+        **EVERY_KEY,
+    )
+
 
 def play_at_random(app, clock, random, folder):
     """Returns the draws that were answered. The dates span a clock change in London."""

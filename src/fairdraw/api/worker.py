@@ -63,6 +63,8 @@ class Worker:
             found = (await lane.campaigns.latest()).get(campaign_id)
         if found is None and self.lane_of(campaign_id) is not lane:
             return await self.listing(campaign_id, latest=latest)
+        if found is None:
+            lane.directory.refuse_if_unreadable(campaign_id)
         return found
 
     async def at_till(self, request: CodeRequest | UseRequest) -> Any:

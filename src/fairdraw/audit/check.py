@@ -7,21 +7,22 @@ from itertools import groupby, islice
 import msgspec
 from msgspec import Struct
 from sqlalchemy import func, select, text
-from sqlalchemy.exc import NoResultFound
 
 from fairdraw.audit.check_codes import code_problems, count_codes
 from fairdraw.audit.check_wins import revoked_win_problems, revoked_win_warnings
-from fairdraw.audit.replay import Mismatch, Replay, decode_entry
+from fairdraw.audit.replay import Mismatch, Replay
 from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
 from fairdraw.campaigns.records import Campaign, load_campaign
 from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.vault import Vault
-from fairdraw.campaigns.versions import load_plans, load_rules
+from fairdraw.campaigns.versions import plans_in
 from fairdraw.draws.chances import Player, usable
 from fairdraw.draws.rows import load_players_at
+from fairdraw.errors import UnreadableCampaign
 from fairdraw.storage import BatchQuery, Storage, Tx, tables
-from fairdraw.storage.tables import POSITION_MASK, owned_by
+from fairdraw.storage.tables import owned_by
+from fairdraw.stored_rules import load_version
 
 PROBLEMS_MAX = 100
 
@@ -92,7 +93,6 @@ class _CampaignCheck:
         row = tx.execute(select(tables.campaigns).where(tables.campaigns.c.number == stored.number)).one()
         self._commitment = row.commitment.hex()
         self._replay = Replay(campaign_id, vault.seed_of(tx, stored.number))
-        self._plans = load_plans(tx, stored.number, stored.version)
         grants = tables.grants.c
         unexpired = func.coalesce(grants.expires_ms, stored.log_ms + 1) > stored.log_ms
         unspent = select(func.sum(grants["count"] - grants.spent)).where(
@@ -132,24 +132,24 @@ class _CampaignCheck:
         return load_players_at(tx, earlier).get(self.stored.number, {}), {draw for (draw,) in coded}
 
     def _entry_problems(self, row: EntryRow | DrawRow) -> Iterator[str]:
-        try:
-            entry = decode_entry(row.body)
-        except msgspec.DecodeError:
-            raise Mismatch(row.id & POSITION_MASK, "cannot be read") from None
-        self._replay.chain(entry, row.body, row.receipt)
+        entry = self._replay.read(row.body, row.receipt)
         self._replay.apply(entry)
         if entry.type == "create" and entry.commitment != self._commitment:
             yield "its commitment is not the one in its log"
         if entry.rules:
             self._replay.campaign.rules_hash = self._replay.campaign.log_head
-            if entry.rules != self._stored_rules(entry.version):
-                yield f"version {entry.version} of its rules is not the one in its log"
+            yield from self._version_problems(entry.version)
 
-    def _stored_rules(self, version: int) -> Rules | None:
+    def _version_problems(self, version: int) -> Iterator[str]:
+        stored = self._storage.read(lambda tx: load_version(tx, self.stored.number, version))
+        differs = f"version {version} of its rules is not the one in its log"
         try:
-            return self._storage.read(lambda tx: load_rules(tx, self.stored.number, version))
-        except (NoResultFound, msgspec.DecodeError):
-            return None
+            if stored.decode(Rules) != self._replay.rules:
+                yield differs
+            if version == self.stored.version and plans_in(stored) != self._replay.plans:
+                yield "its moments or pacing do not begin where its log says"
+        except UnreadableCampaign as refusal:
+            yield f"{differs}: {refusal}"
 
     def _draw_problems(
         self, rows: list[DrawRow], players: dict[str, Player], with_codes: set[int]
@@ -170,6 +170,7 @@ class _CampaignCheck:
 
     def _counter_problems(self) -> Iterator[str]:
         replay = self._replay
+        replay.campaign.dry_sets = " ".join(sorted(replay.dry_sets))
         for field in Campaign.__struct_fields__:
             stored, recounted = getattr(self.stored, field), getattr(replay.campaign, field)
             if field != "number" and stored != recounted:
@@ -179,10 +180,8 @@ class _CampaignCheck:
         )
         if chances != self._chances:
             yield f"its grants hold {self._chances} chances, but its log gives {chances}"
-        if replay.game and replay.game.plans != self._plans:
-            yield "its moments or pacing do not begin where its log says"
         rows = {row.id: row for row in self._prizes}
-        for prize in replay.game.rules.prizes if replay.game else ():
+        for prize in replay.rules.prizes if replay.rules else ():
             given = replay.given.get(prize.id, Tally())
             due = (None if prize.stock is None else prize.stock - given.total, given)
             row = rows.get(prize.id)

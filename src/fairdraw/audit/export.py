@@ -10,13 +10,15 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fairdraw.audit.stored_log import read_log
+from fairdraw.audit.stored_log import EntryRow, read_log
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import Campaign, load_campaign
 from fairdraw.campaigns.vault import Vault
 from fairdraw.errors import NotOpen, SetupError
+from fairdraw.formats import Format
 from fairdraw.sheets import whole_file
 from fairdraw.storage import Storage, Tx
+from fairdraw.stored_rules import load_version, reading
 
 
 class Header(Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,30 +52,34 @@ def require_closed(campaign_id: str, state: str) -> None:
 def export_audit(
     storage: Storage, vault: Vault, campaign_id: str, output: str | os.PathLike[str]
 ) -> Exported:
-    def read(tx: Tx) -> tuple[Campaign, bytes]:
+    def read(tx: Tx) -> tuple[Campaign, Format, bytes]:
         campaign = load_campaign(tx, campaign_id, lock=False)
         require_closed(campaign.id, campaign.status)
-        return campaign, vault.seed_of(tx, campaign.number)
+        log_format = load_version(tx, campaign.number, campaign.version).format()
+        return campaign, log_format, vault.seed_of(tx, campaign.number)
 
-    campaign, seed = storage.read(read)
-    header = Header(log.FORMAT, campaign.id, sha256(seed).hexdigest(), seed.hex())
+    campaign, log_format, seed = storage.read(read)
+    header = Header(log_format.number, campaign.id, sha256(seed).hexdigest(), seed.hex())
     path = Path(output)
     with whole_file(path) as raw:
         packed = path.suffix.lower() == ".gz"
         with gzip.GzipFile("", "wb", 4, raw, mtime=0) if packed else nullcontext(raw) as file:
             file.write(msgspec.json.encode(header) + b"\n")
-            for lines in _entry_lines(storage, campaign):
+            for lines in _entry_lines(storage, campaign, log_format):
                 file.write(lines)
             file.write(msgspec.json.encode(Footer(campaign.log_length, campaign.log_head)) + b"\n")
     return Exported(campaign.id, campaign.log_length, header.commitment, campaign.log_head)
 
 
-def _entry_lines(storage: Storage, campaign: Campaign) -> Iterator[bytes]:
+def _entry_lines(storage: Storage, campaign: Campaign, log_format: Format) -> Iterator[bytes]:
     head = log.FIRST_HEAD
     for chunk in read_log(storage.report, campaign):
         lines = []
         for row in chunk:
             head = log.link(head, body := row.body)
+            if isinstance(row, EntryRow):
+                with reading(campaign.id):
+                    log_format.check_entry(body)
             lines.append(f'{{"receipt":"{row.receipt}","entry":{body}}}\n')
         yield "".join(lines).encode()
     if head != campaign.log_head:

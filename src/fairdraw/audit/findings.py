@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fairdraw.audit.replay import Logged, Replay
 from fairdraw.audit.verify import Observer
 from fairdraw.campaigns.difference import difference
+from fairdraw.campaigns.edits import hide_moments
 from fairdraw.campaigns.rules import Rules
 
 VERSIONS_MAX = 100
@@ -50,7 +51,9 @@ class Findings(Observer):
         self.counts[entry.type] += 1
         if entry.type == "rules" and entry.rules:
             changes = difference(self.rules, entry.rules) if self.versions else []
-            self.rules, self._version = entry.rules, Version(entry.version, entry.at, entry.rules, changes)
+            self.rules = entry.rules
+            # Many versions are kept, and their lists of moments can run to megabytes.
+            self._version = Version(entry.version, entry.at, hide_moments(entry.rules), changes)
             self._stock = {prize.id: prize.stock for prize in entry.rules.prizes}
             if len(self.versions) < VERSIONS_MAX:
                 self.versions.append(self._version)

@@ -11,9 +11,9 @@ from jinja2 import Environment, StrictUndefined
 
 from fairdraw.audit.findings import EVENTS_MAX, Findings, Sample, Version
 from fairdraw.audit.verify import Verified, verify_audit
-from fairdraw.campaigns.odds import parse_odds
 from fairdraw.campaigns.rules import Prize
 from fairdraw.errors import InvalidRequest
+from fairdraw.formats.v1 import read_odds
 from fairdraw.sheets import whole_file
 from fairdraw.times import from_ms
 
@@ -69,7 +69,7 @@ def _odds_of(version: Version, prize: Prize) -> Odds | None:
     if prize.odds is None or not version.rolls:
         return None
     landed = version.landed[prize.id]
-    return Odds(float(parse_odds(prize.odds)), landed / version.rolls, *interval(landed, version.rolls))
+    return Odds(float(read_odds(prize.odds)), landed / version.rolls, *interval(landed, version.rolls))
 
 
 def _curve_of(samples: list[Sample], prize: Prize) -> Curve:

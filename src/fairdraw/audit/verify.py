@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, cast
 
@@ -14,17 +15,22 @@ import msgspec
 from msgspec import Struct
 
 from fairdraw.audit.export import Footer, Header
-from fairdraw.audit.replay import Logged, Mismatch, Replay, decode_entry
+from fairdraw.audit.replay import Logged, Mismatch, Replay
 from fairdraw.campaigns import log
 from fairdraw.draws.chances import Player
 from fairdraw.errors import AuditFailed, InvalidRequest
+from fairdraw.formats import FORMATS, newest_format
+from fairdraw.formats.v1 import ENTRY_BYTES_MAX
 
-LINE_BYTES_MAX = 2_000_000
+LINE_BYTES_MAX = ENTRY_BYTES_MAX
+HEADER_BYTES_MAX = 1_000
+# White space is ignored, but gzip packs it a thousand to one. Each line of text earns a little more of it.
+SPACE_BYTES_MAX = 65_536
+SPACE_BYTES_A_LINE = 64
 RUN_MAX = 1_000
 
 _RECEIPT = slice(12, 12 + log.RECEIPT_DIGITS)
 _ENTRY_LINE = re.compile(rb'\{"receipt":"[0-9a-f]{32}","entry":(\{.*\})\}')
-_ALIAS = re.compile(r"[0-9a-f]{32}")
 _HEX = re.compile(r"[0-9a-f]{64}")
 
 
@@ -60,16 +66,25 @@ def verify_audit(
     commitment = _digits("commitment", commitment, 64)
     verifier = _Verifier(_digits("head", head, 64), _digits("receipt", receipt, log.RECEIPT_DIGITS), observer)
     try:
-        with Path(path).open("rb") as raw:
+        with _open(path) as raw:
             file = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             return verifier.run(_lines(file), commitment)
     except Mismatch as mismatch:
         raise AuditFailed(mismatch.seq + 1, f"(log entry {mismatch.seq}) {mismatch.problem}") from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InvalidRequest(
-            f"{os.fspath(path)}: cannot be read ({cause}); give the path of an audit file"
-        ) from None
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def _open(path: str | os.PathLike[str]) -> BufferedReader:
+    try:
+        return Path(path).open("rb")
+    except ValueError as error:  # a NUL in the path
+        raise _unreadable(path, error) from None
+
+
+def _unreadable(path: str | os.PathLike[str], error: Exception) -> InvalidRequest:
+    cause = getattr(error, "strerror", None) or error
+    return InvalidRequest(f"{os.fspath(path)}: cannot be read ({cause}); give the path of an audit file")
 
 
 def _digits(name: str, text: str | None, count: int) -> str | None:
@@ -80,16 +95,31 @@ def _digits(name: str, text: str | None, count: int) -> str | None:
 
 def _lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
     number = 0
+    space_left = SPACE_BYTES_MAX
     try:
-        while line := file.readline(LINE_BYTES_MAX):
+        while line := file.readline(LINE_BYTES_MAX + 1):
             number += 1
-            if number == 1 and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise AuditFailed(1, "is in UTF-16; use the file as it was exported, or save it as UTF-8")
-            yield number, (line.removeprefix(codecs.BOM_UTF8) if number == 1 else line).strip()
+            if number == 1:
+                line = _without_mark(line)
+            text = line.strip()
+            space_left -= len(line) - len(text)
+            if text:
+                space_left += SPACE_BYTES_A_LINE
+            if space_left < 0:
+                raise AuditFailed(number, "brings too much white space; use the file as it was exported")
+            if len(line) > LINE_BYTES_MAX:
+                raise AuditFailed(number, f"has more than {LINE_BYTES_MAX:,} bytes, which no entry has")
+            yield number, text
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise AuditFailed(
             number + 1, "is cut off or damaged: the file cannot be unpacked past here"
         ) from None
+
+
+def _without_mark(first_line: bytes) -> bytes:
+    if first_line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise AuditFailed(1, "is in UTF-16; use the file as it was exported, or save it as UTF-8")
+    return first_line.removeprefix(codecs.BOM_UTF8)
 
 
 class _Verifier:
@@ -144,15 +174,14 @@ class _Verifier:
             if not (parts := _ENTRY_LINE.fullmatch(line)):
                 return number, line
             try:
-                body, entry = parts[1].decode(), decode_entry(parts[1])
-            except (ValueError, RecursionError):
-                raise AuditFailed(number, "was changed: it is not an entry of this format") from None
+                body = parts[1].decode()
+            except UnicodeDecodeError:
+                raise AuditFailed(number, "was changed: it is not UTF-8") from None
+            receipt = line[_RECEIPT].decode()
+            entry = replay.read(body, receipt)
             if run and (entry.type != "draw" or entry.at != run[0].at or len(run) == RUN_MAX):
                 self._decide()
-            receipt = line[_RECEIPT].decode()
-            replay.chain(entry, body, receipt)
             if entry.type == "draw":
-                _check_spelling(entry, body)
                 run.append(entry)
             else:
                 if number == 2 and entry.type == "create":
@@ -166,8 +195,10 @@ class _Verifier:
 
     def _check_header(self, first: Logged) -> None:
         """The first entry has a receipt and the header has none, so where they differ the header is wrong."""
-        if (first.campaign, first.commitment) != (self._header.campaign, self._header.commitment):
-            raise AuditFailed(1, "was changed: it names another campaign or seed than the log does")
+        header = self._header
+        logged = (first.format, first.campaign, first.commitment)
+        if logged != (header.fairdraw_audit, header.campaign, header.commitment):
+            raise AuditFailed(1, "was changed: it names another format, campaign or seed than the log does")
 
     def _decide(self) -> None:
         entries = self._run[:]
@@ -178,22 +209,16 @@ class _Verifier:
             self._observer.draws(entries, self._replay)
 
 
-def _check_spelling(draw: Logged, body: str) -> None:
-    """A repeated or escaped member could show one prize to a reader and another to the replay."""
-    usual = log.draw_body(draw.seq, draw.at, draw.player, draw.n, draw.prize, draw.blocked, draw.grant)
-    if body != usual or not _ALIAS.fullmatch(draw.player):
-        raise Mismatch(draw.seq, "is not a draw as fairdraw writes it")
-
-
 def _header(line: bytes) -> Header:
-    if (newer := re.match(rb'\{"fairdraw_audit":([0-9]{1,9}),', line)) and int(newer[1]) > log.FORMAT:
-        raise AuditFailed(1, f"is of format {int(newer[1])}, which is newer than this fairdraw; upgrade it")
+    named = re.match(rb'\{"fairdraw_audit":([0-9]{1,9}),', line)
+    if named and int(named[1]) > newest_format().number:
+        raise AuditFailed(1, f"is of format {int(named[1])}, so it needs a newer verifier; upgrade fairdraw")
     try:
-        header = msgspec.json.decode(line, type=Header)
+        header = msgspec.json.decode(line[:HEADER_BYTES_MAX], type=Header)
     except (ValueError, RecursionError):
         raise AuditFailed(1, "is not the header of an audit file: it is missing or was changed") from None
     if (
-        header.fairdraw_audit != log.FORMAT
+        header.fairdraw_audit not in FORMATS
         or line != msgspec.json.encode(header)
         or not _HEX.fullmatch(header.seed)
     ):

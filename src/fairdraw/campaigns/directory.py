@@ -12,11 +12,15 @@ from fairdraw.campaigns.versions import load_rules
 from fairdraw.campaigns.views import Phase, is_out_of_codes, is_over, phase_of, prize_sets
 from fairdraw.codes.availability import Stocktaker
 from fairdraw.codes.sets import load_sets
+from fairdraw.errors import UnreadableCampaign
 from fairdraw.guards.visits import Policy
+from fairdraw.logs import get_logger
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.placements import away_from_home
 from fairdraw.storage.tables import campaigns, prizes
 from fairdraw.times import system_clock
+
+log = get_logger(__name__)
 
 
 class PublicPrize(Struct, frozen=True):
@@ -87,6 +91,12 @@ class Directory:
         self._listings: dict[str, Listing] = {}
         self._stocktaker = Stocktaker()
         self.elsewhere: dict[str, str] = {}  # the database of each campaign that is away from home
+        self._unreadable: dict[str, str] = {}  # the cause, by campaign
+
+    def refuse_if_unreadable(self, campaign_id: str) -> None:
+        """Raise the cause for which a campaign has no listing, if it exists."""
+        if cause := self._unreadable.get(campaign_id):
+            raise UnreadableCampaign(cause)
 
     def reload(self) -> dict[str, Listing]:
         self._listings = self._storage.read(self._read)
@@ -103,6 +113,7 @@ class Directory:
             sold_out.setdefault(number, set()).add(prize)
         columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head", "log_ms")
         listings = {}
+        unreadable = {}
         for name, number, version, rules_hash, status, commitment, head, log_ms in tx.execute(
             select(*campaigns.c[columns])
         ):
@@ -110,7 +121,11 @@ class Directory:
             if known and known.rules_hash == rules_hash:
                 rules, policy = known.rules, known.policy
             else:
-                rules = load_rules(tx, number, version)
+                try:
+                    rules = load_rules(tx, number, version)
+                except UnreadableCampaign as refusal:
+                    unreadable[name] = str(refusal)
+                    continue
                 policy = Policy(name, rules.guards)
             listings[name] = Listing(
                 rules,
@@ -124,6 +139,9 @@ class Directory:
                 skew_ms,
             )
         self._mark_out_of_codes(tx, listings.values(), clock_ms)
+        for name in unreadable.keys() - self._unreadable.keys():
+            log.warning("a campaign cannot be served", cause=unreadable[name])
+        self._unreadable = unreadable
         return listings
 
     def _mark_out_of_codes(self, tx: Tx, listings: Iterable[Listing], clock_ms: int) -> None:

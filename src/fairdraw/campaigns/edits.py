@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from fairdraw.campaigns.records import Campaign
 from fairdraw.campaigns.rules import SECRET, Prize, Rules
-from fairdraw.campaigns.schedules import DAYS_MAX, Pace, Plan, open_windows, span_of
+from fairdraw.campaigns.schedules import OpenTime, Pace, Plan, span_of
 from fairdraw.campaigns.tally import Tally
 from fairdraw.errors import Fault
+from fairdraw.formats.v1 import SCHEDULE_MS_MAX
 from fairdraw.times import to_ms
 
 
@@ -63,16 +64,16 @@ def listed_faults(rules: Rules, prize: Prize) -> Iterator[Fault]:
 
 def _fit_faults(rules: Rules, prize: Prize, plan: Plan) -> Iterator[str]:
     first_ms, end_ms = span_of(rules, plan)
-    if end_ms - first_ms > (DAYS_MAX - 2) * 86_400_000:
+    if end_ms - first_ms > SCHEDULE_MS_MAX:
         yield "can be spread over at most three years; set starts, or an earlier ends"
         return
-    days = len(open_windows(rules, plan))
+    days = OpenTime(rules, plan).days
     stock = (prize.stock or 0) - plan.given
     if not days:
         yield "has no open time left to be spread over; set a later ends, or other hours"
     elif prize.stock_per_day is not None and prize.stock_per_day * days < stock:
         yield f"cannot give {stock} in {days} days at stock_per_day = {prize.stock_per_day}; raise that, or lower stock"
-    elif prize.pace and (pace := Pace(rules, prize, plan)).released(periods := len(pace.starts)) < stock:
+    elif prize.pace and (pace := Pace(rules, prize, plan)).released(periods := pace.periods) < stock:
         yield (
             f"releases only {pace.released(periods)} of {stock} in the {periods} {prize.pace}s that there are; "
             f"raise pace_stock to {-(-stock // periods)}, or leave it out to spread the stock evenly"

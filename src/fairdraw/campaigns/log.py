@@ -9,7 +9,6 @@ from fairdraw.campaigns.records import Campaign
 from fairdraw.storage import BatchChange, Tx
 from fairdraw.storage.tables import row_id
 
-FORMAT = 1
 RECEIPT_DIGITS = 32
 FIRST_HEAD = Campaign(0, "").log_head
 

@@ -23,20 +23,32 @@ from fairdraw.campaigns.records import (
     save_campaigns,
 )
 from fairdraw.campaigns.rules import Rules
-from fairdraw.campaigns.schedules import plans_for
+from fairdraw.campaigns.schedules import plans_for, prepare_calendar
 from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.vault import Vault
-from fairdraw.campaigns.versions import add_version, load_plans, load_rules
+from fairdraw.campaigns.versions import add_version, format_faults, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
 from fairdraw.codes.availability import Stocktaker, Supply, supply_of
 from fairdraw.codes.declare import redating
 from fairdraw.codes.sets import unknown_set
-from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, LimitReached, NotOpen, StaleVersion
+from fairdraw.errors import (
+    Fault,
+    InvalidDocument,
+    InvalidRequest,
+    LimitReached,
+    NotOpen,
+    StaleVersion,
+    UnreadableCampaign,
+)
 from fairdraw.events.outbox import Event, announce, stock_events
+from fairdraw.formats import newest_format
+from fairdraw.logs import get_logger
 from fairdraw.storage import Storage, Tx, tables
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.placements import claim_here, placed_elsewhere
 from fairdraw.storage.transactions import HOME
+
+logger = get_logger(__name__)
 
 PAGE_SIZE = 100
 CAMPAIGNS_MAX = 5_000
@@ -79,6 +91,7 @@ class Campaigns:
         self, rules: Rules, *, source: str = "", if_version: int | None = None, caller: Caller = LOCAL
     ) -> Applied:
         """Create or edit. With `if_version`, change only that version; 0 stands for no campaign."""
+        prepare_calendar(rules)
         work = partial(_apply, self._vault, rules, source, if_version, for_real=True)
         storage = self._storage_for(rules, source)
         return perform(
@@ -87,6 +100,7 @@ class Campaigns:
 
     def dry_run(self, rules: Rules, *, if_version: int | None = None) -> Applied:
         """What `apply` would answer or raise. It does the same work, and rolls it back."""
+        prepare_calendar(rules)
 
         def work(tx: Tx) -> Applied:
             raise _RolledBack(_apply(self._vault, rules, "", if_version, tx, for_real=False))
@@ -116,16 +130,11 @@ class Campaigns:
         return self._change_status(campaign_id, "close", caller)
 
     def list(self, after: str = "") -> list[CampaignView]:
-        """One page, in order of id."""
+        """One page, in order of id. It leaves out a campaign that cannot be read, and logs the cause."""
         if not after.isprintable():
             raise InvalidRequest("`after` is not a campaign's id; give the last id of the page before")
-        column = tables.campaigns.c.id
-
-        def page(tx: Tx) -> list[CampaignView]:
-            ids = tx.execute(select(column).where(column > after).order_by(column).limit(PAGE_SIZE)).scalars()
-            return [view_of(tx, campaign) for campaign in load_campaigns(tx, ids, lock=False)]
-
-        return sorted(self._databases.gather(page), key=lambda view: view.id)[:PAGE_SIZE]
+        views = self._databases.gather(partial(_page, after))
+        return sorted(views, key=lambda view: view.id)[:PAGE_SIZE]
 
     def _storage_for(self, rules: Rules, source: str) -> Storage:
         if rules.database is None or rules.database in self._databases.others:
@@ -153,6 +162,24 @@ class Campaigns:
             work,
             CampaignView,
         )
+
+
+def _page(after: str, tx: Tx) -> list[CampaignView]:
+    column = tables.campaigns.c.id
+    views: list[CampaignView] = []
+    # A short page says that the list has ended, so one that is left out must be made up for.
+    while len(views) < PAGE_SIZE:
+        query = select(column).where(column > after).order_by(column).limit(PAGE_SIZE - len(views))
+        ids = tx.execute(query).scalars().all()
+        if not ids:
+            break
+        after = ids[-1]
+        for campaign in load_campaigns(tx, ids, lock=False):
+            try:
+                views.append(view_of(tx, campaign))
+            except UnreadableCampaign as refusal:
+                logger.warning("a list leaves out a campaign", cause=str(refusal))
+    return views
 
 
 def _apply(
@@ -217,6 +244,8 @@ def _change_rules(
     faults = list(edit_faults(campaign, old, new, given, now_ms)) if old else []
     if faults := [*faults, *schedule_faults(new, plans), *declarations.faults()]:
         raise InvalidDocument(source, faults)
+    if faults := format_faults(tx, campaign, new):
+        raise InvalidDocument(source, faults)
     add_version(tx, campaign, new, plans, given, now_ms)
     save_campaigns(tx, [campaign])
     if old:
@@ -253,7 +282,8 @@ def _create(tx: Tx, vault: Vault, campaign_id: str) -> Campaign:
         **dict.fromkeys(counters, 0),
     )
     campaign = Campaign(tx.execute(row.returning(tables.campaigns.c.number)).scalar_one(), campaign_id)
-    log.append(tx, campaign, "create", format=log.FORMAT, campaign=campaign_id, commitment=commitment.hex())
+    log_format = newest_format().number
+    log.append(tx, campaign, "create", format=log_format, campaign=campaign_id, commitment=commitment.hex())
     return campaign
 
 

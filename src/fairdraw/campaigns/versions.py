@@ -1,26 +1,52 @@
 """Numbered versions of a campaign's rules."""
 
 import msgspec
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert, update
 
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import Campaign
 from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.schedules import Plan
 from fairdraw.campaigns.tally import Tally
+from fairdraw.errors import Fault
+from fairdraw.formats import Format, newest_format
+from fairdraw.formats.faults import Invalid, Unknown
 from fairdraw.storage import Tx, tables
+from fairdraw.stored_rules import StoredRules, load_version, reading
 
 
 def load_rules(tx: Tx, campaign_number: int, version: int) -> Rules:
-    stored = tables.rules.c
-    query = select(stored.document).where(stored.campaign == campaign_number, stored.version == version)
-    return msgspec.json.decode(tx.execute(query).scalar_one(), type=Rules)
+    """One version of the rules. Raises UnreadableCampaign."""
+    return load_version(tx, campaign_number, version).decode(Rules)
 
 
 def load_plans(tx: Tx, campaign_number: int, version: int) -> dict[str, Plan]:
-    stored = tables.rules.c
-    query = select(stored.plans).where(stored.campaign == campaign_number, stored.version == version)
-    return msgspec.json.decode(tx.execute(query).scalar() or "{}", type=dict[str, Plan])
+    return plans_in(load_version(tx, campaign_number, version))
+
+
+def plans_in(stored: StoredRules) -> dict[str, Plan]:
+    with reading(stored.campaign_id):
+        return msgspec.json.decode(stored.plans or "{}", type=dict[str, Plan])
+
+
+def format_faults(tx: Tx, campaign: Campaign, rules: Rules) -> list[Fault]:
+    """What in the rules the campaign's own format cannot hold."""
+    log_format = load_version(tx, campaign.number, campaign.version).format()
+    try:
+        log_format.check_rules(msgspec.json.encode(rules).decode())
+    except Unknown as unknown:
+        return [_format_fault(log_format, unknown.name, "leave it out")]
+    except Invalid as invalid:
+        return [_format_fault(log_format, invalid.path, "change it")]
+    return []
+
+
+def _format_fault(log_format: Format, field: str, remedy: str) -> Fault:
+    if log_format is not newest_format():
+        remedy += ", or start a campaign with a new id"
+    return Fault(
+        field, f"cannot be held by this campaign's log, which is of format {log_format.number}; {remedy}"
+    )
 
 
 def add_version(

@@ -81,6 +81,7 @@ class _Till:
             return stored
         if isinstance(request, UseRequest):
             account, use = self._find_use(request)
+            prize = self._prizes.get(account.code.draw)  # it may refuse, so before any change
             match request.verb:
                 case "confirm":
                     self._confirm(account, use, request.caller.key_id)
@@ -90,8 +91,9 @@ class _Till:
                     self._rollback(account, use, request.caller.key_id)
         else:
             account = self._find_code(request)
+            prize = self._prizes.get(account.code.draw)
             if request.verb == "check":
-                return status_of(account, self._prizes.get(account.code.draw), self._now_ms)
+                return status_of(account, prize, self._now_ms)
             use = self._spend(account, request)
         zone = account.code_set.zone
         answer = Redemption(
@@ -100,7 +102,7 @@ class _Till:
             code_set=account.code_set.id,
             status=use.status,
             uses_left=account.code.uses_left,
-            prize=self._prizes.get(account.code.draw),
+            prize=prize,
             reference=use.reference,
             held_until=moment_or_none(use.until_ms if use.status == "held" else None, zone),
             redeemed_at=moment_or_none(use.redeemed_ms, zone),

@@ -6,7 +6,6 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from fairdraw.campaigns.odds import parse_odds
 from fairdraw.campaigns.records import Status
 from fairdraw.campaigns.rules import Prize, Rules
 from fairdraw.campaigns.schedules import Moments, Pace, Plan
@@ -14,6 +13,7 @@ from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.views import phase_of
 from fairdraw.draws.chances import NEW_PLAYER, Earned, Player, free_left, usable
 from fairdraw.draws.rolls import Dice, Wheel
+from fairdraw.formats.v1 import read_odds
 from fairdraw.times import day_of, day_start_ms
 
 
@@ -36,7 +36,7 @@ class Game:
         self.zone = ZoneInfo(rules.timezone)
         self.dice = Dice(seed)
         rolled = [prize for prize in rules.prizes if prize.odds is not None]
-        self.wheel = Wheel([parse_odds(prize.odds) for prize in rolled if prize.odds is not None])
+        self.wheel = Wheel([read_odds(prize.odds) for prize in rolled if prize.odds is not None])
         self.segments: list[Prize | None] = [*rolled, None]
         self.consolation = next((prize for prize in rules.prizes if prize.consolation), None)
         self.code_sets = {prize.code_set for prize in rules.prizes if prize.code_set}

@@ -104,8 +104,9 @@ class _Batch:
     def __init__(self, games: Games, tx: Tx, requests: Sequence[GrantRequest]) -> None:
         self._tx = tx
         self._requests = requests
-        self._campaigns = {c.id: c for c in load_campaigns(tx, {r.campaign_id for r in requests}, lock=True)}
-        self._games = {name: games.of(tx, campaign) for name, campaign in self._campaigns.items()}
+        campaigns = load_campaigns(tx, {request.campaign_id for request in requests}, lock=True)
+        self._games, self._refusals = games.of_each(tx, campaigns)
+        self._campaigns = {campaign.id: campaign for campaign in campaigns if campaign.id in self._games}
         known = [request for request in requests if request.campaign_id in self._campaigns]
         players = {(request.campaign_id, self._alias(request)) for request in known}
         self._by_digest: dict[str, GrantRow] = {}
@@ -172,7 +173,7 @@ class _Batch:
         """None for an exchange that may go ahead."""
         campaign = self._campaigns.get(request.campaign_id)
         if campaign is None:
-            raise unknown_campaign(request.campaign_id)
+            raise self._refusals.get(request.campaign_id) or unknown_campaign(request.campaign_id)
         if stored := self._replays.find(request.ticket, Grant):
             return stored.with_reference(request.reference)
         alias, now_ms = self._alias(request), campaign.time_at(self._clock_ms)

@@ -156,15 +156,16 @@ class _Batch:
         places: dict[str, list[int]] = {}
         for place, request in enumerate(self.requests):
             places.setdefault(request.campaign_id, []).append(place)
+        campaigns = load_campaigns(self.tx, places, lock=lock)
+        live, refusals = games.of_each(self.tx, campaigns)
         shares = {
-            campaign.number: _Share(
-                campaign, games.of(self.tx, campaign), places.pop(campaign.id), self.requests
-            )
-            for campaign in load_campaigns(self.tx, places, lock=lock)
+            campaign.number: _Share(campaign, live[campaign.id], places.pop(campaign.id), self.requests)
+            for campaign in campaigns
+            if campaign.id in live
         }
         for campaign_id, strays in places.items():
             for place in strays:
-                self.answers[place] = unknown_campaign(campaign_id)
+                self.answers[place] = refusals.get(campaign_id) or unknown_campaign(campaign_id)
         return shares
 
     def _find_stored_answers(self, shares: dict[int, _Share], known: dict[int, dict[str, Player]]) -> None:

@@ -88,8 +88,8 @@ class Feed:
         )
         payloads = payloads_of(tx, [parcel.event for parcel in self._claimed])
         for parcel, payload in zip(self._claimed, payloads, strict=True):
-            if payload is None:
-                parcel.result = Result(Outcome.HOPELESS, "the rows that it is about are gone")
+            if isinstance(payload, Result):
+                parcel.result = payload
             else:
                 parcel.payload = payload
 

@@ -1,15 +1,17 @@
 """Turns events' references into what receivers read. It looks at rows as they are now."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from fairdraw.errors import UnreadableCampaign
 from fairdraw.events.outbox import Event
+from fairdraw.events.parcels import Outcome, Result
 from fairdraw.storage import BatchQuery, Tx, together
 from fairdraw.storage.tables import POSITION_BITS
+from fairdraw.stored_rules import load_versions
 from fairdraw.times import from_ms
 
 _OF_WINS = ("draw.won", "win.revoked")
@@ -63,25 +65,27 @@ _USES = BatchQuery(
     n="int",
 )
 # A null version stands for the current one.
-_RULES = BatchQuery(
-    tuple[str, int | None, str],
-    """SELECT ITEM(r.id, r.version, v.document) AS item FROM ROWS CROSS JOIN campaigns c CROSS JOIN rules v
-       WHERE c.id = r.id AND v.campaign = c.number AND v.version = coalesce(r.version, c.version)""",
+_VERSIONS = BatchQuery(
+    tuple[str, int | None, int, int],
+    """SELECT ITEM(r.id, r.version, c.number, coalesce(r.version, c.version)) AS item
+       FROM ROWS CROSS JOIN campaigns c WHERE c.id = r.id""",
     id="text",
     version="int",
 )
 
 
-def payloads_of(tx: Tx, events: Sequence[Event]) -> list[bytes | None]:
-    """None for an event whose rows are gone."""
+def payloads_of(tx: Tx, events: Sequence[Event]) -> list[bytes | Result]:
+    """Each event's payload, or the result of an attempt that failed for want of one."""
     sources = _Sources(tx, events)
-    payloads: list[bytes | None] = []
+    payloads: list[bytes | Result] = []
     for event in events:
         try:
             payload = {"type": event.type, "timestamp": from_ms(event.at_ms), "data": sources.data(event)}
             payloads.append(msgspec.json.encode(payload))
         except KeyError:
-            payloads.append(None)
+            payloads.append(Result(Outcome.HOPELESS, "the rows that it is about are gone"))
+        except UnreadableCampaign as refusal:  # a newer server may take the next attempt
+            payloads.append(Result(Outcome.REJECTED, str(refusal)))
     return payloads
 
 
@@ -96,7 +100,16 @@ class _Sources:
             _USES.then(tx, used, lambda use: self._uses.update({(use.row, use.n): use}))
         versions: set[tuple[str, int | None]] = {(win.campaign, win.version) for win in self._wins.values()}
         versions |= {(event.subject.partition(".")[0], None) for event in events if event.type in _OF_STOCK}
-        self._prizes = {(name, version): _prizes_in(text) for name, version, text in _RULES(tx, [*versions])}
+        found = _VERSIONS(tx, [*versions])
+        stored = load_versions(tx, [(number, version) for _, _, number, version in found])
+        self._stored = {(name, asked): stored[number, version] for name, asked, number, version in found}
+        self._prizes: dict[tuple[str, int | None], dict[str, _Prize]] = {}
+
+    def _prizes_in(self, campaign_id: str, version: int | None) -> dict[str, _Prize]:
+        key = (campaign_id, version)
+        if key not in self._prizes:
+            self._prizes[key] = {prize.id: prize for prize in self._stored[key].decode(_Rules).prizes}
+        return self._prizes[key]
 
     def data(self, event: Event) -> dict[str, Any]:
         if event.type in _OF_WINS:
@@ -109,7 +122,7 @@ class _Sources:
 
     def _of_win(self, event: Event) -> dict[str, Any]:
         win = self._wins[event.facts[0]]
-        prize = self._prizes[win.campaign, win.version][win.prize]
+        prize = self._prizes_in(win.campaign, win.version)[win.prize]
         revoked = {"reason": win.reason, "restocked": bool(win.restocked)}
         return {
             "id": event.subject,
@@ -136,7 +149,7 @@ class _Sources:
     def _of_stock(self, event: Event) -> dict[str, Any]:
         (campaign, _, prize_id), (stock, remaining) = event.subject.split("."), event.facts
         # Before the first draw, an edit can remove a prize.
-        prize = self._prizes[campaign, None].get(prize_id) or _Prize(prize_id, prize_id)
+        prize = self._prizes_in(campaign, None).get(prize_id) or _Prize(prize_id, prize_id)
         cause = {"cause": "stock" if remaining == 0 else "codes"}
         return {
             "campaign": campaign,
@@ -145,8 +158,3 @@ class _Sources:
             "remaining": remaining,
             **(cause if event.type == "prize.sold_out" else {}),
         }
-
-
-@lru_cache(maxsize=64)
-def _prizes_in(document: str) -> dict[str, _Prize]:
-    return {prize.id: prize for prize in msgspec.json.decode(document, type=_Rules).prizes}

@@ -45,8 +45,17 @@ class _Expected(NamedTuple):
     stand_ins: Sequence[str] = ()
 
 
+class _Restart(Exception):
+    """A write has slow work to do first, which must not hold its locks."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        self.work = work
+
+
 class Tx:
     """An open transaction."""
+
+    may_restart = False
 
     def __init__(self, storage: "Storage", connection: Connection, clock: Clock | None, write: bool) -> None:
         self.storage = storage
@@ -71,6 +80,14 @@ class Tx:
         if self._clock:
             return self._clock()
         return self._now_ms or self.backend.now_ms(self.driver)
+
+    def restart_after(self, work: Callable[[], object]) -> None:
+        """Roll back, run `work` with no lock held, and begin again.
+
+        It does nothing in a read, which holds no lock, or past a write's first attempt, so that the write ends.
+        """
+        if self.may_restart:
+            raise _Restart(work)
 
     def read_home(self, work: Callable[["Tx"], T]) -> T:
         """Read what only the home database holds."""
@@ -141,7 +158,7 @@ class Storage:
     def _transact(self, work: Callable[[Tx], T], *, write: bool, expected: _Expected) -> T:
         stand_ins = () if write else expected.stand_ins
         cause = "it lost a race"
-        for _ in range(ATTEMPTS_MAX):
+        for attempt in range(ATTEMPTS_MAX):
             connected = committing = False
             try:
                 with unsuspended() if write else nullcontext(), self.backend.engine.connect() as connection:
@@ -149,7 +166,9 @@ class Storage:
                     try:
                         connection.begin()
                         self._begin(connection, write, expected.revision, stand_ins)
-                        result = work(Tx(self, connection, self._clock, write))
+                        tx = Tx(self, connection, self._clock, write)
+                        tx.may_restart = write and attempt == 0
+                        result = work(tx)
                         committing = write
                         if stand_ins:
                             connection.rollback()  # which drops them
@@ -163,6 +182,8 @@ class Storage:
                             connection.invalidate()
                         raise
                     return result
+            except _Restart as restart:
+                restart.work()
             except LostRace:
                 continue
             except exc.TimeoutError:
