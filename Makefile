@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: help demo test lint bench faults
+.PHONY: help demo test lint bench faults fuzz
 
 help:
 	@echo 'make demo    serve a sample campaign, on FAIRDRAW_PORT if set'
@@ -12,6 +12,7 @@ help:
 	@echo 'make lint    check style, types and imports'
 	@echo 'make bench   run the benchmarks; ARGS="--help" lists the options'
 	@echo 'make faults  break two servers in every way, and compare their answers with the database'
+	@echo 'make fuzz    fuzz the HTTP connection and the audit verifier, for ten minutes each'
 
 demo: $(VENV)/runtime.installed
 	@exec $(BIN)/fairdraw demo
@@ -31,6 +32,13 @@ bench: $(VENV)/dev.installed
 faults: $(VENV)/dev.installed
 	@exec $(BIN)/python -m tests.faults $(ARGS)
 
+FUZZ ?= connection verifier
+fuzz: $(VENV)/fuzz.installed
+	@set -e; for name in $(FUZZ); do \
+	  mkdir -p .fuzz/$$name; \
+	  $(BIN)/python -m tests.fuzz.$$name -artifact_prefix=.fuzz/$$name- -print_final_stats=1 $(ARGS) .fuzz/$$name; \
+	done
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 	  echo "fairdraw needs Python 3.11 or newer, but $(PYTHON) is $$($(PYTHON) --version 2>/dev/null || echo missing)." >&2; \
@@ -47,3 +55,8 @@ $(VENV)/dev.installed: pyproject.toml | $(BIN)/pip
 	@echo "Installing fairdraw and its development tools into $(VENV)" >&2
 	@$(INSTALL) '.[dev]'
 	@touch $@ $(VENV)/runtime.installed
+
+$(VENV)/fuzz.installed: $(VENV)/dev.installed
+	@echo "Installing the fuzzer into $(VENV)" >&2
+	@$(INSTALL) '.[dev,fuzz]'
+	@touch $@
