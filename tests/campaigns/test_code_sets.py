@@ -1,6 +1,7 @@
 """When a campaign may change a code set's dates, and how such a change is shown and recorded."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from threading import Barrier, Event
 
 import pytest
@@ -166,9 +167,11 @@ def test_a_campaign_database_protects_its_sets_and_records_at_home(database_url,
 
 def test_of_two_new_campaigns_that_both_find_no_set_one_is_refused(postgres_url, monkeypatch):
     both_checked, store = Barrier(2), Declarations.store
+    calls = count()
 
     def store_together(declarations):
-        both_checked.wait(30)
+        if next(calls) < 2:
+            both_checked.wait(30)
         store(declarations)
 
     monkeypatch.setattr(Declarations, "store", store_together)
