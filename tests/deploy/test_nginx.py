@@ -93,6 +93,7 @@ def test_address_gets_200_requests_at_once_and_the_shop_any_number(shop):
             count, response = until_refused(player)
             assert 200 <= count <= 201 + (time.monotonic() - start) * 200 / 60
             assert (refusal(response), response.headers["retry-after"]) == ((429, "rate_limited"), "1")
+            assert response.json()["retry_after"] == 1
             assert other.get("/healthz").status_code == 200
         with edge.client("127.0.0.9") as own:
             assert until_refused(own) == (None, None)
@@ -152,6 +153,38 @@ def test_large_body_is_refused_unread(edge):
     connection = send_raw(edge, "POST /v1/blocks/import", {"Content-Length": 3_000_000})
 
     assert refusal(read_raw(connection)) == (413, "too_large")
+
+
+@pytest.mark.parametrize(
+    ("target", "headers", "expected"),
+    [
+        ("/healthz", {"Authorization": "a", "authorization": "b"}, (400, "invalid_request")),
+        ("/%zz", {}, (400, "invalid_request")),
+        ("/healthz", {"X-Long": "x" * 9_000}, (431, "too_large")),
+        ("/" + "x" * 9_000, {}, (431, "too_large")),
+    ],
+    ids=["repeated header", "broken URL", "long header", "long URL"],
+)
+def test_a_request_that_nginx_cannot_read_gets_a_problem_document(edge, target, headers, expected):
+    assert refusal(read_raw(send_raw(edge, f"GET {target}", headers))) == expected
+
+
+def test_downloads_are_waited_for_after_other_requests_are_given_up(shop):
+    campaign = shop.new_campaign()
+    shop.campaigns.close(campaign)
+    with Nginx(shop.ports, {"proxy_read_timeout 35s": "proxy_read_timeout 300ms"}) as edge:
+        with ExitStack() as frozen, edge.client("127.0.0.2") as client:
+            for server in shop.servers:
+                server.freeze()
+                frozen.callback(server.thaw)
+            downloads = [
+                send_raw(edge, f"GET /v1/campaigns/{campaign}/{path}", shop.auth("read"))
+                for path in ("audit", "wins/export?format=jsonl")
+            ]
+            busy = [client.get("/healthz") for _ in "12"][-1]
+
+        assert [read_raw(download).status_code for download in downloads] == [200, 200]
+    assert (refusal(busy), busy.json()["retry_after"], busy.headers["retry-after"]) == ((503, "busy"), 1, "1")
 
 
 def test_console_upload_may_be_larger_than_other_bodies(shop, edge):
