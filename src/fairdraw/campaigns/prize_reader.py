@@ -52,8 +52,9 @@ def _check_schedule(table: Table, prize: Prize, has_end: bool) -> None:
         table.fault("stock", f"is more than {MOMENTS_RANDOM_MAX:,} moments; use odds with a pace")
     if table.has("moments") and table.has("pace"):
         table.fault("pace", "is for prizes without moments, which pace themselves; remove it")
-    for key in ("pace_stock", "carry_over"):
-        if table.has(key) and not table.has("pace"):
+    # A program may spell out the default, carry_over = true, for every prize.
+    for key, stated in (("pace_stock", table.has("pace_stock")), ("carry_over", not prize.carry_over)):
+        if stated and not table.has("pace"):
             table.fault(key, 'needs a pace; add pace = "hour" or "day"')
 
 

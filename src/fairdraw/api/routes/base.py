@@ -1,6 +1,6 @@
 """What the framework's routes are declared with."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -47,9 +47,17 @@ _MEANINGS = {
 
 
 def route(
-    *roles: Role, summary: str, errors: tuple[int, ...] = (), body: Any = None, tokens: bool = False
+    *roles: Role,
+    summary: str,
+    errors: tuple[int, ...] = (),
+    body: Any = None,
+    tokens: bool = False,
+    file_types: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """Options for a route that these roles, and admins, may call. `body` is the type that it reads."""
+    """Options for a route that these roles, and admins, may call.
+
+    `body` is the type that it reads, or `bytes` for a file. If it answers with a file, name the `file_types`.
+    """
 
     async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
         authorization = connection.headers.get("authorization")
@@ -63,7 +71,7 @@ def route(
         "status_code": 200,
         "summary": f"{summary} ({', '.join((*roles, 'admin', *(['player token'] if tokens else [])))})",
         "security": [{"key": []}],
-        "opt": {"body": body},
+        "opt": {"body": body, "file_types": tuple(file_types)},
         "responses": problems(400, 401, 403, 503, *errors, *((413,) if body else ())),
     }
 

@@ -53,7 +53,9 @@ async def remove_block(request: AnyRequest, once: IdempotencyKey = None) -> Bloc
     return await worker.call(worker.app.blocks.remove, body.kind, body.value, caller=caller_of(request))
 
 
-@post("/blocks/import", **route(summary="Block all that the file in the body lists", errors=(413, 422)))
+@post(
+    "/blocks/import", **route(summary="Block all that the file in the body lists", errors=(422,), body=bytes)
+)
 async def import_blocks(
     request: AnyRequest,
     kind: Annotated[Kind | None, QueryParameter(description="For rows that have none.")] = None,

@@ -1,5 +1,6 @@
 """The OpenAPI document, and a page that shows it with no help from another host."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,23 +49,62 @@ def _assets() -> dict[str, bytes]:
 
 @cache
 def _document(app: Litestar) -> bytes:
-    """Routes decode their own bodies, as the thin handler does, so those are added here."""
+    """Build the document. Routes decode their own bodies and send their own files, so those are added here."""
     document: dict[str, Any] = app.openapi_schema.to_schema()
-    bodies = [
-        (document["paths"][route.path_format][method.lower()], handler.opt["body"])
+    operations = [
+        (document["paths"][route.path_format][method.lower()], handler.opt)
         for route in app.routes
         if isinstance(route, HTTPRoute)
         for handler in route.route_handlers
-        if handler.opt.get("body")
+        if handler.opt.get("body") or handler.opt.get("file_types")
         for method in handler.http_methods
+    ]
+    for operation, options in operations:
+        if options["body"] is bytes:
+            operation["requestBody"] = {"required": True, "content": _file_content([])}
+        if options["file_types"]:
+            operation["responses"]["200"]["content"] = _file_content(options["file_types"])
+
+    bodies = [
+        (operation, options["body"])
+        for operation, options in operations
+        if options["body"] not in (None, bytes)
     ]
     schemas, components = msgspec.json.schema_components(
         [kind for _, kind in bodies], ref_template="#/components/schemas/{name}"
     )
     for (operation, _), schema in zip(bodies, schemas, strict=True):
         operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
+    for component in components.values():
+        for field in component.get("properties", {}).values():
+            _put_default_in_words(field)
     document["components"]["schemas"] |= components
+    for path in document["paths"].values():
+        for operation in path.values():
+            for parameter in operation.get("parameters", []):
+                _drop_null_choice(parameter["schema"])
     return msgspec.json.encode(document)
+
+
+def _file_content(media_types: Iterable[str]) -> dict[str, Any]:
+    """Describe a file. Generators go by the first type that they know, and keep only this one's bytes intact."""
+    schema = {"type": "string", "format": "binary"}
+    return {media_type: {"schema": schema} for media_type in ("application/octet-stream", *media_types)}
+
+
+def _drop_null_choice(parameter: dict[str, Any]) -> None:
+    """Take null from a parameter's choices. A URL cannot hold it, and generators make several types of it."""
+    if None in parameter.get("enum", []):
+        parameter["enum"] = [choice for choice in parameter["enum"] if choice is not None]
+        [parameter["type"]] = set(parameter["type"]) - {"null"}
+
+
+def _put_default_in_words(field: dict[str, Any]) -> None:
+    """Move `default` into the description: generators make such a field required, or always send it."""
+    default = field.pop("default", None)
+    if default is not None:
+        sentence = f"Default: `{msgspec.json.encode(default).decode()}`."
+        field["description"] = f"{field.get('description', '')} {sentence}".lstrip()
 
 
 router = Router("/", include_in_schema=False, route_handlers=[home, openapi, docs_page, docs_asset])

@@ -27,7 +27,7 @@ async def show_me(
     )
 
 
-@get("/public", summary="What anyone may know of a campaign (no key)", responses=problems(404, 503))
+@get("/public", summary="What anyone may know of a campaign (no key)", responses=problems(400, 404, 503))
 async def show_public(request: AnyRequest, id: PathId) -> PublicView:
     if listing := await worker_of(request).listing(id):
         return listing.public_view(system_clock())

@@ -20,6 +20,8 @@ from fairdraw.api.worker import Worker
 from fairdraw.audit.export import require_closed
 from fairdraw.draws.people import Erased, PlayerFile
 
+_GZIP = "application/gzip"
+
 
 class PlayerBody(Struct, forbid_unknown_fields=True):
     user_id: str
@@ -45,7 +47,7 @@ async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage
 
 @get(
     "/campaigns/{id:str}/audit",
-    **route("read", summary="Download a closed campaign's audit file", errors=(404, 409)),
+    **route("read", summary="Download a closed campaign's audit file", errors=(404, 409), file_types=[_GZIP]),
 )
 async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await audit_download(worker_of(request), id)
@@ -56,7 +58,7 @@ async def audit_download(worker: Worker, id: str) -> Response[bytes]:
     if HEAD_ONLY.get():  # no export will run, to refuse it
         require_closed(campaign.id, campaign.state)
     name = f"{campaign.id}-audit.jsonl.gz"
-    return await download(name, "application/gzip", lambda path: worker.app.export_audit(id, path))
+    return await download(name, _GZIP, lambda path: worker.app.export_audit(id, path))
 
 
 router = Router(

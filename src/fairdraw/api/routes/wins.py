@@ -50,7 +50,10 @@ async def list_wins(
     )
 
 
-@get("/campaigns/{id:str}/wins/export", **route("read", summary="Download winners", errors=(404,)))
+@get(
+    "/campaigns/{id:str}/wins/export",
+    **route("read", summary="Download winners", errors=(404,), file_types=SHEET_TYPES.values()),
+)
 async def export_wins(
     request: AnyRequest,
     id: PathId,
