@@ -13,7 +13,8 @@ import httpx
 import pytest
 
 from fairdraw import Fairdraw
-from tests.events.inbox import hang, wait_for_backlog
+from fairdraw.settings import load_settings
+from tests.events.inbox import count_rows, hang, wait_for_backlog
 from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players
 from tests.support.daemon import Daemon, wait_until
 
@@ -80,3 +81,18 @@ def test_a_killed_servers_events_are_sent_by_another(app, database_url, serve, n
     deliver(app)
 
     assert {each["data"]["id"] for each in inbox.wait_for(30)} == {win.id for win in wins}
+
+
+def test_a_server_stops_without_waiting_for_a_receiver(sqlite_url, serve, new_inbox, stack):
+    inbox = new_inbox(hang)
+    app = stack.enter_context(Fairdraw(sqlite_url, settings=load_settings(webhooks_private="allow")))
+    apply(app)
+    app.events.add_webhook(inbox.url)
+    app.draw(CAMPAIGN, "alice")
+    server = serve(sqlite_url, env=ALLOW)
+    wait_until(lambda: inbox.requests, "a request that hangs")
+
+    assert server.stop() == 0
+
+    # Had it waited for the time-out, that would count as a try.
+    assert count_rows(app.storage, "deliveries", "attempts = 0 AND lease IS NULL") == 1
