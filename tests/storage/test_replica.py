@@ -7,9 +7,11 @@ from sqlalchemy import event
 
 from fairdraw import Fairdraw
 from fairdraw.errors import SetupError
+from fairdraw.operations.doctor.examination import diagnose
+from fairdraw.operations.doctor.findings import Launch
 from fairdraw.settings import Settings
 from fairdraw.storage import replica
-from tests.support.campaigns import CAMPAIGN, apply, prize
+from tests.support.campaigns import CAMPAIGN, apply, prize, sql
 from tests.support.postgres import Postgres
 from tests.support.standby import Standby
 
@@ -104,6 +106,23 @@ def test_a_standby_of_another_database_is_not_used(app, servers, patient):
     servers[1].catch_up()
     with Fairdraw(url, settings=Settings(replica_url=app.settings.replica_url)) as other:
         assert other.campaigns.list() == []
+
+
+@pytest.mark.parametrize("error", ["feature_not_supported", "insufficient_privilege"])
+@pytest.mark.parametrize("function", ["pg_current_wal_flush_lsn", "pg_last_wal_replay_lsn"])
+def test_reports_go_to_the_primary_where_a_wal_function_fails(app, servers, patient, function, error):
+    sql(app, f"ALTER FUNCTION {function} RENAME TO withheld")
+    sql(
+        app,
+        f"""CREATE FUNCTION pg_catalog.{function}() RETURNS pg_lsn LANGUAGE plpgsql
+            AS 'BEGIN RAISE {error}; END'""",
+    )
+    servers[1].catch_up()
+
+    assert [each.id for each in app.campaigns.list()] == [CAMPAIGN]
+    assert not app.storage.replica_in_use
+    findings = diagnose(app.settings, Launch()).findings
+    assert [each.level for each in findings if each.check == "log_position"] == ["warning"]
 
 
 def test_sqlite_has_no_replica(sqlite_url):

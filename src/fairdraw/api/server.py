@@ -48,6 +48,9 @@ def serve(
             raise SetupError(
                 "SQLite has one writer, and more workers only slow it; leave out --workers, or use PostgreSQL"
             )
+        if app.storage.is_older:  # a campaign's own database may be down, and waits for its first write
+            log.info("migrating", database=app.storage.backend.label)
+            app.storage.migrate()
     address = free_address(host, port)
     _allow_open_files(CONNECTIONS_MAX + 1024)
     family = socket.AF_INET6 if ":" in address else socket.AF_INET

@@ -55,7 +55,12 @@ class Codes:
     def check(self, code: str, *, code_set: str | None = None, user_id: str | None = None) -> CodeStatus:
         """Spends nothing."""
         request = code_request(self._settings, LOCAL, "check", code, code_set, user_id)
-        return cast(CodeStatus, self._settle(request))
+
+        def look(storage: Storage) -> CodeStatus | Redemption:
+            # Only a miss that counts needs a write, which would migrate an older database.
+            return settle_alone(storage, settle_redemptions, request, write=bool(request.allowances))
+
+        return cast(CodeStatus, wherever(self._databases, look))
 
     def redeem(
         self,
@@ -99,7 +104,7 @@ class Codes:
         def work(tx: Tx) -> CodeHistory:
             return support.history(tx, support.open_account(tx, wanted), before)
 
-        return wherever(self._databases, lambda storage: storage.write(work))
+        return wherever(self._databases, lambda storage: storage.read(work))
 
     def void(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
         asked = (spellings(code), optional_label("reason", reason))

@@ -7,7 +7,7 @@ driver does no work per row. The SQL may use five words of its own:
     ITEM(...)  one row of the answer
     EACH(x)    a JSON array of text, as a table `e` of `value` and its index `key`
     HEX(x)     a blob as lower-case hex
-    LOCKED     FOR UPDATE, where the database locks rows
+    LOCKED     FOR UPDATE, in a write to a database that locks rows
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -44,13 +44,14 @@ class _Statement:
     def __init__(self, sql: str, columns: dict[str, ColumnKind]) -> None:
         self._sql = sql
         self._columns = columns
-        self._rendered: dict[str, str] = {}
+        self._rendered: dict[tuple[str, bool], str] = {}
 
     def _step(self, tx: Tx, rows: Sequence[Any]) -> Step:
-        name = tx.backend.name
-        if name not in self._rendered:
-            self._rendered[name] = tx.backend.render(self._sql, self._columns)
-        return Step(self._rendered[name], msgspec.json.encode(rows).decode(), self._is_query)
+        form = (tx.backend.name, tx.is_write)
+        if form not in self._rendered:
+            sql = self._sql if tx.is_write else self._sql.replace("LOCKED", "")
+            self._rendered[form] = tx.backend.render(sql, self._columns)
+        return Step(self._rendered[form], msgspec.json.encode(rows).decode(), self._is_query)
 
     def _send(self, tx: Tx, rows: Sequence[Any], finish: Callable[[Any], None]) -> None:
         if rows and tx.held is not None:

@@ -66,9 +66,12 @@ class _Batch(NamedTuple):
     since: float
 
 
-def settle_alone(storage: Storage, settle: Settle[Request, Answer], request: Request) -> Answer:
+def settle_alone(
+    storage: Storage, settle: Settle[Request, Answer], request: Request, *, write: bool = True
+) -> Answer:
     """A batch of one, for callers with no event loop."""
-    [answer] = storage.write(lambda tx: settle(tx, [request]))
+    run = storage.write if write else storage.read
+    [answer] = run(lambda tx: settle(tx, [request]))
     if isinstance(answer, FairdrawError):
         raise answer
     return answer

@@ -60,7 +60,7 @@ class Tx:
     def __init__(self, storage: "Storage", connection: Connection, clock: Clock | None, write: bool) -> None:
         self.storage = storage
         self.backend = storage.backend
-        self._write = write
+        self.is_write = write
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
         self.held: list[tuple[Step, Callable[[Any], None]]] | None = None
@@ -72,7 +72,7 @@ class Tx:
         return self.connection.execute(statement)
 
     def run(self, steps: Sequence[Step]) -> list[Any]:
-        results, self._now_ms = self.backend.run(self.driver, steps, write=self._write)
+        results, self._now_ms = self.backend.run(self.driver, steps, write=self.is_write)
         return results
 
     def now_ms(self) -> int:

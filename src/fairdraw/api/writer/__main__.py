@@ -14,6 +14,7 @@ from fairdraw.api.writer import messages
 from fairdraw.app import Fairdraw
 from fairdraw.errors import FairdrawError
 from fairdraw.storage.batcher import Committer
+from fairdraw.storage.suspension import suspend_between_writes
 
 log = logs.get_logger("fairdraw.api.writer")
 
@@ -49,6 +50,7 @@ if __name__ == "__main__":
     # A signal to the whole group must leave the worker its writer until the last draw is answered.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
+    suspend_between_writes()
     if sys.platform == "linux":
         # A suspended writer would never notice its worker's end, and might hold the database's lock for good.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
