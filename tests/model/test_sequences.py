@@ -1,0 +1,46 @@
+"""Sequences of actions that cross features, against a model."""
+
+import pytest
+from hypothesis import Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from fairdraw import Fairdraw
+from fairdraw.codes import redeem
+from fairdraw.draws import wins
+from fairdraw.storage.tables import metadata
+from tests.model.machine import ShopMachine
+
+
+class CodesOnly(ShopMachine):
+    """Compares refusals and codes alone, which is several times as quick."""
+
+    wins_agree = stock_and_chances_agree = check_holds = None
+
+
+def run_sequences(machine, app, clock, **options):
+    @seed(1)
+    def new_machine():
+        app.storage.write(lambda tx: [tx.execute(table.delete()) for table in metadata.sorted_tables[::-1]])
+        return machine(app, clock)
+
+    run_state_machine_as_test(new_machine, settings=settings(stateful_step_count=25, **options))
+
+
+def test_any_sequence_of_actions_leaves_what_the_model_holds(app, clock):
+    run_sequences(ShopMachine, app, clock, max_examples=20)
+
+
+@pytest.mark.parametrize(
+    ("module", "protection", "telling_step"),
+    [(redeem, "find_revoked", "roll_back|cancel_an_order"), (wins, "_check_restock", "restock")],
+    ids=["revived code", "second winner"],
+)
+def test_the_model_finds_a_protection_that_is_removed(
+    sqlite_url, clock, monkeypatch, module, protection, telling_step
+):
+    monkeypatch.setattr(module, protection, lambda *_: [])
+    with Fairdraw(sqlite_url, clock=clock) as app, pytest.raises(AssertionError, match=telling_step):
+        # It stops at the first fault, long before this many.
+        run_sequences(
+            CodesOnly, app, clock, max_examples=300, phases=[Phase.generate], report_multiple_bugs=False
+        )
