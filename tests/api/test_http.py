@@ -44,6 +44,8 @@ class Site:
             if exchange.target == b"/file":
                 return await exchange.answer_file(200, [], self.file)
             if exchange.target == b"/large":
+                return exchange.answer(200, [], bytes(len(LARGE)))
+            if exchange.target == b"/static":
                 return exchange.answer(200, [], LARGE)
             body = b"unread" if exchange.target == b"/unread" else await exchange.read(BODY_MAX)
             exchange.answer(200, [], body + exchange.headers.get("x-seen", "").encode())
@@ -251,7 +253,7 @@ def test_slow_readers_share_one_budget_and_those_who_can_ask_again_go_first(run)
         site.file.write_bytes(LARGE)
         change = await site.stall(post(b"", target="/large"))
         download = await site.stall(b"GET /file HTTP/1.1\r\n\r\n")
-        await site.until(lambda: site.listener.send_budget.bytes > len(LARGE) + 200_000)
+        await site.until(lambda: site.listener.send_budget.held_bytes > len(LARGE) + 200_000)
         reads = [await site.stall(b"GET /large HTTP/1.1\r\n\r\n" * 3) for _ in range(20)]
 
         await site.until(lambda: len(site.listener.connections) == 5)
@@ -261,6 +263,18 @@ def test_slow_readers_share_one_budget_and_those_who_can_ask_again_go_first(run)
         assert await answer(prompt) == (200, b"draw")
         for kept in (change, download, reads[-1]):
             assert await answer(await site.resume(kept)) == (200, LARGE)
+
+    run(scenario)
+
+
+def test_a_static_file_counts_once_so_that_none_of_its_readers_is_dropped(run):
+    async def scenario(site):
+        clients = [await site.stall(b"GET /static HTTP/1.1\r\n\r\n") for _ in range(20)]
+
+        assert len(LARGE) < site.listener.send_budget.held_bytes < 2 * len(LARGE)
+        for client in clients:
+            assert await answer(await site.resume(client)) == (200, LARGE)
+        await site.until(lambda: site.listener.send_budget.held_bytes == 0)
 
     run(scenario)
 

@@ -16,7 +16,7 @@ from fairdraw.api.wire import problem
 from fairdraw.errors import FairdrawError
 
 BODY_BYTES_MAX = 40_000
-UNSENT_BYTES_MAX = 100_000
+UNSENT_BYTES_MAX = 30_000  # room for the large answer, but not for the largest echo
 LARGE_ANSWER = bytes(20_000)
 
 # What else may happen between two pieces of a stream.
@@ -177,7 +177,7 @@ class Conversation:
             self.wait(100)
         await self.settle()
         assert not self.listener.connections, "the connection never ends"
-        assert self.listener.send_budget.bytes == 0, "the send budget leaks"
+        assert self.listener.send_budget.held_bytes == 0, "the send budget leaks"
         for task in self.tasks:
             assert task.done(), "a request waits for ever"
             task.result()

@@ -216,7 +216,7 @@ class Connection(asyncio.Protocol):
         if self._clogged:
             priority = Priority.READ if exchange.method in (b"GET", b"HEAD") else Priority.CHANGE
             self._allow_time_to_read()
-            self._listener.send_budget.hold(self, len(data) + len(more), priority)
+            self._listener.send_budget.hold(self, [data, more], priority)
         else:
             self._close_by = self._listener.now + self._listener.idle_wait_s
         if not exchange.keep_alive or not (self.is_receiving or self._line):
@@ -230,7 +230,7 @@ class Connection(asyncio.Protocol):
         if not self._transport.is_closing():
             self._transport.write(data)
             if clogged := self._clogged:
-                self._listener.send_budget.hold(self, len(data), Priority.DOWNLOAD)
+                self._listener.send_budget.hold(self, [data], Priority.DOWNLOAD)
                 await clogged.wait()
         return not self._transport.is_closing()
 

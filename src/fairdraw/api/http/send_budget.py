@@ -1,5 +1,6 @@
 """One bound on the answers that all of a worker's connections hold for clients that read slowly."""
 
+from collections import Counter
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -22,23 +23,30 @@ class SendBudget:
 
     def __init__(self, bytes_max: int) -> None:
         self._bytes_max = bytes_max
-        self.bytes = 0
-        # For each priority, the bytes that each connection holds, with the longest wait first.
-        self._waiting: list[dict[Connection, int]] = [{} for _ in Priority]
+        self.held_bytes = 0
+        # For each priority, the pieces of answers that each connection holds, with the longest wait first.
+        self._waiting: list[dict[Connection, list[bytes]]] = [{} for _ in Priority]
+        # By a piece's identity: a static file is in memory once, however many wait for it.
+        self._holders: Counter[int] = Counter()
 
-    def hold(self, connection: "Connection", size: int, priority: Priority) -> None:
+    def hold(self, connection: "Connection", pieces: list[bytes], priority: Priority) -> None:
         """Count an answer that has to wait, and drop connections until all that waits fits."""
-        size += self.release(connection)
-        self._waiting[priority][connection] = size
-        self.bytes += size
+        self._waiting[priority].setdefault(connection, []).extend(pieces)
+        for piece in pieces:
+            if not self._holders[id(piece)]:
+                self.held_bytes += len(piece)
+            self._holders[id(piece)] += 1
         for waiting in self._waiting:
-            while waiting and self.bytes > self._bytes_max:
+            while waiting and self.held_bytes > self._bytes_max:
                 longest_waiting = next(iter(waiting))
                 self.release(longest_waiting)
                 longest_waiting.abort()
 
-    def release(self, connection: "Connection") -> int:
-        """Stop counting what a connection held, and return its size."""
-        size = sum(waiting.pop(connection, 0) for waiting in self._waiting)
-        self.bytes -= size
-        return size
+    def release(self, connection: "Connection") -> None:
+        """Stop counting what a connection held."""
+        for waiting in self._waiting:
+            for piece in waiting.pop(connection, []):
+                self._holders[id(piece)] -= 1
+                if not self._holders[id(piece)]:
+                    del self._holders[id(piece)]
+                    self.held_bytes -= len(piece)
