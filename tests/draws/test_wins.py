@@ -1,8 +1,10 @@
 import pytest
 
+from fairdraw import Fairdraw
 from fairdraw.draws import wins
 from fairdraw.draws.win_export import write_wins
 from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Voided
+from tests.release.pinned import load_faulty
 from tests.support.campaigns import (
     CAMPAIGN,
     STICKER,
@@ -163,3 +165,15 @@ def test_a_win_keeps_the_name_that_its_prize_had(app, tmp_path):
     assert app.wins.fulfil(first.id).prize_name == "Phone"
     write_wins(app.wins.all(CAMPAIGN), tmp_path / "winners.csv")
     assert ",Phone," in (tmp_path / "winners.csv").read_text()
+
+
+def test_a_code_that_the_first_release_revived_is_named_and_mended(database_url, clock):
+    stored = load_faulty(database_url)
+    with Fairdraw(database_url, clock=clock) as app:
+        [problem] = app.check().problems
+        assert f"fairdraw wins revoke {stored['win']} " in problem
+
+        app.wins.revoke(stored["win"], "again")
+
+        assert app.codes.check(stored["code"]).state == "voided"
+        assert app.check().ok

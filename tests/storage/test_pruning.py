@@ -8,6 +8,7 @@ import pytest
 from fairdraw import sessions
 from fairdraw.api.lane import prune
 from fairdraw.draws.pulse import Beat, settle_beats
+from fairdraw.errors import OutOfCodes
 from fairdraw.events import deliveries
 from fairdraw.events.delivery_rows import State
 from fairdraw.guards.blocks import NewBlock, store_blocks
@@ -182,3 +183,25 @@ def test_many_rows_go_in_chunks_and_readings_are_bounded(app, clock, server):
     assert sql(app, "SELECT count(*) FROM guesses") == [(1,)]
     assert not prune(app.storage, server.time)
     assert sql(app, "SELECT count(*) FROM clock_readings") == [(1,)]
+
+
+def test_waiting_cards_that_only_a_wrong_clock_expired_can_be_won_again(app, clock, server, tmp_path):
+    cards = tmp_path / "cards.csv"
+    cards.write_text("code,expires\nSOON,2027-05-10\nLATER,2027-12-01\nLAST,2027-12-02\n")
+    app.code_sets.create("cards", source="partner")
+    app.code_sets.import_file("cards", cards)
+    clock.advance(days=365)
+    server.run_for(minutes=1)
+    with pytest.raises(OutOfCodes):
+        app.codes.issue("cards")
+    kept(app, server)
+    assert app.code_sets.get("cards").counts["voided"] == 3
+
+    clock.advance(days=-350)
+    kept(app, server)
+
+    assert app.codes.issue("cards") == ["LATER"]
+    assert app.check().problems == []
+    clock.set("2027-12-05")
+    with pytest.raises(OutOfCodes):
+        app.codes.issue("cards")

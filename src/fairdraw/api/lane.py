@@ -12,7 +12,7 @@ from fairdraw.api.writer.handle import Writer
 from fairdraw.app import Fairdraw
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.campaigns.directory import Directory
-from fairdraw.codes import guesses
+from fairdraw.codes import guesses, supply
 from fairdraw.draws import pulse
 from fairdraw.draws.guarded import GuardedDraws
 from fairdraw.draws.messages import Draw, SpeltDraw
@@ -132,6 +132,7 @@ def prune(storage: Storage, running_time: pruning.RunningTime) -> bool:
     """Forget one chunk of each table's old rows, and say whether more may be left."""
     storage.write(running_time.note)
     more = [storage.write(table.prune) for table in (replays, guesses, blocks, suspects, pulse, sessions)]
+    more.append(supply.restore_unexpired(storage))
     return any(more)
 
 

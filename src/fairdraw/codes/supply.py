@@ -1,15 +1,18 @@
 """Hands out a set's codes, to wins and to issues alike. The caller holds the set's lock."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 
 from fairdraw.codes.mint import NOBODY, Owner, mint
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.rows import IS_READY, find_codes, ready_codes
-from fairdraw.codes.sets import CodeSet, State
-from fairdraw.storage import BatchChange, LostRace, Tx
-from fairdraw.storage.tables import codes, owned_by
+from fairdraw.codes.sets import CodeSet, State, lock_sets_of, save_counts
+from fairdraw.storage import BatchChange, LostRace, Storage, Tx, pruning
+from fairdraw.storage.tables import POSITION_BITS, codes, owned_by
+
+_EXPIRED_UNISSUED = "expired before it was issued"
 
 _CLAIM = BatchChange(
     f"""UPDATE codes SET state = {State.ISSUED}, issued_ms = r.issued_ms,
@@ -71,10 +74,39 @@ def hand_out(tx: Tx, pool: Pool | None, code_set: CodeSet, owners: Sequence[Owne
 def _void_expired(tx: Tx, code_set: CodeSet, now_ms: int) -> None:
     """An imported code may expire while it waits, and must then not be given to anyone."""
     waiting = (IS_READY, owned_by(codes, code_set.number), codes.c.expires_ms.is_not(None))
-    change = update(codes).values(
-        state=State.VOIDED, voided_ms=now_ms, void_reason="expired before it was issued"
-    )
+    change = update(codes).values(state=State.VOIDED, voided_ms=now_ms, void_reason=_EXPIRED_UNISSUED)
     count = tx.execute(change.where(*waiting, codes.c.expires_ms <= now_ms)).rowcount
     code_set.ready -= count
     code_set.voided += count
     code_set.ready_expiry_ms = tx.execute(select(func.min(codes.c.expires_ms)).where(*waiting)).scalar()
+
+
+def restore_unexpired(storage: Storage) -> bool:
+    """Make ready again one chunk of the codes that only a wrong clock expired. Says whether more may be left."""
+
+    def search(tx: Tx) -> Sequence[int]:
+        if not pruning.clock_came_back(tx):
+            return []
+        return tx.execute(select(codes.c.id).where(_voided_early(tx)).limit(pruning.CHUNK)).scalars().all()
+
+    rows = storage.read(search)
+    if rows:
+        storage.write(partial(_restore, rows))
+    return len(rows) == pruning.CHUNK
+
+
+def _voided_early(tx: Tx) -> ColumnElement[bool]:
+    by_expiry = (codes.c.void_reason == _EXPIRED_UNISSUED) & codes.c.voided_by.is_(None)
+    return by_expiry & codes.c.issued_ms.is_(None) & (codes.c.expires_ms > tx.now_ms())
+
+
+def _restore(rows: Sequence[int], tx: Tx) -> None:
+    sets = lock_sets_of(tx, [(row, None) for row in rows])
+    change = update(codes).values(state=State.READY, voided_ms=None, void_reason=None)
+    change = change.where(codes.c.id.in_(rows), _voided_early(tx))
+    for row, expires_ms in tx.execute(change.returning(codes.c.id, codes.c.expires_ms)).all():
+        code_set = sets[row >> POSITION_BITS]
+        code_set.voided -= 1
+        code_set.ready += 1
+        code_set.ready_expiry_ms = min(expires_ms, code_set.ready_expiry_ms or expires_ms)
+    save_counts(tx, sets.values())
