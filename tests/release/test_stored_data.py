@@ -190,7 +190,6 @@ def test_an_old_backup_restores(empty, facts, folder, monkeypatch, tmp_path):
 
 @on_sqlite
 def test_an_old_file_moves_to_postgresql(old, facts, folder, postgres_url, monkeypatch, tmp_path):
-    old.open(monkeypatch).close()  # a move asks for the current schema
     run_cli(old.home_url, tmp_path, "move", postgres_url, "--database", "home", env=old.env)
     old.home_url = postgres_url
     with old.open(monkeypatch, facts["made_ms"]) as app:
