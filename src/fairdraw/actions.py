@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from sqlalchemy import insert, select
 
-from fairdraw.storage import Storage, Tx
+from fairdraw.errors import FairdrawError
+from fairdraw.storage import LostRace, Storage, Tx
 from fairdraw.storage.replays import Replays, Ticket
 from fairdraw.storage.tables import actions
 from fairdraw.times import from_ms
@@ -57,8 +58,19 @@ class ActionPage(Struct, frozen=True):
 
 
 def record(tx: Tx, caller: Caller, operation: str, target: str, detail: str | None = None) -> None:
-    row = {"key_id": caller.key_id, "operation": operation, "target": target, "detail": detail}
+    row = {"key_id": caller.key_id, "operation": operation, "target": target}
+    if detail is not None:  # the first schema has no such column
+        row["detail"] = detail
     tx.execute(insert(actions).values(at_ms=tx.now_ms(), **row))
+
+
+def record_alone(storage: Storage, caller: Caller, operation: str, target: str) -> None:
+    """Record an export, or a job of many transactions, in a transaction of its own. It migrates nothing.
+
+    Call it before the first row is written or shown, so that a job that stops halfway is on record too.
+    """
+    home = storage.home or storage
+    home.write_unmigrated(lambda tx: record(tx, caller, operation, target))
 
 
 def list_actions(tx: Tx, before: int | None) -> ActionPage:
@@ -92,18 +104,39 @@ def perform(
             for effect in side_effects(answer):
                 record(tx, caller, effect.operation, effect.target, effect.detail)
 
-    def once(tx: Tx) -> tuple[T, bool]:
-        replays = Replays(tx, [ticket])
-        if (stored := replays.find(ticket, answer_type)) is not None:
-            return stored, False
+    def recorded_work(tx: Tx) -> T:
         answer = work(tx)
         if storage.home is None:
             note(answer, tx)
+        return answer
+
+    answer, is_new = write_once(storage, ticket, recorded_work, answer_type)
+    if is_new and storage.home:  # the record is kept at home, so it follows the commit
+        storage.home.write(partial(note, answer))
+    return answer
+
+
+def write_once(
+    storage: Storage, ticket: Ticket | None, work: Callable[[Tx], T], answer_type: type[T]
+) -> tuple[T, bool]:
+    """Commit `work` with its answer, unless the ticket has one. Returns the answer, and whether it is new.
+
+    On PostgreSQL two requests with one ticket can both find no answer. The later one then either loses the race
+    to store its own and runs again, or is refused because of what the first one did, and so looks again.
+    """
+
+    def attempt(tx: Tx) -> tuple[T, bool]:
+        replays = Replays(tx, [ticket])
+        if (stored := replays.find(ticket, answer_type)) is not None:
+            return stored, False
+        try:
+            answer = work(tx)
+        except FairdrawError:
+            if Replays(tx, [ticket]).find(ticket, answer_type) is not None:
+                raise LostRace from None
+            raise
         replays.add(ticket, answer)
         replays.save(tx.now_ms())
         return answer, True
 
-    answer, is_new = storage.write(once)
-    if is_new and storage.home:  # the record is kept at home, so it follows the commit
-        storage.home.write(partial(note, answer))
-    return answer
+    return storage.write(attempt)

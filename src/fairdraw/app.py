@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from fairdraw.actions import LOCAL, ActionPage, Caller, list_actions, perform
+from fairdraw.actions import LOCAL, ActionPage, Caller, list_actions, perform, record_alone
 from fairdraw.audit.check import CheckReport, check
 from fairdraw.audit.export import Exported, export_audit
 from fairdraw.cache.redis import SharedCache
@@ -24,13 +24,15 @@ from fairdraw.draws.history import player_view
 from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.people import Erased, PlayerFile, erase, player_file
 from fairdraw.draws.settle import settle_draws
-from fairdraw.draws.wins import Wins
+from fairdraw.draws.win_export import without_code, write_wins
+from fairdraw.draws.wins import Wins, WinStatus
 from fairdraw.events.service import Events
 from fairdraw.fields import check_label
 from fairdraw.guards.blocks import Blocks, subject_of
 from fairdraw.guards.suspects import SuspectPage, list_suspects
 from fairdraw.keys import Keys
 from fairdraw.settings import Settings, load_settings
+from fairdraw.sheets import Output, SheetFormat
 from fairdraw.storage.batcher import settle_alone
 from fairdraw.storage.databases import Databases
 from fairdraw.times import Clock
@@ -133,6 +135,25 @@ class Fairdraw:
     def actions(self, before: int | None = None) -> ActionPage:
         """Which key did what."""
         return self.storage.report(lambda tx: list_actions(tx, before))
+
+    def export_wins(
+        self,
+        campaign_id: str,
+        output: Output,
+        *,
+        format: SheetFormat | None = None,
+        prize: str | None = None,
+        status: WinStatus | None = None,
+        with_codes: bool = True,
+        caller: Caller = LOCAL,
+    ) -> int:
+        """Write a campaign's wins to a path or a binary stream, and record who asked. Returns how many."""
+        self.wins.page(campaign_id, prize=prize, status=status, size=1)  # a refusal comes before any output
+        record_alone(self.storage, caller, "win.export", campaign_id)
+        wins = self.wins.all(campaign_id, prize=prize, status=status)
+        if not with_codes:
+            wins = map(without_code, wins)
+        return write_wins(wins, output, format)
 
     def export_audit(self, campaign_id: str, output: str | os.PathLike[str]) -> Exported:
         """Write a closed campaign's audit file; gzipped if its name ends in .gz."""

@@ -150,7 +150,10 @@ def test_restore_on_a_new_machine_needs_no_yes(saved, sqlite_url, run, tmp_path)
     url = f"sqlite:///{tmp_path}/new folder?/fairdraw.db"
     assert run("restore", saved, "--database-url", url).code == 0
     assert (tmp_path / "new folder?" / "fairdraw.db").stat().st_mode & 0o777 == 0o600
-    assert rows_at(url) == rows_at(sqlite_url)
+    restored, original = rows_at(url), rows_at(sqlite_url)
+    assert "database.restore" in restored["actions"].pop()
+    assert "database.backup" in original["actions"].pop()
+    assert restored == original
 
 
 def test_restore_replaces_a_database_that_sqlite_cannot_open(saved, past, file, sqlite_url, run, tmp_path):

@@ -32,7 +32,9 @@ def test_everything_arrives_and_works(past, sqlite_url, postgres_url, run, tmp_p
 
     done = json.loads(run("move", postgres_url, "--json").out)
 
-    assert rows_at(postgres_url) == rows
+    arrived = rows_at(postgres_url)
+    assert "database.move" in arrived["actions"].pop()
+    assert arrived == rows
     assert done["rows"] == {name: len(rows[name]) for name in metadata.tables}
     assert done["check"]["ok"]
     assert_life_goes_on(postgres_url, past, tmp_path)

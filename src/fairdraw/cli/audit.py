@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from fairdraw.actions import LOCAL, record_alone
 from fairdraw.audit.verify import verify_audit
 from fairdraw.campaigns.vault import Vault
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
@@ -78,7 +79,9 @@ def seal(*, common: Common = DEFAULTS) -> None:
     with common.open() as fairdraw:
         given = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip()
         old = Vault(given, "FAIRDRAW_OLD_SECRET") if given else fairdraw.vault
-        storages, reseal = fairdraw.databases.complete(), fairdraw.vault.reseal_all
-        count = sum(storage.write(lambda tx: reseal(tx, old)) for storage in storages)
+        count = 0
+        for storage in fairdraw.databases.complete():
+            count += storage.write(lambda tx: fairdraw.vault.reseal_all(tx, old))
+            record_alone(storage, LOCAL, "database.seal", storage.name)
         fairdraw.events.reseal(given or None)
     common.show({"sealed": count}, f"Sealed {count} seeds. Restart every server with this FAIRDRAW_SECRET.")

@@ -12,7 +12,8 @@ from cyclopts import Parameter, validators
 
 from fairdraw.cli.running import Workers
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
-from fairdraw.errors import InvalidRequest
+from fairdraw.errors import FairdrawError, InvalidRequest
+from fairdraw.settings import Settings
 from fairdraw.storage.transactions import HOME
 
 Database = Annotated[
@@ -52,8 +53,10 @@ def backup(file: Path, /, *, database: Database = None, yes: Yes = False, common
     """Write a verified copy of a SQLite database. Safe beside a server."""
     from fairdraw.operations.backup import back_up
 
+    settings = common.settings()
     with _cleaning_up_on_sigterm():
-        done = back_up(common.settings(), database, file, partial(confirm, yes=yes))
+        done = back_up(settings, database, file, partial(confirm, yes=yes))
+    _record(settings, "database.backup", done.database)
     counts = f"campaigns: {done.campaigns:,}, draws: {done.draws:,}, bytes: {done.bytes:,}"
     common.show(done, f"Wrote and verified {file} ({counts}).")
     if done.database != HOME:
@@ -67,6 +70,7 @@ def restore(file: Path, /, *, database: Database = None, yes: Yes = False, commo
     settings = common.settings()
     with _cleaning_up_on_sigterm():
         done = restore(settings, database, file, partial(confirm, yes=yes))
+    _record(settings, "database.restore", done.database)
     common.show(done, f"Restored {done.path} (campaigns: {done.campaigns:,}, draws: {done.draws:,}).")
     if done.kept:
         tell(f"What it replaced is in {done.kept}.")
@@ -95,17 +99,21 @@ def move(
         undo: In place of a URL: let the retired file be served again, as it was at the move.
     """
     from fairdraw.operations.move import move, undo_move
+    from fairdraw.operations.places import relocated
 
     if undo == (postgres_url is not None):
         raise InvalidRequest("give either a PostgreSQL URL or --undo")
+    settings = common.settings()
     if postgres_url is None:
-        path = undo_move(common.settings(), database, partial(confirm, yes=yes))
+        path = undo_move(settings, database, partial(confirm, yes=yes))
+        _record(settings, "database.undo_move", database or HOME)
         common.show(
             {"reinstated": str(path)}, f"{path} can be served again. Never serve its PostgreSQL copy."
         )
         return
     with _cleaning_up_on_sigterm():
-        done = move(common.settings(), database, postgres_url, tell)
+        done = move(settings, database, postgres_url, tell)
+    _record(relocated(settings, done.database, postgres_url), "database.move", done.database)
     moved = f"Moved {sum(done.rows.values()):,} rows to {done.target}, and retired {done.source}."
     common.show(done, "\n".join([moved, *(done.check.problems or ["All promises hold."])]))
     if not done.check.ok:
@@ -124,11 +132,25 @@ def migrate(*, to: str | None = None, common: Common = DEFAULTS) -> None:
     from fairdraw.operations.migrate import migrate
     from fairdraw.storage.schema import LATEST
 
-    done = migrate(common.settings(), to)
+    settings = common.settings()
+    done = migrate(settings, to)
+    for each in done:
+        if each.before != each.after:
+            _record(settings, "database.migrate", each.database)
     rows = [(each.database, each.before, each.after) for each in done]
     common.show(done, table(("Database", "Was", "Is"), rows))
     if to not in (None, LATEST):
         tell("Use only the older fairdraw from now on: a server or a write of this one migrates again.")
+
+
+def _record(settings: Settings, operation: str, database: str) -> None:
+    """Record finished work, or warn. These commands are for emergencies too, when home may take no writes."""
+    from fairdraw.operations.recording import record_operation
+
+    try:
+        record_operation(settings, operation, database)
+    except FairdrawError as error:
+        tell(f"Warning: this is done, but `fairdraw actions` will not list it: {error}")
 
 
 @contextmanager

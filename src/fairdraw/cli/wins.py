@@ -5,7 +5,6 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
-from fairdraw.draws.win_export import write_wins
 from fairdraw.draws.wins import Win, WinStatus
 from fairdraw.sheets import SheetFormat
 
@@ -44,11 +43,11 @@ def export(
     common: Common = DEFAULTS,
 ) -> None:
     """Write a campaign's wins as CSV, JSON Lines or xlsx, to a file or to stdout."""
+    if format is None and common.json and not output:
+        format = "jsonl"
     with common.open() as fairdraw:
-        fairdraw.wins.page(campaign, prize=prize)  # a refusal comes before any output
-        wins = fairdraw.wins.all(campaign, prize=prize, status=status)
-        count = write_wins(
-            wins, output or sys.stdout.buffer, format or ("jsonl" if common.json and not output else None)
+        count = fairdraw.export_wins(
+            campaign, output or sys.stdout.buffer, format=format, prize=prize, status=status
         )
     if output:
         common.show({"exported": count, "output": str(output)}, f"Wrote {count:,} wins to {output}.")

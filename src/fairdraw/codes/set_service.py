@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import select, update
 
-from fairdraw.actions import LOCAL, Caller, perform, record
+from fairdraw.actions import LOCAL, Caller, perform, record_alone
 from fairdraw.codes.declare import date_changes, declare, redating, spec_faults
 from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
@@ -83,7 +83,7 @@ class CodeSets:
     def generate_in_chunks(self, set_id: str, count: int, *, caller: Caller = LOCAL) -> Iterator[int]:
         """Each step commits a chunk and yields its size. Stop iterating to stop."""
         chunks = generate(self._databases.of_set(set_id), set_id, count)
-        self._databases.home.write(lambda tx: record(tx, caller, "code_set.generate", set_id))
+        record_alone(self._databases.home, caller, "code_set.generate", set_id)
         return chunks
 
     def export(
@@ -95,9 +95,11 @@ class CodeSets:
         states: Iterable[CodeState] | None = None,
         issued_since: date | str | None = None,
         on_progress: OnProgress | None = None,
+        caller: Caller = LOCAL,
     ) -> int:
         """Write codes to a path or a binary stream; by default all but ready ones. Returns how many."""
         rows = export_rows(self._databases.of_set(set_id), set_id, states, issued_since, on_progress)
+        record_alone(self._databases.home, caller, "code_set.export", set_id)
         return write_sheet(output, HEADER, rows, format)
 
     def import_file(
@@ -114,10 +116,7 @@ class CodeSets:
     ) -> Report:
         """Check a whole file, then store its new codes. `options` are those of `fairdraw codes import`."""
         chosen = Options(issued=issued, dry_run=dry_run, **options)
-        report = Import(self._databases.of_set(set_id), set_id, Path(path), chosen, progress, stop).run()
-        if not dry_run:
-            self._databases.home.write(lambda tx: record(tx, caller, "code_set.import", set_id))
-        return report
+        return Import(self._databases.of_set(set_id), set_id, Path(path), chosen, progress, stop).run(caller)
 
     def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:
         """Void every code of the set that is not yet redeemed, for good."""

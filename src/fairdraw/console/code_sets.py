@@ -1,6 +1,7 @@
 """Code sets: creating, filling and downloading them."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -135,9 +136,8 @@ async def download_codes(
 ) -> Response[bytes]:
     worker = worker_of(request)
     view = await worker.call(worker.app.code_sets.get, id)
-    return await download(
-        f"{view.id}.{format}", SHEET_TYPES[format], lambda path: worker.app.code_sets.export(id, path)
-    )
+    export = partial(worker.app.code_sets.export, id, caller=session_of(request).caller())
+    return await download(f"{view.id}.{format}", SHEET_TYPES[format], export)
 
 
 @post("/console/code-sets/{id:str}/void", **signed_in())

@@ -49,8 +49,9 @@ async def list_wins(
 async def download_wins(
     request: AnyRequest, id: PathId, format: Annotated[SheetFormat, QueryParameter()] = "xlsx"
 ) -> Response[bytes]:
+    session = session_of(request)
     return await wins_download(
-        worker_of(request), id, format, None, None, with_codes=session_of(request).is_admin
+        worker_of(request), session.caller(), id, format, None, None, with_codes=session.is_admin
     )
 
 

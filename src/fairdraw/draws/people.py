@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Table, delete, func, select, tuple_, update
 
-from fairdraw.actions import Caller, perform
+from fairdraw.actions import Caller, record_alone, write_once
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.draws.games import Games
 from fairdraw.draws.grant_rows import Grant, find_by_player
@@ -127,7 +127,9 @@ def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
     ticket = caller.ticket(*_ERASE, user_id)
     if stored := databases.home.read(lambda tx: Replays(tx, [ticket]).find(ticket, Erased)):
         return stored
-    rows = sum(_erase_in(storage, user_id) for storage in databases.complete())
+    storages = databases.complete()
+    record_alone(databases.home, caller, *_ERASE)
+    rows = sum(_erase_in(storage, user_id) for storage in storages)
     rows += _scrub(databases.home, actions, actions.c.target == subject, {"target": "account:"})
 
     def finish(tx: Tx) -> Erased:
@@ -137,7 +139,8 @@ def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
             gone += tx.execute(delete(blocks).where(blocks.c.subject == subject)).rowcount
         return Erased(rows + gone, kept)
 
-    return perform(databases.home, caller, _ERASE, finish, Erased, user_id)
+    erased, _ = write_once(databases.home, ticket, finish, Erased)
+    return erased
 
 
 def _erase_in(storage: Storage, user_id: str) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from fairdraw.actions import Caller, perform
+from fairdraw.actions import Caller, record_alone, write_once
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
 from fairdraw.fields import check_label, narrow, shown
 from fairdraw.guards.block_files import KINDS, Reading, Record, read_records
@@ -56,7 +56,7 @@ class BlockImport:
     def run(self, caller: Caller, dry_run: bool, progress: Callable[[int], None] | None) -> ImportReport:
         self._check_request()
         if dry_run or caller.idempotency_key is None:
-            return self._import(dry_run, progress)
+            return self._import(caller, dry_run, progress)
         with self._path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         request = (digest, self._reading, self._reason, self._expires_ms)
@@ -64,8 +64,9 @@ class BlockImport:
         # A retry must not bring back a block that was lifted since.
         if first := self._storage.write(lambda tx: Replays(tx, [ticket]).find(ticket, ImportReport)):
             return first
-        report = self._import(dry_run, progress)
-        return perform(self._storage, caller, _ACTION, lambda _: report, ImportReport, request)
+        report = self._import(caller, dry_run, progress)
+        answer, _ = write_once(self._storage, ticket, lambda _: report, ImportReport)
+        return answer
 
     def _check_request(self) -> None:
         if not self._path.is_file():
@@ -77,12 +78,15 @@ class BlockImport:
         if self._expires_ms is not None and self._expires_ms <= self._now_ms:
             raise InvalidRequest("expires is in the past; give a later time, or none for lasting blocks")
 
-    def _import(self, dry_run: bool, progress: Callable[[int], None] | None) -> ImportReport:
+    def _import(self, caller: Caller, dry_run: bool, progress: Callable[[int], None] | None) -> ImportReport:
         # A temporary file, which vanishes with its connection or its process.
         with closing(sqlite3.connect("")) as scratch:
             self._check(scratch)
+            if dry_run:
+                return self._report
+            record_alone(self._storage, caller, *_ACTION)
             checked = scratch.execute("SELECT * FROM checked")
-            while not dry_run and (chunk := checked.fetchmany(CHUNK_ROWS)):
+            while chunk := checked.fetchmany(CHUNK_ROWS):
                 write_chunk(self._storage, partial(store_blocks, new=[NewBlock(*row) for row in chunk]))
                 self._report.stored += len(chunk)
                 if progress:

@@ -1,9 +1,11 @@
+from functools import partial
 from typing import Annotated
 
 from litestar import Response, Router, get, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
+from fairdraw.actions import Caller
 from fairdraw.api.downloads import SHEET_TYPES, download
 from fairdraw.api.routes.base import (
     AnyRequest,
@@ -16,7 +18,7 @@ from fairdraw.api.routes.base import (
     worker_of,
 )
 from fairdraw.api.worker import Worker
-from fairdraw.draws.win_export import without_code, write_wins
+from fairdraw.draws.win_export import without_code
 from fairdraw.draws.wins import Win, WinPage, WinStatus
 from fairdraw.sheets import SheetFormat
 
@@ -61,12 +63,15 @@ async def export_wins(
     prize: Prize = None,
     status: Status = None,
 ) -> Response[bytes]:
-    with_codes = key_of(request).role != "read"
-    return await wins_download(worker_of(request), id, format, prize, status, with_codes=with_codes)
+    key = key_of(request)
+    caller = Caller(key.id)
+    with_codes = key.role != "read"
+    return await wins_download(worker_of(request), caller, id, format, prize, status, with_codes=with_codes)
 
 
 async def wins_download(
     worker: Worker,
+    caller: Caller,
     id: str,
     format: SheetFormat,
     prize: str | None,
@@ -75,11 +80,10 @@ async def wins_download(
     with_codes: bool,
 ) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
-    wins = worker.app.wins.all(id, prize=prize, status=status)
-    shown = wins if with_codes else map(without_code, wins)
-    return await download(
-        f"{campaign.id}-wins.{format}", SHEET_TYPES[format], lambda path: write_wins(shown, path)
+    export = partial(
+        worker.app.export_wins, id, prize=prize, status=status, with_codes=with_codes, caller=caller
     )
+    return await download(f"{campaign.id}-wins.{format}", SHEET_TYPES[format], export)
 
 
 @post(

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from fairdraw.actions import Caller, record_alone
 from fairdraw.codes.importing.options import LISTED_MAX, SAMPLE_SIZE, Options, Phase, Progress, Report, Sample
 from fairdraw.codes.importing.records import Notice, Record, read_records
 from fairdraw.codes.importing.rejects import write_rejects
@@ -43,7 +44,7 @@ class Import:
         self._set, self._now_ms = storage.read(lambda tx: (open_set(tx, set_id, lock=False), tx.now_ms()))
         self._report = Report()
 
-    def run(self) -> Report:
+    def run(self, caller: Caller) -> Report:
         with closing(Scratch()) as scratch:
             try:
                 self._check(scratch)
@@ -52,6 +53,7 @@ class Import:
                         map(self._sample, next(scratch.in_file_order(), [])[:SAMPLE_SIZE])
                     )
                 else:
+                    record_alone(self._storage, caller, "code_set.import", self._set.id)
                     self._store(scratch)
             except _Stopped:
                 self._report.interrupted = (
