@@ -23,6 +23,7 @@ def test_head_answers_as_get_does_on_every_route(shop):
         f"/play/{campaign}",
         "/nowhere",
     ]
+    paths.append(f"/v1/campaigns/{campaign}/wins/export?prize=unknown")
     signed_in = shop.server.client(shop.secrets["admin"])
     signed_in.post("/console/login", data={"key": shop.secrets["admin"]})
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from fairdraw.actions import Caller
 from fairdraw.api.downloads import SHEET_TYPES, download
+from fairdraw.api.http.asgi import HEAD_ONLY
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyKey,
@@ -80,6 +81,8 @@ async def wins_download(
     with_codes: bool,
 ) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
+    if HEAD_ONLY.get():  # no export will run, to refuse an unknown prize
+        await worker.call(worker.app.wins.page, id, prize=prize, size=1)
     export = partial(
         worker.app.export_wins, id, prize=prize, status=status, with_codes=with_codes, caller=caller
     )
