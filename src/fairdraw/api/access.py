@@ -41,6 +41,13 @@ class Access:
             return _permitted(key, roles)
         raise Unauthenticated("this key is unknown or revoked; `fairdraw keys create` makes one")
 
+    def holds_key(self, authorization: str | None) -> bool:
+        """Whether the caller's key was valid when the keys were last read. This grants nothing."""
+        try:
+            return digest(_secret(authorization)) in (self.keys.last_known() or {})
+        except Unauthenticated:
+            return False
+
     def player(self, authorization: str | None, campaign_id: str) -> PlayerToken:
         if not is_token(authorization):
             _secret(authorization)

@@ -28,7 +28,7 @@ from fairdraw.api.routes import (
     support,
     wins,
 )
-from fairdraw.api.routes.base import AnyRequest
+from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.api.wire import PROBLEM_TYPE, problem
 from fairdraw.api.worker import Worker
 from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
@@ -98,5 +98,6 @@ def _as_problem(request: AnyRequest, error: Exception) -> Response[bytes]:
     if isinstance(error, MethodNotAllowedException):
         allowed = allowed_methods(request.app, request.scope["path"])
         error = MethodNotAllowed(f"this route takes only {allowed}; see /docs", allow=allowed)
-    status, headers, body = problem(as_refusal(error))
+    keyless = not worker_of(request).access.holds_key(request.headers.get("authorization"))
+    status, headers, body = problem(as_refusal(error), keyless=keyless)
     return Response(body, status_code=status, media_type=PROBLEM_TYPE, headers=dict(headers[1:]))

@@ -58,8 +58,9 @@ class Gateway:
         caller = self._known_caller(DRAW, campaign_id, exchange)
         if caller is None:
             return False
+        reply = self._reply_to_key if type(caller) is Key else self._reply
         body = decode_body(DRAW.decoder, exchange.body)
-        queue_draw(worker, lane, listing, caller, body, idempotency_key(headers), self._reply, exchange)
+        queue_draw(worker, lane, listing, caller, body, idempotency_key(headers), reply, exchange)
         exchange.discard_request()
         return True
 
@@ -102,10 +103,15 @@ class Gateway:
             return player_of(self._worker, token, exchange.peer[0], headers)
         return access.known(authorization, route.roles)
 
-    def _reply(self, exchange: Exchange, answer: Any) -> None:
+    def _reply(self, exchange: Exchange, answer: Any, has_key: bool = False) -> None:
         if isinstance(answer, Exception):
             known = answer if isinstance(answer, FairdrawError) else FairdrawError
             self._worker.metrics.count_refusal(known.reason)
-            exchange.answer(*problem(answer))
+            has_key = has_key or self._worker.access.holds_key(exchange.headers.get("authorization"))
+            exchange.answer(*problem(answer, keyless=not has_key))
         else:
             exchange.answer_json(answer.json if type(answer) is SpeltDraw else _encode(answer))
+
+    def _reply_to_key(self, exchange: Exchange, answer: Any) -> None:
+        """Reply to a queued draw that came with a valid key, whose headers are gone by now."""
+        self._reply(exchange, answer, True)

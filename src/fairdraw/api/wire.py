@@ -1,13 +1,15 @@
 """What every route shares on the wire: bodies, idempotency keys and problem documents."""
 
 import codecs
+import time
+from functools import lru_cache
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from fairdraw.errors import FairdrawError, InvalidRequest
+from fairdraw.errors import Busy, FairdrawError, InvalidRequest, NotReady, Shed
 from fairdraw.logs import get_logger
 
 log = get_logger(__name__)
@@ -15,6 +17,10 @@ log = get_logger(__name__)
 T = TypeVar("T")
 
 PROBLEM_TYPE = "application/problem+json"
+CAUSE_LOG_GAP_S = 10
+_INTERNAL_FAULT = "an internal fault; the server's log has its place"
+_UNAVAILABLE = "the service is busy or unavailable; retry with the same idempotency key"
+
 Headers = list[tuple[str, str]]
 
 
@@ -34,10 +40,16 @@ class Problem(Struct):
     detail: str
 
 
-def problem(error: Exception) -> Reply:
+def problem(error: Exception, *, keyless: bool = False) -> Reply:
+    """The answer to a request that failed. A `keyless` caller is not told the cause of a server's fault."""
     if not isinstance(error, FairdrawError):
         log.error("request failed", exc_info=error)
-        error = FairdrawError("an internal fault; the server's log has its place")
+        error = FairdrawError(_INTERNAL_FAULT)
+    elif keyless and error.status >= 500 and not isinstance(error, NotReady):
+        _log_cause(error)
+        error = Busy(_UNAVAILABLE) if isinstance(error, Busy) else FairdrawError(_INTERNAL_FAULT)
+    elif error.public:
+        _log_cause(error)
     headers = [("content-type", PROBLEM_TYPE), ("cache-control", "no-store")]
     if "retry_after" in error.facts:
         headers.append(("retry-after", str(error.facts["retry_after"])))
@@ -49,6 +61,17 @@ def problem(error: Exception) -> Reply:
         "about:blank", HTTPStatus(error.status).phrase, error.status, error.reason, error.public or str(error)
     )
     return Reply(error.status, headers, msgspec.json.encode(msgspec.structs.asdict(document) | error.facts))
+
+
+def _log_cause(error: FairdrawError) -> None:
+    if not isinstance(error, Shed):  # load is no fault, and the metrics count it
+        _log_once(str(error), int(time.monotonic() / CAUSE_LOG_GAP_S))
+
+
+@lru_cache(maxsize=64)
+def _log_once(cause: str, _period: int) -> None:
+    """Log a cause. An outage fails every request alike, so the cache lets each through once a period."""
+    log.warning("a request failed", cause=cause)
 
 
 def decode_body(decoder: "msgspec.json.Decoder[T]", body: bytes | bytearray) -> T:

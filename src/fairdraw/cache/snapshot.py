@@ -31,6 +31,10 @@ class Snapshot(Generic[T]):
             self._start_loading()
         return self._value if age_s < STALE_AFTER_S else None
 
+    def last_known(self) -> T | None:
+        """The value however old it is, for wording a refusal while loads fail."""
+        return self._value
+
     async def recent(self) -> T:
         value = self.peek()
         return await self.latest() if value is None else value

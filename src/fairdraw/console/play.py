@@ -9,13 +9,16 @@ import msgspec
 from litestar import Response, get, post
 from msgspec import Struct
 
+from fairdraw.api.framework import as_refusal
 from fairdraw.api.players import admit_reader, listing_of
 from fairdraw.api.routes.base import AnyRequest, PathId, body_of, token_route, worker_of
+from fairdraw.api.wire import problem
 from fairdraw.campaigns.play_rules import Play
 from fairdraw.campaigns.play_texts import TEXTS
 from fairdraw.campaigns.rules import Rules
 from fairdraw.codes.images import MEDIA_TYPES, draw_image
 from fairdraw.console.pages import render
+from fairdraw.console.session import show_error
 from fairdraw.errors import NotFound
 from fairdraw.guards.tokens import LIFE_S_MAX
 from fairdraw.times import system_clock
@@ -23,6 +26,12 @@ from fairdraw.times import system_clock
 BACKGROUND = "#2b1655"
 ACCENT = "#ffc53d"
 SEGMENTS = ("#d6246e", "#ff9f45", "#0b7f86", "#ffdd6b", "#6741d9", "#8fdc7a")
+
+# Not among `TEXTS`, since there is no campaign to replace it.
+NO_SUCH_DRAW = {
+    "en": "We cannot find this draw. Please check the link.",
+    "zh": "找不到这个活动，请检查链接。",
+}
 
 
 class QrBody(Struct, forbid_unknown_fields=True):
@@ -55,13 +64,44 @@ def _is_sample(rules: Rules) -> bool:
     return named and {prize.code_set for prize in rules.prizes} - {None} == {"demo-vouchers"}
 
 
-async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Response[bytes]:
-    listing = await listing_of(worker_of(request), campaign_id)
-    rules, play = listing.rules, listing.rules.play
+def _wording(request: AnyRequest, play: Play) -> tuple[str, dict[str, str]]:
+    """The visitor's language, and the texts in it."""
     language = choose_language(
         play, request.query_params.get("lang", ""), request.headers.get("accept-language", "")
     )
-    texts = TEXTS.get(language.partition("-")[0], TEXTS["en"]) | (play.texts or {}).get(language, {})
+    built_in = TEXTS.get(language.partition("-")[0], TEXTS["en"])
+    return language, built_in | (play.texts or {}).get(language, {})
+
+
+def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
+    """The player's error page, which names no cause and does not lead to the console."""
+    if "json" in request.headers.get("accept", ""):
+        return show_error(request, error)
+    status = problem(as_refusal(error), keyless=True).status
+    play = Play()
+    for lane in worker_of(request).lanes.values():
+        if listing := (lane.campaigns.last_known() or {}).get(request.path_params["id"]):
+            play = listing.rules.play
+    language, texts = _wording(request, play)
+    message = NO_SUCH_DRAW.get(language, NO_SUCH_DRAW["en"])
+    retry = None
+    if status >= 500:
+        message = texts["busy"]
+        retry = texts["retry"]
+    return render(
+        "play_error.html",
+        status=status,
+        framed_by="*",  # the campaign's origins may be unknown, and there is nothing here to misuse
+        language=language,
+        message=message,
+        retry=retry,
+    )
+
+
+async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Response[bytes]:
+    listing = await listing_of(worker_of(request), campaign_id)
+    rules, play = listing.rules, listing.rules.play
+    language, texts = _wording(request, play)
     background, accent = play.background or BACKGROUND, play.accent or ACCENT
     setup = {
         "campaign": listing.public_view(system_clock()),
@@ -91,7 +131,7 @@ async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Respon
     return response
 
 
-@get("/play/{id:str}")
+@get("/play/{id:str}", exception_handlers={Exception: _show_error})
 async def show_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await _wheel(request, id, demo=False)
 
@@ -105,7 +145,7 @@ async def draw_qr(request: AnyRequest, id: PathId) -> Response[bytes]:
     return Response(await worker.call(draw_image, body.code), media_type=MEDIA_TYPES["svg"])
 
 
-@get("/play/{id:str}")
+@get("/play/{id:str}", exception_handlers={Exception: _show_error})
 async def show_demo_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await _wheel(request, id, demo=True)
 

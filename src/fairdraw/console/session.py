@@ -82,12 +82,20 @@ async def form_of(request: AnyRequest) -> dict[str, str]:
 
 
 def page(request: AnyRequest, template: str, *, status: int = 200, **values: Any) -> Response[bytes]:
-    return render(template, status=status, session=request.scope.get("auth"), path=request.url.path, **values)
+    return render(template, status=status, session=_confirmed(request), path=request.url.path, **values)
+
+
+def _confirmed(request: AnyRequest) -> Session | None:
+    """The request's session, if its guard found one. On the wheel's routes, `auth` holds a player."""
+    auth = request.scope.get("auth")
+    return auth if isinstance(auth, Session) else None
 
 
 def show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
     """A script's request gets a problem document, and a person a page."""
-    status, headers, body = problem(as_refusal(error))
+    refusal = as_refusal(error)
+    keyless = _confirmed(request) is None
+    status, headers, body = problem(refusal, keyless=keyless)
     if "json" in request.headers.get("accept", "") or "x-csrf-token" in request.headers:
         return Response(body, status_code=status, media_type=headers[0][1], headers=dict(headers[1:]))
     if isinstance(error, Unauthenticated):
@@ -95,8 +103,12 @@ def show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
         return page(
             request, "login.html", status=200 if request.method == "GET" else 401, next=back, error=None
         )
-    known = isinstance(refusal := as_refusal(error), FairdrawError)
-    message = str(refusal) if known else "Something went wrong. The server's log has its place."
+    if not isinstance(refusal, FairdrawError):
+        message = "Something went wrong. The server's log has its place."
+    elif keyless and status >= 500:
+        message = "The service is busy or unavailable. Try again in a moment."
+    else:
+        message = str(refusal)
     came_from = re.sub(r"^https?://[^/]*|\?.*", "", request.headers.get("referer", ""))
     # Only a form's own page is offered, since one that was reached by a POST cannot be opened again.
     offered = request.method == "POST" and OWN_PAGE.fullmatch(came_from) and came_from != request.url.path
