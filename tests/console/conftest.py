@@ -10,14 +10,24 @@ from tests.console.browsing import Visitor
 from tests.support.server import Server
 
 
-# For each module, since Playwright's event loop would stand in the way of other tests' loops.
-@pytest.fixture(scope="module")
-def browser():
+def launch(chromium, **options):
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
         pytest.skip("Chromium is not installed; get it with: apt-get install chromium")
+    return chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"], **options)
+
+
+# For each module, since Playwright's event loop would stand in the way of other tests' loops.
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield launch(playwright.chromium)
+
+
+@pytest.fixture(scope="module")
+def caching_browser(browser):
+    """Chromium with its back-forward cache, which Playwright otherwise turns off."""
+    return launch(browser.browser_type, ignore_default_args=["--disable-back-forward-cache"])
 
 
 @pytest.fixture(scope="session")

@@ -13,3 +13,7 @@ function signInFromLink() {
 
 addEventListener("hashchange", signInFromLink);
 signInFromLink();
+
+// Browsers may keep a page for Back in spite of no-store, and its session may have ended by then.
+addEventListener("pagehide", ({ persisted }) => persisted && document.body.replaceChildren());
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

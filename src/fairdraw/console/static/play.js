@@ -12,6 +12,8 @@ const setup = JSON.parse(byId("setup").textContent);
 const { texts } = setup;
 let { campaign } = setup;
 const api = `/v1/campaigns/${campaign.id}`;
+const framed = parent !== window;
+const arrival = performance.getEntriesByType("navigation")[0]?.type;
 const wheel = new Wheel(byId("wheel"), setup);
 const lists = new PrizeLists(setup, async (code) => {
   const answer = await call(`/play/${campaign.id}/qr`, { method: "POST", body: JSON.stringify({ code }) });
@@ -27,6 +29,7 @@ let trouble = null; // a text's name and its blanks
 let spinning = false;
 let renewedAt = 0;
 let epoch = 0; // rises whenever answers on their way become stale
+let visit = 0; // rises whenever the player changes or leaves
 
 // A frame may be denied storage. The history entry also outlives a reload.
 function remember(storage, name, value) {
@@ -50,8 +53,17 @@ const tokenName = `fairdraw:token:${campaign.id}`;
 const keyName = () => `fairdraw:draw:${campaign.id}:${player}`;
 const pendingKey = () => token && recall("localStorage", keyName());
 
+// Settles only if the visit is still on, so that nothing begun for one player goes on for the next.
+function inThisVisit(promise) {
+  const mine = visit;
+  return new Promise((resolve) => promise.then((value) => mine === visit && resolve(value)));
+}
+
+const call = (path, options) => inThisVisit(send(path, options));
+const sleep = (ms) => inThisVisit(new Promise((resolve) => setTimeout(resolve, ms)));
+
 // Status 0 means that no answer came.
-async function call(path, { headers, ...options } = {}) {
+async function send(path, { headers, ...options } = {}) {
   const abort = new AbortController();
   const timer = setTimeout(() => abort.abort(), ANSWER_WAIT_MS);
   try {
@@ -112,7 +124,7 @@ function prizesWith(won) {
 }
 
 function askParent() {
-  if (parent !== window) parent.postMessage({ type: "fairdraw:token-needed", campaign: campaign.id }, "*");
+  if (framed) parent.postMessage({ type: "fairdraw:token-needed", campaign: campaign.id }, "*");
 }
 
 function refuseToken({ body }) {
@@ -169,7 +181,6 @@ const isDrawn = ({ status, body }) => status === 200 && body.outcome !== "not_dr
 const isRefused = ({ body }) => ["not_open", "limit_reached", "blocked"].includes(body.reason);
 
 async function askForDraw(key) {
-  const asker = player;
   for (let tries = 1; ; tries++) {
     const sent = token;
     const answer = await call(`${api}/draws`, { method: "POST", headers: { "idempotency-key": key } });
@@ -177,8 +188,7 @@ async function askForDraw(key) {
     const unknown = status ? status === 429 || status >= 500 || answer.body.outcome === "not_drawn" : navigator.onLine;
     const renewed = status === 401 && token !== sent;
     if (!(unknown || renewed) || tries === TRIES_MAX || waitS > RETRY_WAIT_S_MAX) return answer;
-    await new Promise((resolve) => setTimeout(resolve, waitS * 1000 * (1 + Math.random() / 2)));
-    if (player !== asker) return answer;
+    await sleep(waitS * 1000 * (1 + Math.random() / 2));
   }
 }
 
@@ -194,15 +204,11 @@ async function spin() {
   wheel.start();
   const answer = await askForDraw(key);
   const draw = isDrawn(answer) && answer.body;
-  if (draw && name === keyName()) {
+  if (draw) {
     wheel.draw(prizesWith(draw.prize));
-    await wheel.stopOn(draw.prize?.id ?? null);
+    await inThisVisit(wheel.stopOn(draw.prize?.id ?? null));
   }
   spinning = false;
-  if (name !== keyName()) {
-    wheel.rest();
-    return refresh();
-  }
   if (draw || isRefused(answer)) remember("localStorage", name, null);
   if (draw) {
     result = draw;
@@ -226,18 +232,27 @@ function playerOf(fresh) {
   }
 }
 
+// An unanswered draw's key stays stored under its player's name, for when they return.
+function signOut() {
+  visit++;
+  token = player = me = result = trouble = null;
+  spinning = false;
+  renewedAt = 0;
+  remember("sessionStorage", tokenName, null);
+  wheel.rest();
+  show();
+}
+
+// Anything that names nobody signs the player out, such as the error that a shop has in place of a token.
 function useToken(fresh) {
   const owner = playerOf(fresh);
-  if (owner === null) return false;
-  if (owner !== player) {
-    me = result = null;
-    if (!spinning) wheel.rest();
-  }
+  if (owner === null) return signOut();
+  if (owner !== player) signOut();
   [token, player, trouble] = [fresh, owner, null];
-  remember("sessionStorage", tokenName, token);
+  // A frame keeps no token: only its parent knows who is signed in at the next load.
+  if (!framed) remember("sessionStorage", tokenName, token);
   show();
   refresh();
-  return true;
 }
 
 function takeFragment() {
@@ -246,38 +261,58 @@ function takeFragment() {
   return fresh;
 }
 
+// Whoever presses Back, or follows a link with no token, may be the device's next user.
+function tokenOnLoad() {
+  const given = takeFragment();
+  const reloaded = arrival === "reload" || document.wasDiscarded;
+  if (arrival === "back_forward" && !reloaded) return null;
+  if (given !== null) return given;
+  return reloaded && !framed ? recall("sessionStorage", tokenName) : null;
+}
+
+// The demo keeps its made-up player for the tab. A restarted demo has a new secret, so the token is tried first.
+async function demoToken() {
+  const name = `fairdraw:guest:${campaign.id}`;
+  const kept = recall("sessionStorage", name);
+  const headers = { authorization: `Bearer ${kept}` };
+  if (kept && (await call(`${api}/me`, { headers })).status !== 401) return kept;
+  const made = (await call(`/play/${campaign.id}/demo-player`, { method: "POST" })).body.token;
+  remember("sessionStorage", name, made);
+  return made;
+}
+
+async function begin(fresh) {
+  useToken(fresh);
+  if (token) return;
+  askParent();
+  if (setup.demo) useToken(await demoToken());
+}
+
 byId("spin").onclick = byId("hub").onclick = () => {
   if (byId("spin").getAttribute("aria-disabled") === "true") return;
   if (trouble && !pendingKey()) refresh();
   else spin();
 };
 byId("more").onclick = showMore;
-addEventListener("hashchange", () => useToken(takeFragment()));
+addEventListener("hashchange", () => {
+  const given = takeFragment();
+  if (given !== null) begin(given);
+});
+// A page in the back-forward cache is shown before its scripts run again, so it goes in empty.
+addEventListener("pagehide", ({ persisted }) => persisted && signOut());
+addEventListener("pageshow", ({ persisted }) => persisted && begin(null));
 addEventListener("online", refresh);
 addEventListener("message", ({ source, origin, data }) => {
   const trusted = [location.origin, ...setup.origins].some((each) => each === origin || each === "*");
-  if (source === parent && trusted && data?.type === "fairdraw:token") useToken(data.token);
+  if (source !== parent || !trusted) return;
+  if (data?.type === "fairdraw:token") useToken(data.token);
+  if (data?.type === "fairdraw:sign-out") signOut();
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 setInterval(() => {
   if (!document.hidden && ["not_started", "outside_hours", "paused"].includes(campaign.state)) refresh();
 }, REOPEN_CHECK_MS);
 
-(async () => {
-  for (const name in setup.colours) document.documentElement.style.setProperty(`--${name}`, setup.colours[name]);
-  document.querySelector("main").hidden = false;
-  wheel.draw(campaign.prizes);
-  const given = takeFragment();
-  const kept = recall("sessionStorage", tokenName);
-  if (setup.demo && !given) {
-    // A restarted demo has a new secret, so the kept token is tried first.
-    token = kept;
-    if (!kept || (await call(`${api}/me`)).status === 401) {
-      token = null;
-      if (useToken((await call(`/play/${campaign.id}/demo-player`, { method: "POST" })).body.token)) return;
-    }
-  }
-  if (useToken(given ?? kept)) return;
-  show();
-  askParent();
-})();
+for (const name in setup.colours) document.documentElement.style.setProperty(`--${name}`, setup.colours[name]);
+document.querySelector("main").hidden = false;
+begin(tokenOnLoad());

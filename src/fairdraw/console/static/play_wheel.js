@@ -101,10 +101,12 @@ class Wheel {
   rest() {
     this.result = undefined;
     this.svg.classList.remove("settled");
+    this.svg.querySelector(".chosen")?.classList.remove("chosen");
     this.turnTo(0);
   }
 
   // Always in the middle of a slice, so that a loss never looks like a near miss.
+  // If the wheel is put to rest meanwhile, this never settles.
   async stopOn(prizeId) {
     const slot = this.slotOf(prizeId);
     if (!this.still) {
@@ -112,7 +114,8 @@ class Wheel {
       const to = 6 * 360 - (slot + 0.5) * this.step;
       this.turnTo(to);
       const transform = [`rotate(${from}deg)`, `rotate(${to}deg)`];
-      await this.svg.animate({ transform }, { duration: Wheel.SLOW_DOWN_MS, easing: "cubic-bezier(.2,.45,.15,1)" }).finished;
+      this.motion = this.svg.animate({ transform }, { duration: Wheel.SLOW_DOWN_MS, easing: "cubic-bezier(.2,.45,.15,1)" });
+      await new Promise((resolve) => (this.motion.onfinish = resolve));
     }
     this.result = prizeId;
     this.settle(slot);
@@ -126,6 +129,7 @@ class Wheel {
   }
 
   turnTo(angle) {
+    if (this.motion) this.motion.onfinish = null; // its event may be queued already
     this.motion?.cancel();
     this.motion = null;
     this.angle = angle;
