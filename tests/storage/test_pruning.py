@@ -5,19 +5,27 @@ from functools import partial
 
 import pytest
 
-from fairdraw import sessions
+from fairdraw import Fairdraw, sessions
 from fairdraw.api.lane import prune
+from fairdraw.console.login import FAILURES_MAX
 from fairdraw.draws.pulse import Beat, settle_beats
 from fairdraw.errors import OutOfCodes
 from fairdraw.events import deliveries
 from fairdraw.events.delivery_rows import State
 from fairdraw.guards.blocks import NewBlock, store_blocks
 from fairdraw.storage import pruning
+from fairdraw.times import system_clock
 from tests.support.campaigns import sql
 from tests.support.clock import Running
+from tests.support.daemon import wait_until
 
 TABLES = ("replays", "guesses", "suspects", "pulses", "sessions", "blocks", "deliveries")
 ALL = set(TABLES)
+SHIFTED_CLOCK = """
+import pathlib, time
+true_ns, years = time.time_ns, pathlib.Path(__file__).with_name("years")
+time.time_ns = lambda: true_ns() + int(years.read_text()) * 365 * 86_400 * 10**9
+"""
 
 
 def fill(app, clock, name="a"):
@@ -205,3 +213,26 @@ def test_waiting_cards_that_only_a_wrong_clock_expired_can_be_won_again(app, clo
     clock.set("2027-12-05")
     with pytest.raises(OutOfCodes):
         app.codes.issue("cards")
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_server_that_starts_a_year_ahead_costs_no_answer_block_or_lock_out(database_url, serve, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SHIFTED_CLOCK)
+    (years := tmp_path / "years").write_text("1")
+    with Fairdraw(database_url) as app:
+        app.code_sets.create("gifts", uses=3)
+        [code] = app.codes.issue("gifts")
+        first = app.codes.redeem(code, idempotency_key="once")
+        block(app, system_clock, "a", days=30)
+        sql(app, f"INSERT INTO sessions VALUES (x'00', 'last to be pruned', {2**50})")
+
+        client = serve(database_url, env={"PYTHONPATH": str(tmp_path)}).client()
+        wait_until(lambda: sql(app, f"SELECT 1 FROM sessions WHERE expires_ms < {2**50}"), "pruning")
+
+        assert app.codes.redeem(code, idempotency_key="once") == first
+        assert is_blocked(app, "a")
+    for _ in range(FAILURES_MAX):
+        assert client.post("/console/login", data={"key": "wrong"}).status_code == 401
+    (tmp_path / "later").write_text("2")
+    (tmp_path / "later").replace(years)
+    assert client.post("/console/login", data={"key": "wrong"}).status_code == 429
