@@ -35,10 +35,15 @@ def revisions(old):
     return {query(url, "SELECT version_num FROM alembic_version")[0][0] for url in old.urls}
 
 
+def without_migrations(lines):
+    """Each migration adds its own record to the actions."""
+    return [line.split() for line in lines if "database.migrate" not in line]
+
+
 def all_rows(old):
     return [
         {
-            table: sorted(map(repr, query(url, f"SELECT * FROM {table}")))
+            table: without_migrations(sorted(map(repr, query(url, f"SELECT * FROM {table}"))))
             for table in tables_of(url) - {"alembic_version"}
         }
         for url in old.urls
@@ -84,7 +89,8 @@ def test_looking_and_saving_migrate_nothing_and_show_what_they_show_afterwards(o
     run("migrate")
     assert revisions(old).isdisjoint(released)
     for command in looks:
-        assert run(command) == printed[command]
+        before = without_migrations(printed[command].splitlines())
+        assert without_migrations(run(command).splitlines()) == before
 
 
 def test_going_back_and_forward_again_loses_nothing(old, run):
@@ -113,5 +119,5 @@ def test_a_reader_carries_on_when_another_process_migrates(old, run, monkeypatch
         run("migrate")
         query(old.home_url, "UPDATE actions SET detail = 'in a new column'")
 
-        assert len(app.actions().actions) == len(before.actions)
+        assert len(app.actions().actions) == len(before.actions) + len(old.urls)  # and the migrations
         assert {action.detail for action in app.actions().actions} == {"in a new column"}
