@@ -38,9 +38,9 @@ from tests.support.server import Server, environment, run_cli
 # The calls that the docs name, by the attribute that holds them. Add to it when the docs do.
 CALLS = {
     "app": "draw player grant revoke_grant exchange player_file erase actions suspects export_audit check close"
-    " __enter__ __exit__",
+    " export_wins __enter__ __exit__",
     "app.wins": "page all fulfil revoke",
-    "app.campaigns": "apply_file apply_toml get pause resume close list",
+    "app.campaigns": "apply_file apply_toml conditions get pause resume close list",
     "app.code_sets": "create get void list generate generate_in_chunks import_file export",
     "app.codes": "issue check redeem hold confirm release rollback void replace history",
     "app.blocks": "add remove list import_file",
