@@ -9,7 +9,7 @@ from fairdraw.codes.messages import code_request
 from fairdraw.codes.redeem import settle_redemptions
 from fairdraw.draws.grants import grant_request
 from fairdraw.draws.messages import draw_request
-from fairdraw.errors import UnreadableCampaign
+from fairdraw.errors import InvalidDocument, UnreadableCampaign
 from tests.api.shop import Shop
 from tests.support.campaigns import CAMPAIGN, all_rows, apply, prize, settle, sql
 
@@ -77,6 +77,19 @@ def test_others_in_the_same_batch_are_served(app, wins, older):
     refused, redeemed = older.storage.write(lambda tx: settle_redemptions(tx, codes))
     assert isinstance(refused, UnreadableCampaign)
     assert redeemed.prize.campaign == "summer"
+
+
+def test_a_set_that_newer_rules_mention_is_not_redated_by_another_campaign(app):
+    apply(app)
+    apply(app, id="summer", code_sets=[{"id": "gifts"}])
+    drawing = '"drawing": {"code_set": "gifts"}, "prizes"'
+    sql(
+        app,
+        f"""UPDATE rules SET document = replace(document, '"prizes"', '{drawing}') WHERE campaign = {OURS}""",
+    )
+    with pytest.raises(InvalidDocument, match='is used by the campaign "spring"'):
+        apply(app, id="summer", code_sets=[{"id": "gifts", "expires": "2030-01-01"}])
+    assert apply(app, id="summer", name="Edited", code_sets=[{"id": "gifts"}]).changes
 
 
 def test_a_page_of_the_list_is_filled_with_the_others(app, monkeypatch):

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import or_, select
@@ -11,11 +10,13 @@ from fairdraw.campaigns.rules import Rules
 from fairdraw.codes.declare import DATES, DateChange, as_declared, date_changes, declare, spec_faults
 from fairdraw.codes.sets import CodeSet, load_sets
 from fairdraw.codes.spec import CodeSetSpec
-from fairdraw.errors import Fault
+from fairdraw.errors import Fault, UnreadableCampaign
 from fairdraw.storage import Tx, tables
 from fairdraw.storage.placements import placed_elsewhere
+from fairdraw.stored_rules import StoredRules, load_versions
 
 USERS_SHOWN_MAX = 3
+VERSIONS_A_QUERY = 20
 
 
 class Declarations:
@@ -131,7 +132,7 @@ class _Naming(Struct):
 
 
 class _SetNames(Struct):
-    """The parts of stored rules that name sets, so that rules of any format can be searched."""
+    """The parts of stored rules that name sets."""
 
     code_sets: tuple[_Declared, ...] = ()
     prizes: tuple[_Naming, ...] = ()
@@ -154,11 +155,22 @@ def _rules_that_mention(
         return
     stored, campaign = tables.rules.c, tables.campaigns.c
     mentions = or_(*(stored.document.contains(f'"{set_id}"', autoescape=True) for set_id in set_ids))
-    query = select(campaign.id, stored.version == campaign.version, stored.document).where(
+    query = select(campaign.number, stored.version, campaign.version).where(
         stored.campaign == campaign.number, campaign.id != own_id, mentions
     )
-    for campaign_id, is_current, document in tx.execute(query.execution_options(yield_per=20)):
-        yield campaign_id, is_current, sets_in(msgspec.json.decode(document, type=_SetNames))
+    is_current = {(number, version): version == latest for number, version, latest in tx.execute(query)}
+    wanted = list(is_current)
+    for first in range(0, len(wanted), VERSIONS_A_QUERY):
+        for key, rules in load_versions(tx, wanted[first : first + VERSIONS_A_QUERY]).items():
+            yield rules.campaign_id, is_current[key], _sets_used(rules, set_ids)
+
+
+def _sets_used(rules: StoredRules, suspected: Collection[str]) -> set[str]:
+    try:
+        return sets_in(rules.decode(_SetNames))
+    except UnreadableCampaign:
+        # Newer rules may use a set under a key that is not known here, so any mention counts.
+        return {set_id for set_id in suspected if f'"{set_id}"' in (rules.document or "")}
 
 
 def _news_in(spec: CodeSetSpec, before: CodeSetSpec | None) -> CodeSetSpec:
