@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import psycopg
 import pytest
 
+from fairdraw.storage.pruning import RunningTime
 from tests.api.shop import Shop, draw
 from tests.support import require
 from tests.support.daemon import wait_until
@@ -83,7 +84,10 @@ def test_sqlite_answer_waits_for_the_sync_unless_sabotaged(sabotage, sqlite_url,
     strace += ["-e", f"trace={syncs}", "-e", f"inject={syncs}:delay_exit={SYNC_DELAY_S * 10**6}"]
     with Shop(sqlite_url) as shop:
         campaign = shop.new_campaign()
+        # Neither the server's first reading of the clock nor its trial write may delay the draw.
+        shop.storage.write(RunningTime().note)
         server = serve(sqlite_url, prefix=strace, env=environment_with(sabotage, tmp_path))
+        shop.storage.write(lambda tx: None)
 
         response = draw(server.client(shop.secrets["draw"]), campaign, "alice")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import delete, insert
@@ -14,6 +15,8 @@ from fairdraw.storage.tables import counters
 
 log = get_logger(__name__)
 
+COMMIT_WAIT_S = 5
+
 
 class WriteProbe:
     """Commits a trial write when asked. One trial answers all who ask for a while, since anyone may ask."""
@@ -24,19 +27,22 @@ class WriteProbe:
         self._thread = ThreadPoolExecutor(1, "fairdraw-probe")
         self._outcome = Snapshot(lambda: loop.run_in_executor(self._thread, self._try))
         self._could_write = True
+        self._committing_since: float | None = None
 
     async def can_write(self) -> bool:
         try:
             return await self._outcome.recent()
         except Busy:  # the trial is still waiting, and logs its cause when it ends
-            return False
+            # A slow disk still takes writes, so a trial that has its lock is given longer.
+            since = self._committing_since
+            return self._could_write and since is not None and time.monotonic() - since < COMMIT_WAIT_S
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     def _try(self) -> bool:
         try:
-            self._storage.write(_write_and_undo)
+            self._storage.write(self._trial)
         except Busy as error:
             if self._could_write:
                 log.error("this server is not ready, since it cannot write", cause=str(error))
@@ -45,7 +51,13 @@ class WriteProbe:
             if not self._could_write:
                 log.info("this server can write again")
             self._could_write = True
+        finally:
+            self._committing_since = None
         return self._could_write
+
+    def _trial(self, tx: Tx) -> None:
+        _write_and_undo(tx)
+        self._committing_since = time.monotonic()
 
 
 def _write_and_undo(tx: Tx) -> None:
