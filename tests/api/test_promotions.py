@@ -150,3 +150,18 @@ def test_guessers_of_pack_codes_are_slowed_by_address_with_a_token_or_a_key(shop
     at_till = {"code": first, "user_id": mistyping[1], "client": {"ip": "198.51.100.1"}}
     for route in ("codes/check", "holds", "redemptions"):
         assert refusal(shop.admin.post(f"/v1/{route}", json=at_till)) == (429, "rate_limited")
+
+
+def test_guesses_at_pack_codes_are_not_counted_against_a_campaigns_gateway(shop):
+    packs = shop.code_sets.create(new_id()).id
+    exchanges = f'[[exchanges]]\ncode_set = "{packs}"'
+    campaign = shop.new_campaign(limits=exchanges, guards='gateways = ["198.51.100.64/26"]')
+
+    def exchange(player, code):
+        headers = as_player(campaign, player) | {"X-Forwarded-For": "198.51.100.70"}
+        path = f"/v1/campaigns/{campaign}/exchanges"
+        return shop.anonymous.post(path, json={"code": code}, headers=headers).status_code
+
+    mistyping = [new_id() for _ in range(shop.settings.guesses_per_address)]
+    assert {exchange(player, "000000000000") for player in mistyping} == {404}
+    assert exchange(mistyping[0], shop.codes.issue(packs)[0]) == 200

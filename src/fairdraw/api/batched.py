@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from fairdraw.actions import Caller
-from fairdraw.api.players import Client, DrawBody, Player, admit_reader, draw
+from fairdraw.api.players import Client, DrawBody, Player, admit_reader, draw, listing_of
 from fairdraw.api.wire import decode_body, idempotency_key
 from fairdraw.api.worker import Worker
 from fairdraw.codes.guesses import TOKEN_KEY_ID
@@ -97,6 +97,8 @@ async def _exchange(
         caller = Caller(who.id, once)
         user_id = body.user_id or ""
         address = body.client.address() if body.client else None
+    if address and (await listing_of(worker, campaign_id)).policy.is_gateway(address):
+        address = None  # a crowd shares it, so its misses are no one guesser's
     request = exchange_request(worker.app.settings, caller, campaign_id, user_id, body.code, address)
     lane = await worker.lane_at(("campaign", campaign_id))
     return await lane.batcher.submit(worker.app.settle_grants, request)
