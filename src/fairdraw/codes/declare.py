@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import insert, update
 
-from fairdraw.actions import SideEffect
+from fairdraw.actions import Action, SideEffect
 from fairdraw.codes.sets import CodeSet
 from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.errors import Fault
@@ -16,6 +16,8 @@ from fairdraw.storage.tables import code_sets
 from fairdraw.times import from_ms, to_ms
 
 DATES = ("valid_from", "expires", "timezone")  # all that can change in a set
+
+_REDATE = "code_set.redate"
 
 
 class DateChange(NamedTuple):
@@ -42,7 +44,15 @@ def date_changes(old: CodeSet, new: CodeSet) -> list[DateChange]:
 
 def redating(set_id: str, changes: Iterable[str]) -> SideEffect:
     """The record of a change of dates, whichever way it was made."""
-    return SideEffect("code_set.redate", set_id, "; ".join(changes))
+    return SideEffect(_REDATE, set_id, "; ".join(changes))
+
+
+def latest_redating(set_id: str, newest_first: Iterable[Action]) -> list[str]:
+    """The changes in a set's latest `redating`, if these actions hold one."""
+    for action in newest_first:
+        if action.operation == _REDATE and action.target == set_id and action.detail:
+            return action.detail.split("; ")
+    return []
 
 
 def spec_faults(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> list[Fault]:

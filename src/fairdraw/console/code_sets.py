@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from litestar import Response, get, post
 from litestar.params import QueryParameter
+from msgspec.structs import replace
 
 from fairdraw.api.downloads import SHEET_TYPES, download, long_job
 from fairdraw.api.routes.base import After, AnyRequest, PathId, body_within, worker_of
-from fairdraw.codes.declare import DATES
+from fairdraw.codes.declare import DATES, latest_redating
 from fairdraw.codes.set_service import PAGE_SIZE
 from fairdraw.codes.views import CodeSetView
 from fairdraw.console.pages import redirect
@@ -63,10 +64,17 @@ async def _sets_page(
 
 @get("/console/code-sets/{id:str}", **signed_in("read"))
 async def show_set(
-    request: AnyRequest, id: PathId, stored: Annotated[int, QueryParameter()] = 0
+    request: AnyRequest,
+    id: PathId,
+    stored: Annotated[int, QueryParameter()] = 0,
+    redated: Annotated[bool, QueryParameter()] = False,
 ) -> Response[bytes]:
     worker = worker_of(request)
-    return _set_page(request, await worker.call(worker.app.code_sets.get, id), {}, {}, stored)
+    view = await worker.call(worker.app.code_sets.get, id)
+    if redated:
+        recent = await worker.call(worker.app.actions)
+        view = replace(view, changes=latest_redating(view.id, recent.actions))
+    return _set_page(request, view, {}, {}, stored)
 
 
 @post("/console/code-sets/{id:str}", **signed_in())
@@ -79,7 +87,9 @@ async def change_dates(request: AnyRequest, id: PathId) -> Response[bytes]:
         changed = await worker.call(sets.declare, {"id": id, **dates}, caller=session_of(request).caller())
     except InvalidDocument as error:
         return _set_page(request, view, form, dict(error.faults))
-    return _set_page(request, changed, {}, {})
+    if changed.changes:
+        return redirect(f"/console/code-sets/{view.id}?redated=1")
+    return redirect(f"/console/code-sets/{view.id}")
 
 
 def _set_page(
