@@ -18,6 +18,7 @@ def test_support_call_from_grant_to_erasure(run, app, clock, tmp_path):
     assert "fulfilled" in run("wins", "fulfil", win, "--note", "parcel 7").out
     assert "parcel 7" in run("player", "show", "alice").out
     assert "revoked" in run("wins", "revoke", win, "--reason", "fraud").out
+    assert "nothing was restocked" in run("wins", "revoke", win, "--reason", "fraud", "--restock").err
     assert run("wins", "export", CAMPAIGN, "-o", "wins.csv").code == 0
     assert "alice" in (tmp_path / "wins.csv").read_text()
     assert run("wins", "export", CAMPAIGN, "--prize", "car")[:2] == (1, "")

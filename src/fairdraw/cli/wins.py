@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
+from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, warn
 from fairdraw.draws.wins import Win, WinStatus
 from fairdraw.sheets import SheetFormat
 
@@ -72,6 +72,8 @@ def revoke(id: str, /, *, reason: str, restock: bool = False, common: Common = D
     with common.open() as fairdraw:
         win = fairdraw.wins.revoke(id, reason, restock=restock)
     common.show(win, wins_table([win]))
+    if restock and not win.restocked:
+        warn(["nothing was restocked, since this win was revoked before; raise the prize's stock instead"])
 
 
 def wins_table(wins: list[Win]) -> str:
