@@ -99,6 +99,15 @@ def test_each_step_in_the_history_names_its_own_key(either):
     assert steps(new) == ["issued desk", "voided manager"]
 
 
+def test_a_code_of_a_voided_set_names_the_key_that_first_voided_the_set(either):
+    code = new_code(either)
+    set_id = either.codes.check(code).code_set
+    either.code_sets.void(set_id, caller=Caller("manager"))
+    either.code_sets.void(set_id, caller=Caller("too-late"))
+    last = either.codes.history(code).events[-1]
+    assert (last.event, last.key_id) == ("voided", "manager")
+
+
 def test_a_hold_made_while_the_clock_was_ahead_binds_no_one_afterwards(plain, clock):
     code = new_code(plain)
     clock.advance(days=365)

@@ -123,8 +123,10 @@ class CodeSets:
 
         def work(tx: Tx) -> CodeSetView:
             code_set = load_set(tx, set_id, lock=True)
-            code_set.voided_ms = code_set.voided_ms or tx.now_ms()
-            tx.execute(update(code_sets).where(code_sets.c.id == set_id).values(voided_ms=code_set.voided_ms))
+            if code_set.voided_ms is None:
+                code_set.voided_ms = tx.now_ms()
+                change = update(code_sets).values(voided_ms=code_set.voided_ms, voided_by=caller.key_id)
+                tx.execute(change.where(code_sets.c.id == set_id))
             return view_of(tx, code_set)
 
         return perform(self._databases.of_set(set_id), caller, ("code_set.void", set_id), work, CodeSetView)

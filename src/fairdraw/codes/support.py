@@ -19,7 +19,7 @@ from fairdraw.codes.sets import State
 from fairdraw.codes.supply import available, hand_out
 from fairdraw.errors import Held, NotYetValid, WrongSet
 from fairdraw.storage import Tx
-from fairdraw.storage.tables import codes, uses
+from fairdraw.storage.tables import code_sets, codes, uses
 from fairdraw.times import from_ms
 
 USES_PAGE = 200
@@ -79,10 +79,8 @@ def history(tx: Tx, account: Account, before: int | None) -> CodeHistory:
             CodeEvent(from_ms(at_ms, zone), kind, use.id, use.reference, use.user_id, key_id)
             for at_ms, kind, key_id in _steps(use, now_ms)
         ]
-    if voided_ms := code.voided_ms or (code.state is not State.REDEEMED and account.code_set.voided_ms):
-        ending: Kind = "replaced" if code.replaced_by else "voided"
-        at = from_ms(voided_ms, zone)
-        events.append(CodeEvent(at, ending, key_id=code.voided_by, reason=code.void_reason))
+    if ending := _ending(tx, account):
+        events.append(ending)
     return CodeHistory(
         status=status(tx, account),
         user_id=code.user_id,
@@ -102,6 +100,21 @@ def _steps(use: Use, now_ms: int) -> Iterator[tuple[int, Kind, str | None]]:
         yield use.redeemed_ms, "redeemed", use.key_id if use.held_ms is None else use.confirmed_by
     if use.undone_ms is not None:
         yield use.undone_ms, "released" if use.status == "released" else "rolled_back", use.undone_by
+
+
+def _ending(tx: Tx, account: Account) -> CodeEvent | None:
+    """The step that voided a code, on its own or with its whole set."""
+    code = account.code
+    code_set = account.code_set
+    if code.voided_ms is not None:
+        kind: Kind = "replaced" if code.replaced_by else "voided"
+        at = from_ms(code.voided_ms, code_set.zone)
+        return CodeEvent(at, kind, key_id=code.voided_by, reason=code.void_reason)
+    if code_set.voided_ms is not None and code.state is not State.REDEEMED:
+        voided_by = select(code_sets.c.voided_by).where(code_sets.c.number == code_set.number)
+        at = from_ms(code_set.voided_ms, code_set.zone)
+        return CodeEvent(at, "voided", key_id=tx.execute(voided_by).scalar_one())
+    return None
 
 
 def void(tx: Tx, account: Account, key_id: str, reason: str | None) -> None:

@@ -121,6 +121,7 @@ code_sets = Table(
     _required("issued", BigInteger),
     _required("redeemed", BigInteger),
     _required("voided", BigInteger),
+    Column("voided_by", Text),  # the id of the key that voided the whole set
     CheckConstraint("ready >= 0 AND issued >= 0 AND redeemed >= 0 AND voided >= 0", name="counts"),
 )
 

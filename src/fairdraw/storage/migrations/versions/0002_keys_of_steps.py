@@ -14,6 +14,7 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("codes", sa.Column("issued_by", sa.Text()))
     op.add_column("codes", sa.Column("voided_by", sa.Text()))
+    op.add_column("code_sets", sa.Column("voided_by", sa.Text()))
     op.add_column("uses", sa.Column("confirmed_by", sa.Text()))
     op.add_column("uses", sa.Column("undone_by", sa.Text()))
     op.add_column("actions", sa.Column("detail", sa.Text()))
