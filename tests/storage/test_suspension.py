@@ -84,6 +84,7 @@ def test_a_server_is_ready_under_load_and_not_while_another_process_keeps_the_lo
         answer = stranger.get("/readyz")
         assert refusal(answer) == (503, "busy")
         assert "cannot write" in answer.text and "fairdraw.db" not in answer.text
+        assert server.log().count("trial write is waiting") == 1, "the lock may be freed before it fails"
         assert stranger.get("/healthz").status_code == 200
         wait_until(lambda: "cannot write" in server.log(), "the cause in the log")
         assert "database is locked" in server.log()

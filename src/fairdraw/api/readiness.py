@@ -28,19 +28,34 @@ class WriteProbe:
         self._outcome = Snapshot(lambda: loop.run_in_executor(self._thread, self._try))
         self._could_write = True
         self._committing_since: float | None = None
+        self._wait_logged = False
 
     async def can_write(self) -> bool:
         try:
             return await self._outcome.recent()
-        except Busy:  # the trial is still waiting, and logs its cause when it ends
+        except Busy:  # the trial is still waiting
             # A slow disk still takes writes, so a trial that has its lock is given longer.
             since = self._committing_since
-            return self._could_write and since is not None and time.monotonic() - since < COMMIT_WAIT_S
+            if since is not None and time.monotonic() - since < COMMIT_WAIT_S:
+                return self._could_write
+            self._log_wait()
+            return False
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
+    def _log_wait(self) -> None:
+        """Say once what this trial waits for, since it may yet succeed, or never end."""
+        if self._wait_logged or not self._could_write:
+            return
+        self._wait_logged = True
+        cause = "a lock or a connection"
+        if self._committing_since is not None:
+            cause = "the disk or a synchronous standby"
+        log.warning("this server is not ready, since its trial write is waiting", waits_for=cause)
+
     def _try(self) -> bool:
+        self._wait_logged = False
         try:
             self._storage.write(self._trial)
         except Busy as error:
