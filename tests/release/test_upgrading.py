@@ -113,6 +113,17 @@ def test_going_back_and_forward_again_loses_nothing(old, run):
     run("check")
 
 
+def test_the_table_that_the_first_releases_move_refuses_is_made_again(old, run):
+    [released] = revisions(old)
+    run("migrate")
+    run(f"migrate --to {released}")
+    query(old.home_url, "DROP TABLE clock_readings")
+
+    run("migrate")
+
+    assert query(old.home_url, "SELECT count(*) FROM clock_readings")[0][0] == 0
+
+
 def test_a_reader_carries_on_when_another_process_migrates(old, run, monkeypatch):
     with old.open(monkeypatch) as app:
         before = app.actions()

@@ -8,7 +8,7 @@ from sqlalchemy import inspect, text
 
 from fairdraw.errors import Busy, InvalidRequest, SetupError
 from fairdraw.storage.backend import VERSION_TABLE
-from fairdraw.storage.tables import metadata
+from fairdraw.storage.tables import clock_readings, metadata
 
 if TYPE_CHECKING:
     from fairdraw.storage.transactions import Storage, Tx
@@ -98,6 +98,8 @@ def upgrade(tx: "Tx") -> None:
             if refusal := refusal_of(built_for, tx.backend.label):
                 raise SetupError(refusal)
             _stamp(tx, built_for)
+            # The first release's `move` tells its user to drop this table.
+            clock_readings.create(tx.connection, checkfirst=True)
 
     # Alembic takes longer to import than most commands take to run.
     from alembic import command
