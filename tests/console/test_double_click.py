@@ -202,6 +202,30 @@ def test_a_second_click_does_nothing_after_any_action(visit, shop, phone):
     assert missed == {"/play/{id:str}/qr"}, "add the new action to a tour"
 
 
+def test_a_list_says_why_it_takes_no_click_until_the_pointer_moves(visit, shop, phone):
+    campaign, operator = shop.new_campaign(), Operator(visit, phone)
+    for player in "abc":
+        shop.draw(campaign, player)
+    page = operator.page
+    page.goto(f"/console/campaigns/{campaign}/wins?status=pending")
+    box = operator.control("Fulfil").bounding_box()
+    x, y = box["x"] + 10, box["y"] + 10
+    with page.expect_event("load"):
+        page.mouse.click(x, y)
+    hint = page.get_by_text("Move the pointer")
+
+    page.mouse.click(x, y)
+    expect(hint).to_have_count(0)  # a double click needs no word
+    page.clock.run_for(SHIELD_MS)
+    page.mouse.click(x, y)
+    expect(hint).to_be_in_viewport(ratio=1)
+
+    page.mouse.move(x + 5, y)
+    expect(hint).to_have_count(0)
+    assert page.evaluate(CONTROL_AT, [x, y]) == "Fulfil"
+    assert len(operator.posts) == 1
+
+
 def test_double_clicking_redeem_redeems_once(visit, shop, phone):
     code = shop.codes.issue(shop.code_sets.create(new_id(), uses=3).id)[0]
     page = visit("/redeem", "redeem", phone=phone)

@@ -19,6 +19,9 @@
   const lower = (shield, { x, y, inList }) => {
     setTimeout(() => {
       if (!inList) return shield.remove();
+      const hint = Object.assign(document.createElement("p"), { className: "notice warn", role: "status" });
+      hint.textContent = "The list may have changed. Move the pointer to click again.";
+      shield.onclick = () => shield.append(hint);
       const watch = new AbortController();
       const remove = () => {
         shield.remove();
