@@ -134,6 +134,20 @@ def test_a_clock_that_is_behind_for_a_while_costs_no_answer_and_no_block(app, cl
     assert is_blocked(app, "a")
 
 
+def test_a_step_back_within_a_stop_shortens_a_new_block_by_that_step_at_most(app, clock, server):
+    clock.advance(days=7)  # no server runs
+    kept(app, server)
+    block(app, clock, "a", days=10)
+    clock.advance(days=-2)
+    kept(app, server)
+    clock.advance(days=2)
+
+    clock.advance(days=8, seconds=-1)
+    assert is_blocked(app, "a")
+    clock.advance(seconds=1)
+    assert not is_blocked(app, "a")
+
+
 def test_what_was_written_a_year_ahead_lasts_its_usual_time(app, clock, server):
     clock.advance(days=365)
     fill(app, clock)
