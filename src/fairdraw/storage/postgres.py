@@ -184,7 +184,7 @@ class Postgres:
             statements = [_BEGIN_WRITE]
         else:
             held = [_HOLD_REVISION] if checked else []
-            statements = [_BEGIN_READ, *held, *stand_ins, "SET TRANSACTION READ ONLY"]
+            statements = [_BEGIN_READ, *held, *stand_ins, "SET LOCAL transaction_read_only = on"]
         if not checked:
             driver.execute(";".join(statements))
             return None
