@@ -19,7 +19,7 @@ from bench.options import BenchError, Options
 from bench.report import table
 from bench.rounds import RATE, alternate
 from bench.wrk import Wrk
-from fairdraw.api.http.listener import Listener
+from fairdraw.server.http.listener import Listener
 from tests.support.daemon import Daemon
 
 ENGINE_BATCH = 150

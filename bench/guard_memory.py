@@ -10,8 +10,8 @@ from pathlib import Path
 from bench.options import BenchError, Options
 from bench.report import table, verdict
 from fairdraw.draws.guarded import MEGABYTE
-from fairdraw.guards.rules import GuardRules
 from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.rules.guards import GuardRules
 from fairdraw.settings import load_settings
 
 SAMPLES = 200

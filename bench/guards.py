@@ -13,7 +13,7 @@ from bench.report import table, verdict
 from bench.rounds import RATE, alternate, median_ratio
 from bench.wrk import Wrk
 from fairdraw import Fairdraw
-from fairdraw.guards.addresses import range_text
+from fairdraw.values.addresses import range_text
 from tests.support.programs import find_program
 from tests.support.redis import Redis
 

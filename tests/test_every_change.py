@@ -13,10 +13,10 @@ from litestar.routes import HTTPRoute
 
 from fairdraw import Fairdraw, cli
 from fairdraw.api.framework import build_framework
-from fairdraw.console.site import build_site
-from tests.console.signing_in import sign_in
+from fairdraw.web.site import build_site
 from tests.release.pinned import query
 from tests.support.server import Server
+from tests.web.signing_in import sign_in
 
 CHANGE_NOTHING = {
     "GET": """/v1/actions /v1/blocks /v1/campaigns /v1/campaigns/{id} /v1/campaigns/{id}/audit

@@ -4,7 +4,7 @@ from bench.options import Options
 from bench.report import table, verdict
 from bench.traffic.kinds import PEOPLE, RUN_MAX, RUN_MIN, SCRIPTS
 from bench.traffic.replay import mix, replay
-from fairdraw.guards.rules import GuardRules
+from fairdraw.rules.guards import GuardRules
 
 SEED = 2  # thresholds are tuned on seed 1, never on this one
 GROUPS = 2_000

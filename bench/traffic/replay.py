@@ -8,9 +8,9 @@ from random import Random
 from bench.traffic.kinds import PEOPLE, SCRIPTS, Request
 from fairdraw.errors import RateLimited
 from fairdraw.guards.bots import judge
-from fairdraw.guards.rules import GuardRules
 from fairdraw.guards.suspects import VERDICTS_TO_BLOCK
 from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.rules.guards import GuardRules
 
 START_MS = 1_800_000_000_000
 ARRIVALS_S = 1_800

@@ -7,35 +7,35 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from fairdraw.actions import LOCAL, ActionPage, Caller, list_actions, perform, record_alone
+from fairdraw.access.actions import LOCAL, ActionPage, Caller, list_actions, perform, record_alone
+from fairdraw.access.keys import Keys
 from fairdraw.audit.check import CheckReport, check
 from fairdraw.audit.export import Exported, export_audit
 from fairdraw.cache.redis import SharedCache
+from fairdraw.campaigns.rules_cache import Games
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.campaigns.service import Campaigns
-from fairdraw.campaigns.vault import Vault
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.service import Codes
 from fairdraw.codes.set_service import CodeSets
-from fairdraw.draws.games import Games
 from fairdraw.draws.grant_rows import Grant
 from fairdraw.draws.grants import exchange_request, grant_request, revoke_grant, settle_grants
 from fairdraw.draws.guarded import GuardedDraws
-from fairdraw.draws.history import player_view
 from fairdraw.draws.messages import Draw, PlayerView, draw_request
-from fairdraw.draws.people import Erased, PlayerFile, erase, player_file
-from fairdraw.draws.settle import settle_draws
-from fairdraw.draws.win_export import without_code, write_wins
-from fairdraw.draws.wins import Wins, WinStatus
+from fairdraw.draws.transaction import settle_draws
 from fairdraw.events.service import Events
-from fairdraw.fields import check_label
+from fairdraw.files.sheets import Output, SheetFormat
 from fairdraw.guards.blocks import Blocks, subject_of
 from fairdraw.guards.suspects import SuspectPage, list_suspects
-from fairdraw.keys import Keys
+from fairdraw.players.history import player_view
+from fairdraw.players.personal_data import Erased, PlayerFile, erase, player_file
 from fairdraw.settings import Settings, load_settings
-from fairdraw.sheets import Output, SheetFormat
-from fairdraw.storage.batcher import settle_alone
+from fairdraw.storage.batches import settle_alone
 from fairdraw.storage.databases import Databases
-from fairdraw.times import Clock
+from fairdraw.values.fields import check_label
+from fairdraw.values.times import Clock
+from fairdraw.wins.export import without_code, write_wins
+from fairdraw.wins.service import Wins, WinStatus
 
 
 class Fairdraw:

@@ -9,10 +9,10 @@ import pytest
 from fairdraw import Fairdraw, FairdrawError
 from fairdraw.api import players
 from fairdraw.api.wire import problem
-from fairdraw.api.worker import Worker
-from fairdraw.campaigns.directory import Directory
+from fairdraw.campaigns.campaign_cache import Directory
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.draws.messages import NOT_DRAWN
+from fairdraw.server.worker import Worker
 from fairdraw.settings import Settings
 from tests.support.campaigns import CAMPAIGN, apply, outcome, outcomes
 
@@ -57,7 +57,7 @@ def campaign_locked(app):
 def test_shed_request_spends_nothing_and_one_in_flight_is_never_not_drawn(
     postgres_url, monkeypatch, when_busy
 ):
-    monkeypatch.setattr("fairdraw.storage.batcher.TRANSACTION_WAIT_S", 0.5)
+    monkeypatch.setattr("fairdraw.server.batcher.TRANSACTION_WAIT_S", 0.5)
 
     async def scenario():
         async with working(postgres_url, queue_max=2, queue_wait_ms=100) as worker:

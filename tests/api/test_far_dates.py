@@ -5,9 +5,9 @@ from datetime import datetime
 import pytest
 
 from fairdraw.guards.blocks import NewBlock, store_blocks
-from fairdraw.times import to_ms
+from fairdraw.values.times import to_ms
 from tests.api.shop import campaign_toml, new_id, refusal
-from tests.console.signing_in import sign_in
+from tests.web.signing_in import sign_in
 
 PAST_THE_END = "9999-12-31T23:59:59-05:00"
 FAR = [PAST_THE_END, "0001-01-01T00:00:00+05:00", "0001-01-01T00:00:00Z"]

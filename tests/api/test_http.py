@@ -11,10 +11,10 @@ from itertools import pairwise
 import pytest
 import uvloop
 
-from fairdraw.api.http import connection, listener
-from fairdraw.api.http.listener import Listener
 from fairdraw.api.wire import problem
 from fairdraw.errors import FairdrawError
+from fairdraw.server.http import connection, listener
+from fairdraw.server.http.listener import Listener
 
 BODY_MAX = 1_000_000
 UNSENT_MAX = 10_000_000

@@ -11,7 +11,7 @@ import zipfile
 import msgspec
 import pytest
 
-from fairdraw.campaigns.file import parse_rules
+from fairdraw.rules.file import parse_rules
 from tests.api.shop import new_id
 
 PACKAGE = "generated_client"

@@ -10,11 +10,11 @@ import pytest
 from litestar.routes import HTTPRoute
 
 from fairdraw.api.framework import build_framework
-from fairdraw.console.session import COOKIE
-from fairdraw.console.site import build_site
+from fairdraw.web.session import COOKIE
+from fairdraw.web.site import build_site
 from tests.api.shop import TOKEN_SECRET, Shop, as_player, campaign_toml, draws, new_id
-from tests.console.signing_in import sign_in
 from tests.support.daemon import wait_until
+from tests.web.signing_in import sign_in
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Litestar's own
     FRAMEWORK = build_framework(None, build_site(demo=False))

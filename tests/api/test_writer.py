@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from fairdraw import Fairdraw
-from fairdraw.api.writer import handle
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import OutcomeUnknown
+from fairdraw.server.writer import handle
 from fairdraw.settings import Settings
 from tests.support.campaigns import CAMPAIGN, apply, prize
 from tests.support.daemon import live_processes, wait_until
@@ -88,7 +88,7 @@ def test_a_dead_worker_is_replaced_and_no_writer_outlives_its_worker(sqlite_url,
 
 def test_a_stuck_writer_is_ended(sqlite_url, key, serve, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "from fairdraw.api.writer import handle; handle.ANSWER_WAIT_S = 1"
+        "from fairdraw.server.writer import handle; handle.ANSWER_WAIT_S = 1"
     )
     server = serve(sqlite_url, env=ON | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])})
     os.kill(writer := pid_of(server, "a writer is ready"), signal.SIGSTOP)

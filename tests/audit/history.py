@@ -8,7 +8,7 @@ from hashlib import sha256
 from fairdraw import Draw
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import InvalidDocument
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 from tests.support.campaigns import CAMPAIGN, STICKER, apply, players, prize, settle
 
 STEPS = ["draw"] * 14 + ["grant"] * 4 + ["edit", "revoke_win", "supply"] * 2 + ["pause", "refund", "erase"]

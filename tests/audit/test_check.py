@@ -1,7 +1,7 @@
 import pytest
 
 from fairdraw.audit import stored_log
-from fairdraw.draws import decide
+from fairdraw.rules import decide
 from tests.support.campaigns import CAMPAIGN, STICKER, apply, draw_batch, players, prize, sql
 
 LAST_DRAW = "(SELECT max(id) FROM draws)"

@@ -8,8 +8,8 @@ import pytest
 
 from fairdraw import Fairdraw, verify_audit
 from fairdraw.audit.verify import LINE_BYTES_MAX, SPACE_BYTES_MAX
-from fairdraw.campaigns import schedules
 from fairdraw.errors import AuditFailed
+from fairdraw.rules import schedules
 from tests.audit.history import apply_every_key, bodies_of, entries_of, rechained
 from tests.support.campaigns import CAMPAIGN, draw_batch, players
 from tests.support.clock import Clock

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from fairdraw.audit.verify import verify_audit
-from fairdraw.campaigns.schedules import Plan
-from fairdraw.draws.decide import Game
+from fairdraw.rules.decide import Game
+from fairdraw.rules.schedules import Plan
 from tests.audit import second_verifier
 from tests.audit.history import bodies_of, rechained
 from tests.support.campaigns import prize, rules

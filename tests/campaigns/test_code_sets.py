@@ -7,7 +7,7 @@ from threading import Barrier, Event
 import pytest
 
 from fairdraw import Fairdraw
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.errors import InvalidDocument
 from fairdraw.settings import Settings

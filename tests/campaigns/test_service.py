@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairdraw import Fairdraw
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.errors import InvalidDocument, InvalidRequest, KeyReused, NotFound, NotOpen, StaleVersion
 from tests.support.campaigns import (
     CAMPAIGN,

@@ -3,10 +3,10 @@
 import pytest
 from sqlalchemy import event
 
-from fairdraw.campaigns.directory import Directory
+from fairdraw.campaigns.campaign_cache import Directory
 from fairdraw.errors import FairdrawError
 from fairdraw.forecast import forecast
-from fairdraw.times import system_clock
+from fairdraw.values.times import system_clock
 from tests.support.campaigns import CAMPAIGN, apply, draw_batch, outcomes, players, prize, rules
 
 MUG = prize(code_set="gifts", stock=100)

@@ -11,7 +11,7 @@ from fairdraw import Fairdraw
 from fairdraw.events.stream import STREAM, StreamSender
 from fairdraw.operations.doctor.redis import examine_redis
 from fairdraw.settings import Settings
-from fairdraw.times import system_clock
+from fairdraw.values.times import system_clock
 from tests.events.inbox import wait_for_backlog
 from tests.guards.gate import Gate
 from tests.support.campaigns import CAMPAIGN, apply, rules

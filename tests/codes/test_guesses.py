@@ -1,6 +1,6 @@
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.codes.guesses import TOKEN_KEY_ID
-from fairdraw.guards.addresses import parse_address
+from fairdraw.values.addresses import parse_address
 from tests.codes.till import UNKNOWN, ask, batch, new_code, verdicts
 from tests.support.campaigns import players
 

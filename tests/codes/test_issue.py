@@ -1,4 +1,4 @@
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.codes.issue import issue_request
 from tests.codes.till import SET, counts, from_threads, new_code, refill, refused, verdicts
 from tests.support.campaigns import sql

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from fairdraw import Fairdraw
-from fairdraw.actions import LOCAL, Caller
-from fairdraw.codes import ledger, redeem, sets
+from fairdraw.access.actions import LOCAL, Caller
+from fairdraw.codes import locked_codes, redeem, sets
 from fairdraw.codes.messages import use_request
 from fairdraw.storage import BatchChange, BatchQuery
 from tests.codes.till import SET, ask, batch, counts, from_threads, new_code, refused, verdicts
@@ -188,8 +188,8 @@ def test_without_the_lock_only_the_conditional_writes_stop_a_second_redemption(
     )
     guards = {"_SPEND": "AND codes.uses_left = r.uses_before", "_STORE_USES": "WHERE uses.tag = excluded.tag"}
     for name, guard in () if guarded else guards.items():
-        change = getattr(ledger, name)
-        monkeypatch.setattr(ledger, name, BatchChange(without(change, guard), **change._columns))
+        change = getattr(locked_codes, name)
+        monkeypatch.setattr(locked_codes, name, BatchChange(without(change, guard), **change._columns))
     save, answers = redeem._Till.save, []
 
     def overtaken(till):

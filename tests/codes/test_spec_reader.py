@@ -1,9 +1,8 @@
 import pytest
 
-from fairdraw.codes.spec import CodeSetSpec
-from fairdraw.codes.spec_reader import parse_code_set, read_code_set
 from fairdraw.errors import InvalidDocument
-from fairdraw.fields import Table
+from fairdraw.rules.code_sets import CodeSetSpec, parse_code_set, read_code_set
+from fairdraw.values.fields import Table
 
 
 def test_what_is_left_out_stays_unset():

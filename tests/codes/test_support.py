@@ -1,7 +1,7 @@
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.messages import use_request
-from fairdraw.storage.batcher import settle_alone
+from fairdraw.storage.batches import settle_alone
 from tests.codes.till import SET, ask, batch, counts, new_code, refill, refused
 from tests.support.campaigns import CAMPAIGN, apply, prize
 

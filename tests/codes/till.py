@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairdraw import FairdrawError
-from fairdraw.actions import LOCAL
+from fairdraw.access.actions import LOCAL
 from fairdraw.codes.messages import code_request
 from fairdraw.codes.redeem import settle_redemptions
 

@@ -11,8 +11,8 @@ import httpx
 import jwt
 import pytest
 
-from fairdraw.console.session import COOKIE
-from fairdraw.sessions import csrf_token
+from fairdraw.access.sessions import csrf_token
+from fairdraw.web.session import COOKIE
 from tests.api.shop import Shop, draw, draws, read_raw, refusal, send_raw
 from tests.support.daemon import Daemon, wait_until
 from tests.support.programs import require

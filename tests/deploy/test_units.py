@@ -14,7 +14,7 @@ import msgspec
 import pytest
 import yaml
 
-from fairdraw.api.server import CONNECTIONS_MAX, SHUTDOWN_WAIT_S
+from fairdraw.api.serve import CONNECTIONS_MAX, SHUTDOWN_WAIT_S
 from fairdraw.settings import Settings
 from tests.api.shop import Shop, draw
 from tests.deploy.test_nginx import CONFIGURATION, Nginx

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.draws import grants
 from fairdraw.errors import (
     AlreadyRedeemed,
@@ -15,7 +15,7 @@ from fairdraw.errors import (
     UnknownCode,
     WrongSet,
 )
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 from tests.guards.gate import Gate
 from tests.support.campaigns import CAMPAIGN, all_rows, apply, draw_batch, draw_from_threads, outcomes, rules
 

@@ -5,7 +5,7 @@ import pytest
 
 from fairdraw import Fairdraw
 from fairdraw.campaigns import records
-from fairdraw.draws import settle
+from fairdraw.draws import transaction
 from tests.support.campaigns import (
     CAMPAIGN,
     apply,
@@ -60,7 +60,7 @@ def unlocked(postgres_url, clock, monkeypatch):
 
 def race(app, monkeypatch, first, rival):
     """The rival commits between the first's reads and its writes. Gives the answers and the tries."""
-    decide, tries, answers = settle.decide, [], []
+    decide, tries, answers = transaction.decide, [], []
 
     def overtaken(*args):
         tries.append(args)
@@ -68,7 +68,7 @@ def race(app, monkeypatch, first, rival):
             answers.extend(draw_batch(app, [rival]))
         return decide(*args)
 
-    monkeypatch.setattr(settle, "decide", overtaken)
+    monkeypatch.setattr(transaction, "decide", overtaken)
     answers.extend(draw_batch(app, [first]))
     return outcomes(answers), len(tries)
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairdraw.errors import NotFound
-from fairdraw.events import courier, deliveries, feed, reports, roster, upkeep
+from fairdraw.events import deliveries, feed, pruning, receiver_cache, reports, senders
 from fairdraw.events.outbox import Event, announce
 from tests.events.inbox import count_rows, hang, wait_for_backlog
 from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players, prize
@@ -68,7 +68,7 @@ def test_a_row_that_commits_after_a_higher_one_is_not_skipped(app, inbox, delive
 
 @on_sqlite
 def test_a_new_receiver_gets_the_very_next_event(app, new_inbox, deliver, monkeypatch):
-    monkeypatch.setattr(roster, "FRESH_S", 3600)
+    monkeypatch.setattr(receiver_cache, "FRESH_S", 3600)
     old, new = new_inbox(), new_inbox()
     app.events.add_webhook(old.url)
     deliver(app)
@@ -110,7 +110,7 @@ def test_an_event_backs_off_fails_and_is_resent_under_its_id(app, new_inbox, del
 
 
 def test_a_receiver_that_is_down_is_spared_and_then_gets_its_backlog(app, new_inbox, deliver, monkeypatch):
-    monkeypatch.setattr(courier, "PROBE_PAUSE_S_MIN", 0.3)
+    monkeypatch.setattr(senders, "PROBE_PAUSE_S_MIN", 0.3)
     inbox = new_inbox(503)
     receiver = app.events.add_webhook(inbox.url)
     apply(app)
@@ -129,7 +129,7 @@ def test_a_receiver_that_is_down_is_spared_and_then_gets_its_backlog(app, new_in
 def test_a_dead_receivers_events_all_fail_in_time_and_are_paged(app, new_inbox, deliver, clock, monkeypatch):
     monkeypatch.setattr(reports, "PAGE_SIZE", 40)
     monkeypatch.setattr(deliveries, "CHUNK", 25)
-    monkeypatch.setattr(courier, "PROBE_PAUSE_S_MIN", 60)
+    monkeypatch.setattr(senders, "PROBE_PAUSE_S_MIN", 60)
     receiver = app.events.add_webhook(new_inbox(503).url)
     apply(app)
     wins = draw_batch(app, players(60))
@@ -189,7 +189,7 @@ def test_a_lapsed_lease_goes_to_another_and_its_late_result_is_ignored(app, inbo
 
 
 def test_pruning_keeps_what_waits(app, new_inbox, deliver, clock, monkeypatch):
-    monkeypatch.setattr(upkeep, "PRUNE_EVERY_S", 0.02)
+    monkeypatch.setattr(pruning, "PRUNE_EVERY_S", 0.02)
     taking, gone, removed = (app.events.add_webhook(new_inbox(status).url) for status in (204, 410, 500))
     failing = app.events.add_webhook(new_inbox(500).url, retry_seconds=30 * 86_400)
     close_in(app.storage, "spring")

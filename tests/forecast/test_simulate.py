@@ -9,7 +9,7 @@ from fairdraw import Fairdraw
 from fairdraw.errors import InvalidRequest
 from fairdraw.forecast import forecast
 from fairdraw.forecast.traffic import batches_of
-from fairdraw.times import from_ms, to_ms
+from fairdraw.values.times import from_ms, to_ms
 from tests.support.campaigns import CAMPAIGN, STICKER, players, prize, rules, sql
 from tests.support.load import draw_all
 from tests.support.server import run_cli

@@ -1,6 +1,6 @@
 """Drives one HTTP connection through a stand-in transport, and compares how it frames requests with h11.
 
-The fuzzer (`connection.py`) and the property test (`tests/api/test_framing.py`) share this.
+The fuzzer (`connection.py`) and the property test (`tests/server/http/test_framing.py`) share this.
 """
 
 import asyncio
@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import h11
 
-from fairdraw.api.http.connection import Connection
-from fairdraw.api.http.listener import Listener
 from fairdraw.api.wire import problem
 from fairdraw.errors import FairdrawError
+from fairdraw.server.http.connection import Connection
+from fairdraw.server.http.listener import Listener
 
 BODY_BYTES_MAX = 40_000
 UNSENT_BYTES_MAX = 30_000  # room for the large answer, but not for the largest echo

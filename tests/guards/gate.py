@@ -4,8 +4,8 @@ from functools import partial
 
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import RateLimited
-from fairdraw.guards.addresses import parse_address
 from fairdraw.guards.visits import Policy, visit_of
+from fairdraw.values.addresses import parse_address
 from tests.support.campaigns import CAMPAIGN, outcome, settle
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fairdraw.guards.addresses import Ranges, client_address, parse_address, subscriber
 from fairdraw.guards.blocks import NewBlock, store_blocks, subject_of
+from fairdraw.values.addresses import Ranges, client_address, parse_address, subscriber
 from tests.guards.gate import Gate
 from tests.support.campaigns import apply, rules
 

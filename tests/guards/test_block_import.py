@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from fairdraw import Fairdraw
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.errors import InvalidRequest, KeyReused
+from fairdraw.files.sheets import write_sheet
 from fairdraw.guards import block_import
-from fairdraw.sheets import write_sheet
 
 TABLE = "kind,value,reason,expires\nip,203.0.113.0/24,proxy,2090-03-27\naccount,007,fraud,\n"
 FROM_TABLE = {

@@ -7,7 +7,7 @@ from fairdraw import Fairdraw
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import FairdrawError
 from fairdraw.settings import Settings
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 from tests.guards.gate import Gate
 from tests.support.campaigns import CAMPAIGN, STICKER, apply, outcome, players, prize, rules
 

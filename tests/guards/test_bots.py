@@ -5,8 +5,8 @@ import pytest
 
 from bench.traffic.kinds import APPS, BROWSERS, TOOLS
 from fairdraw.guards.bots import EVIDENCE_MS, judge
-from fairdraw.guards.rules import GuardRules
 from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.rules.guards import GuardRules
 
 NOW_MS = 1_800_000_000_000
 

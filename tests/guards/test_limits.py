@@ -9,11 +9,11 @@ import pytest
 from fairdraw import Fairdraw
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
-from fairdraw.guards.addresses import Ranges, client_address, parse_address
-from fairdraw.guards.rules import GuardRules
 from fairdraw.guards.shared import KEYS, SharedTrails
 from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.rules.guards import GuardRules
 from fairdraw.settings import Settings
+from fairdraw.values.addresses import Ranges, client_address, parse_address
 from tests.guards.gate import Gate
 from tests.support.campaigns import apply, players, rules
 from tests.support.daemon import wait_until

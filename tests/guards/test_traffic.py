@@ -2,7 +2,7 @@ import pytest
 
 from bench.traffic import kinds, report
 from bench.traffic.replay import mix, replay
-from fairdraw.guards.rules import GuardRules
+from fairdraw.rules.guards import GuardRules
 
 UNCAUGHT = (kinds.fresh_identities, kinds.human_pace)
 PARTLY_CAUGHT = (kinds.one_address, kinds.sleep_loop)

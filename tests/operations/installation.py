@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import pytest
 
 from fairdraw import Fairdraw
+from fairdraw.access.keys import digest
 from fairdraw.audit.verify import verify_audit
 from fairdraw.errors import AlreadyRedeemed
-from fairdraw.keys import digest
 from fairdraw.operations.sqlite_files import sqlite3
 from tests.api.shop import campaign_toml
 from tests.support import require

@@ -9,13 +9,13 @@ import psycopg
 import pytest
 
 from fairdraw import Fairdraw
-from fairdraw.api.server import CONNECTIONS_MAX
+from fairdraw.api.serve import CONNECTIONS_MAX
 from fairdraw.operations.doctor import examination, machine
 from fairdraw.operations.doctor import postgres as postgres_checks
 from fairdraw.operations.doctor.examination import diagnose
 from fairdraw.operations.doctor.findings import Launch
 from fairdraw.settings import Settings
-from fairdraw.times import system_clock
+from fairdraw.values.times import system_clock
 from tests.operations.installation import run_under, strace
 from tests.support import require
 from tests.support.campaigns import all_rows, apply

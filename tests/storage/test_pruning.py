@@ -5,16 +5,17 @@ from functools import partial
 
 import pytest
 
-from fairdraw import Fairdraw, sessions
-from fairdraw.api.lane import prune
-from fairdraw.console.login import FAILURES_MAX
-from fairdraw.draws.pulse import Beat, settle_beats
+from fairdraw import Fairdraw
+from fairdraw.access import sessions
 from fairdraw.errors import OutOfCodes
 from fairdraw.events import deliveries
 from fairdraw.events.delivery_rows import State
 from fairdraw.guards.blocks import NewBlock, store_blocks
+from fairdraw.server.database_runtime import prune
+from fairdraw.server.live_statistics import Beat, settle_beats
 from fairdraw.storage import pruning
-from fairdraw.times import system_clock
+from fairdraw.values.times import system_clock
+from fairdraw.web.login import FAILURES_MAX
 from tests.support.campaigns import sql
 from tests.support.clock import Running
 from tests.support.daemon import wait_until

@@ -10,10 +10,10 @@ from sqlalchemy import text
 
 from fairdraw import Draw, FairdrawError
 from fairdraw.audit.stored_log import read_log
-from fairdraw.campaigns.file import parse_rules
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.draws.games import Games
+from fairdraw.campaigns.rules_cache import Games
 from fairdraw.draws.messages import draw_request
+from fairdraw.rules.file import parse_rules
 from fairdraw.storage.tables import metadata
 
 CAMPAIGN = "spring"

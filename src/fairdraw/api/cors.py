@@ -2,9 +2,9 @@
 
 import re
 
-from fairdraw.api.http.exchange import Exchange, spell_headers
 from fairdraw.api.wire import Headers
-from fairdraw.campaigns.directory import Listing
+from fairdraw.campaigns.campaign_cache import Listing
+from fairdraw.server.http.request import Exchange, spell_headers
 
 PLAYER_PATH = re.compile("/v1/campaigns/([^/]+)/(?:draws|exchanges|me|public)/?")
 

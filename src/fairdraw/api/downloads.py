@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from litestar import Response
 
-from fairdraw.api.http.asgi import FILE_HEADER, HEAD_ONLY
 from fairdraw.errors import Busy
+from fairdraw.server.http.asgi import FILE_HEADER, HEAD_ONLY
 
 T = TypeVar("T")
 

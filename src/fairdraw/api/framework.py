@@ -30,8 +30,8 @@ from fairdraw.api.routes import (
 )
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.api.wire import PROBLEM_TYPE, problem
-from fairdraw.api.worker import Worker
 from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
+from fairdraw.server.worker import Worker
 
 _PARTS = (
     draws,

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, json
 
-from fairdraw.api.lane import Lane
-from fairdraw.api.worker import Worker
-from fairdraw.campaigns.directory import Listing
+from fairdraw.access.tokens import PlayerToken
+from fairdraw.campaigns.campaign_cache import Listing
 from fairdraw.campaigns.records import unknown_campaign
-from fairdraw.campaigns.rules import Rules
 from fairdraw.draws.messages import NOT_DRAWN, Draw, SpeltDraw, draw_request
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, RateLimited, Shed
-from fairdraw.guards.addresses import Address, client_address, parse_address
-from fairdraw.guards.tokens import PlayerToken
 from fairdraw.guards.visits import Visit, visit_of
-from fairdraw.times import system_clock
+from fairdraw.rules.model import Rules
+from fairdraw.server.database_runtime import Lane
+from fairdraw.server.worker import Worker
+from fairdraw.values.addresses import Address, client_address, parse_address
+from fairdraw.values.times import system_clock
 
 
 class Client(Struct, frozen=True, gc=False, forbid_unknown_fields=True):

@@ -10,19 +10,20 @@ from sqlalchemy import func, select, text
 
 from fairdraw.audit.check_codes import code_problems, count_codes
 from fairdraw.audit.check_wins import revoked_win_problems, revoked_win_warnings
-from fairdraw.audit.replay import Mismatch, Replay
 from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
-from fairdraw.campaigns.records import Campaign, load_campaign
-from fairdraw.campaigns.rules import Rules
-from fairdraw.campaigns.tally import Tally
-from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.records import load_campaign
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.campaigns.versions import plans_in
-from fairdraw.draws.chances import Player, usable
 from fairdraw.draws.rows import load_players_at
 from fairdraw.errors import UnreadableCampaign
+from fairdraw.rules.chances import Player, usable
+from fairdraw.rules.model import Rules
+from fairdraw.rules.replay import Mismatch, Replay
+from fairdraw.rules.state import Campaign
+from fairdraw.rules.tally import Tally
 from fairdraw.storage import BatchQuery, Storage, Tx, tables
+from fairdraw.storage.stored_rules import load_version
 from fairdraw.storage.tables import owned_by
-from fairdraw.stored_rules import load_version
 
 PROBLEMS_MAX = 100
 

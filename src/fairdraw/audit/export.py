@@ -11,26 +11,15 @@ import msgspec
 from msgspec import Struct
 
 from fairdraw.audit.stored_log import EntryRow, read_log
-from fairdraw.campaigns import log
-from fairdraw.campaigns.records import Campaign, load_campaign
-from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.records import load_campaign
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.errors import NotOpen, SetupError
-from fairdraw.formats import Format
-from fairdraw.sheets import whole_file
+from fairdraw.files.sheets import whole_file
+from fairdraw.rules.chain import FIRST_HEAD, Footer, Header, link
+from fairdraw.rules.formats import Format
+from fairdraw.rules.state import Campaign
 from fairdraw.storage import Storage, Tx
-from fairdraw.stored_rules import load_version, reading
-
-
-class Header(Struct, frozen=True, forbid_unknown_fields=True):
-    fairdraw_audit: int
-    campaign: str
-    commitment: str
-    seed: str
-
-
-class Footer(Struct, frozen=True, forbid_unknown_fields=True):
-    entries: int
-    head: str
+from fairdraw.storage.stored_rules import load_version, reading
 
 
 class Exported(Struct, frozen=True):
@@ -72,11 +61,11 @@ def export_audit(
 
 
 def _entry_lines(storage: Storage, campaign: Campaign, log_format: Format) -> Iterator[bytes]:
-    head = log.FIRST_HEAD
+    head = FIRST_HEAD
     for chunk in read_log(storage.report, campaign):
         lines = []
         for row in chunk:
-            head = log.link(head, body := row.body)
+            head = link(head, body := row.body)
             if isinstance(row, EntryRow):
                 with reading(campaign.id):
                     log_format.check_entry(body)

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fairdraw.audit.replay import Logged, Replay
 from fairdraw.audit.verify import Observer
-from fairdraw.campaigns.difference import difference
-from fairdraw.campaigns.edits import hide_moments
-from fairdraw.campaigns.rules import Rules
+from fairdraw.rules.difference import difference
+from fairdraw.rules.edits import hide_moments
+from fairdraw.rules.model import Rules
+from fairdraw.rules.replay import Logged, Replay
 
 VERSIONS_MAX = 100
 EVENTS_MAX = 200  # of each type

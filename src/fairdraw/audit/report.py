@@ -11,11 +11,11 @@ from jinja2 import Environment, StrictUndefined
 
 from fairdraw.audit.findings import EVENTS_MAX, Findings, Sample, Version
 from fairdraw.audit.verify import Verified, verify_audit
-from fairdraw.campaigns.rules import Prize
 from fairdraw.errors import InvalidRequest
-from fairdraw.formats.v1 import read_odds
-from fairdraw.sheets import whole_file
-from fairdraw.times import from_ms
+from fairdraw.files.sheets import whole_file
+from fairdraw.rules.formats.v1 import read_odds
+from fairdraw.rules.model import Prize
+from fairdraw.values.times import from_ms
 
 _Z_99 = 2.5758
 CHART_WIDTH, CHART_HEIGHT = 400, 100

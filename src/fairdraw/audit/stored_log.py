@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from fairdraw.audit.replay import Logged
-from fairdraw.campaigns import log
-from fairdraw.campaigns.records import Campaign
+from fairdraw.rules.chain import draw_body
+from fairdraw.rules.replay import Logged
+from fairdraw.rules.state import Campaign
 from fairdraw.storage import BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_MASK, row_id
 
@@ -41,7 +41,7 @@ class DrawRow(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def body(self) -> str:
-        return log.draw_body(
+        return draw_body(
             self.id & POSITION_MASK, self.at_ms, self.player, self.n, self.prize, self.blocked, self.grant
         )
 

@@ -14,13 +14,12 @@ from typing import IO, cast
 import msgspec
 from msgspec import Struct
 
-from fairdraw.audit.export import Footer, Header
-from fairdraw.audit.replay import Logged, Mismatch, Replay
-from fairdraw.campaigns import log
-from fairdraw.draws.chances import Player
 from fairdraw.errors import AuditFailed, InvalidRequest
-from fairdraw.formats import FORMATS, newest_format
-from fairdraw.formats.v1 import ENTRY_BYTES_MAX
+from fairdraw.rules.chain import RECEIPT_DIGITS, Footer, Header
+from fairdraw.rules.chances import Player
+from fairdraw.rules.formats import FORMATS, newest_format
+from fairdraw.rules.formats.v1 import ENTRY_BYTES_MAX
+from fairdraw.rules.replay import Logged, Mismatch, Replay
 
 LINE_BYTES_MAX = ENTRY_BYTES_MAX
 HEADER_BYTES_MAX = 1_000
@@ -29,7 +28,7 @@ SPACE_BYTES_MAX = 65_536
 SPACE_BYTES_A_LINE = 64
 RUN_MAX = 1_000
 
-_RECEIPT = slice(12, 12 + log.RECEIPT_DIGITS)
+_RECEIPT = slice(12, 12 + RECEIPT_DIGITS)
 _ENTRY_LINE = re.compile(rb'\{"receipt":"[0-9a-f]{32}","entry":(\{.*\})\}')
 _HEX = re.compile(r"[0-9a-f]{64}")
 
@@ -64,7 +63,7 @@ def verify_audit(
     commitment and a head from a source that you trust. A head read while the campaign ran proves the log
     up to there."""
     commitment = _digits("commitment", commitment, 64)
-    verifier = _Verifier(_digits("head", head, 64), _digits("receipt", receipt, log.RECEIPT_DIGITS), observer)
+    verifier = _Verifier(_digits("head", head, 64), _digits("receipt", receipt, RECEIPT_DIGITS), observer)
     try:
         with _open(path) as raw:
             file = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw

@@ -6,14 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import or_, select
 
-from fairdraw.campaigns.rules import Rules
 from fairdraw.codes.declare import DATES, DateChange, as_declared, date_changes, declare, spec_faults
 from fairdraw.codes.sets import CodeSet, load_sets
-from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.errors import Fault, UnreadableCampaign
+from fairdraw.rules.code_sets import CodeSetSpec
+from fairdraw.rules.model import Rules
 from fairdraw.storage import Tx, tables
 from fairdraw.storage.placements import placed_elsewhere
-from fairdraw.stored_rules import StoredRules, load_versions
+from fairdraw.storage.stored_rules import StoredRules, load_versions
 
 USERS_SHOWN_MAX = 3
 VERSIONS_A_QUERY = 20

@@ -1,40 +1,12 @@
 """A campaign's row and its prizes' rows, as one transaction reads and changes them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
-from msgspec import Struct
-
-from fairdraw.campaigns.tally import Tally
 from fairdraw.errors import NotFound
-from fairdraw.fields import ID_PATTERN
+from fairdraw.rules.state import Campaign
+from fairdraw.rules.tally import Tally
 from fairdraw.storage import BatchChange, BatchQuery, Tx
-
-Status = Literal["open", "paused", "closed"]
-
-
-class Campaign(Struct, array_like=True):
-    number: int
-    id: str
-    status: Status = "open"
-    version: int = 0
-    rules_hash: str = ""  # the log's head after its latest rules, which names them for a cache
-    log_length: int = 0
-    log_head: str = "00" * 32
-    log_ms: int = 0
-    draws: Tally = Tally()  # those that count toward campaign-wide limits
-    blocked_draws: int = 0
-    dry_sets: str = ""  # the code sets that the log holds to be empty, with spaces between
-    grants: int = 0
-
-    def time_at(self, clock_ms: int) -> int:
-        return campaign_time(clock_ms, self.log_ms)
-
-
-def campaign_time(clock_ms: int, log_ms: int) -> int:
-    """A campaign's time never runs backwards, so a corrected clock cannot reopen a day."""
-    return max(clock_ms, log_ms)
-
+from fairdraw.values.fields import ID_PATTERN
 
 _SELECT = """SELECT ITEM(c.number, c.id, c.status, c.version, HEX(c.rules_hash), c.log_length, HEX(c.log_head),
                          c.log_ms, ITEM(c.draws, c.draws_today, c.last_draw_ms), c.blocked_draws,

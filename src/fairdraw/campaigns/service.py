@@ -8,24 +8,12 @@ from hashlib import sha256
 from msgspec import Struct
 from sqlalchemy import func, insert, select
 
-from fairdraw.actions import LOCAL, Caller, SideEffect, perform
+from fairdraw.access.actions import LOCAL, Caller, SideEffect, perform
 from fairdraw.campaigns import log
 from fairdraw.campaigns.code_sets import Declarations
-from fairdraw.campaigns.difference import difference
-from fairdraw.campaigns.edits import edit_faults, restore_moments, schedule_faults
-from fairdraw.campaigns.file import parse_toml, read_file
-from fairdraw.campaigns.records import (
-    Campaign,
-    Status,
-    load_campaign,
-    load_campaigns,
-    load_given,
-    save_campaigns,
-)
-from fairdraw.campaigns.rules import Rules
-from fairdraw.campaigns.schedules import plans_for, prepare_calendar
-from fairdraw.campaigns.tally import Tally
-from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.file import read_file
+from fairdraw.campaigns.records import load_campaign, load_campaigns, load_given, save_campaigns
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.campaigns.versions import add_version, format_faults, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
 from fairdraw.codes.availability import Stocktaker, Supply, supply_of
@@ -41,12 +29,18 @@ from fairdraw.errors import (
     UnreadableCampaign,
 )
 from fairdraw.events.outbox import Event, announce, stock_events
-from fairdraw.formats import newest_format
 from fairdraw.logs import get_logger
+from fairdraw.rules.difference import difference
+from fairdraw.rules.edits import edit_faults, restore_moments, schedule_faults
+from fairdraw.rules.file import parse_toml
+from fairdraw.rules.formats import newest_format
+from fairdraw.rules.model import HOME, Rules
+from fairdraw.rules.schedules import plans_for, prepare_calendar
+from fairdraw.rules.state import Campaign, Status
+from fairdraw.rules.tally import Tally
 from fairdraw.storage import Storage, Tx, tables
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.placements import claim_here, placed_elsewhere
-from fairdraw.storage.transactions import HOME
 
 logger = get_logger(__name__)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from fairdraw.campaigns.rules import Prize, Rules
 from fairdraw.codes.availability import Availability, Shortage
 from fairdraw.codes.sets import CodeSet
-from fairdraw.times import from_ms, to_ms
+from fairdraw.rules.model import Prize, Rules
+from fairdraw.values.times import from_ms, to_ms
 
 NOTICE_MS = 30 * 86_400_000  # how far ahead a campaign with no end is warned
 

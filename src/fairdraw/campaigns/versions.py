@@ -4,15 +4,15 @@ import msgspec
 from sqlalchemy import delete, insert, update
 
 from fairdraw.campaigns import log
-from fairdraw.campaigns.records import Campaign
-from fairdraw.campaigns.rules import Rules
-from fairdraw.campaigns.schedules import Plan
-from fairdraw.campaigns.tally import Tally
 from fairdraw.errors import Fault
-from fairdraw.formats import Format, newest_format
-from fairdraw.formats.faults import Invalid, Unknown
+from fairdraw.rules.formats import Format, newest_format
+from fairdraw.rules.formats.faults import Invalid, Unknown
+from fairdraw.rules.model import Rules
+from fairdraw.rules.schedules import Plan
+from fairdraw.rules.state import Campaign
+from fairdraw.rules.tally import Tally
 from fairdraw.storage import Tx, tables
-from fairdraw.stored_rules import StoredRules, load_version, reading
+from fairdraw.storage.stored_rules import StoredRules, load_version, reading
 
 
 def load_rules(tx: Tx, campaign_number: int, version: int) -> Rules:

@@ -2,27 +2,25 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from sqlalchemy import select
 
 from fairdraw.campaigns.code_sets import sets_in
-from fairdraw.campaigns.edits import hide_moments
-from fairdraw.campaigns.hours import open_span
-from fairdraw.campaigns.odds import parse_odds
-from fairdraw.campaigns.records import Campaign, Status, load_given
-from fairdraw.campaigns.rules import Prize, Rules
+from fairdraw.campaigns.records import load_given
 from fairdraw.campaigns.set_warnings import exchange_warnings, prize_warnings
-from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.codes.availability import Availability, Stocktaker
 from fairdraw.codes.sets import CodeSet, load_sets
+from fairdraw.rules.edits import hide_moments
+from fairdraw.rules.model import Prize, Rules
+from fairdraw.rules.odds import parse_odds
+from fairdraw.rules.phases import Phase, phase_of
+from fairdraw.rules.state import Campaign, Status
+from fairdraw.rules.tally import Tally
 from fairdraw.storage import Tx, tables
-from fairdraw.times import day_of, day_start_ms, to_ms
-
-Phase = Literal["not_started", "open", "outside_hours", "paused", "ended", "closed"]
+from fairdraw.values.times import day_of, day_start_ms, to_ms
 
 
 class PrizeView(Struct, frozen=True):
@@ -57,21 +55,6 @@ class CampaignView(Struct, frozen=True):
     log_length: int
     log_head: str
     warnings: list[str] = []  # prizes and exchanges that their sets cannot serve
-
-
-def phase_of(rules: Rules, status: Status, now_ms: int) -> Phase:
-    if status == "closed":
-        return status
-    if rules.ends and now_ms >= to_ms(rules.ends):
-        return "ended"
-    if status == "open" and rules.starts and now_ms < to_ms(rules.starts):
-        return "not_started"
-    if status == "open" and rules.hours:
-        zone = ZoneInfo(rules.timezone)
-        opens_ms, closes_ms = open_span(rules.hours, day_of(now_ms, zone), zone)
-        if not opens_ms <= now_ms < closes_ms:
-            return "outside_hours"
-    return status
 
 
 def is_over(rules: Rules, status: Status, now_ms: int) -> bool:

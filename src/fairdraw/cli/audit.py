@@ -5,11 +5,11 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from fairdraw.actions import LOCAL, record_alone
+from fairdraw.access.actions import LOCAL, record_alone
 from fairdraw.audit.verify import verify_audit
-from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
-from fairdraw.fields import ID_PATTERN
+from fairdraw.values.fields import ID_PATTERN
 
 app = App(name="audit", help="Prove that a campaign was what it claimed.")
 

@@ -7,9 +7,9 @@ from cyclopts import App
 from fairdraw.cli.progress import progress_bar
 from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell, tell_next_page
 from fairdraw.errors import InvalidRequest
-from fairdraw.fields import parse_instant
+from fairdraw.files.dates import DateOrder
 from fairdraw.guards.blocks import Kind
-from fairdraw.tabular.dates import DateOrder
+from fairdraw.values.fields import parse_instant
 
 app = App(name="blocks", help="Block accounts, devices and address ranges.")
 

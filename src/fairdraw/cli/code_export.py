@@ -12,7 +12,7 @@ from fairdraw.cli.terminal import DEFAULTS, Common, tell
 from fairdraw.codes.images import MEDIA_TYPES, ImageKind, draw_image
 from fairdraw.codes.rows import CodeState
 from fairdraw.errors import InvalidRequest
-from fairdraw.sheets import SheetFormat, whole_file
+from fairdraw.files.sheets import SheetFormat, whole_file
 
 
 @app.command

@@ -11,7 +11,7 @@ from fairdraw.cli.progress import progress_bar, stop_requested
 from fairdraw.cli.terminal import DEFAULTS, Common, tell
 from fairdraw.codes.importing.options import Phase, Report
 from fairdraw.errors import FairdrawError
-from fairdraw.tabular.dates import DateOrder
+from fairdraw.files.dates import DateOrder
 
 
 class _Bars(ExitStack):

@@ -7,9 +7,9 @@ from cyclopts import App, Parameter
 
 from fairdraw.cli.progress import progress_bar, stop_requested
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
-from fairdraw.codes.spec import Source
 from fairdraw.codes.views import CodeSetView
 from fairdraw.errors import FairdrawError
+from fairdraw.rules.code_sets import Source
 
 app = App(name="codes", help="Create, fill and redeem sets of codes.")
 

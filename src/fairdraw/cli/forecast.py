@@ -7,7 +7,7 @@ from fairdraw.cli.campaigns import app
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
 from fairdraw.forecast import Forecast, Traffic, forecast
 from fairdraw.forecast.results import Estimate
-from fairdraw.times import system_clock
+from fairdraw.values.times import system_clock
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _ASCII = " .:-=+*%#"

@@ -1,7 +1,7 @@
 from cyclopts import App
 
+from fairdraw.access.keys import Role
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, warn
-from fairdraw.keys import Role
 
 app = App(name="keys", help="Create, list and revoke API keys.")
 

@@ -13,8 +13,8 @@ from cyclopts import Parameter, validators
 from fairdraw.cli.running import Workers
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
 from fairdraw.errors import FairdrawError, InvalidRequest
+from fairdraw.rules.model import HOME
 from fairdraw.settings import Settings
-from fairdraw.storage.transactions import HOME
 
 Database = Annotated[
     str | None, Parameter(help="Which database, if there are several: home, or a name in FAIRDRAW_DATABASES.")

@@ -4,7 +4,7 @@ from fairdraw.cli.blocks import parse_expiry
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table, tell_next_page
 from fairdraw.cli.wins import wins_table
 from fairdraw.draws.grant_rows import Grant
-from fairdraw.draws.people import Participation
+from fairdraw.players.personal_data import Participation
 
 app = App(name="player", help="Look after one player: their history, their chances and their data.")
 

@@ -48,24 +48,24 @@ def serve(
     *, host: Host = "127.0.0.1", port: Port = PORT_DEFAULT, workers: Workers = 1, common: Common = DEFAULTS
 ) -> None:
     """Serve the HTTP API."""
-    from fairdraw.api import server  # the web stack would slow every other command
-    from fairdraw.console.site import build_site
+    from fairdraw.api import serve as serving  # the web stack would slow every other command
+    from fairdraw.web.site import build_site
 
-    server.serve(common.settings(), partial(build_site, demo=False), host, port, workers)
+    serving.serve(common.settings(), partial(build_site, demo=False), host, port, workers)
 
 
 def demo(*, port: Port = PORT_DEFAULT, common: Common = DEFAULTS) -> None:
     """Serve a sample campaign, and print keys and commands to try it with."""
-    from fairdraw.api import server
-    from fairdraw.console.site import build_site
+    from fairdraw.api import serve as serving
+    from fairdraw.web.site import build_site
 
-    host = server.free_address("127.0.0.1", port)
+    host = serving.free_address("127.0.0.1", port)
     with common.open() as fairdraw:
-        banner = prepare_demo(fairdraw, server.url_of(host, port))
+        banner = prepare_demo(fairdraw, serving.url_of(host, port))
     settings = common.settings()
     # Demo players are signed for by a secret that lasts as long as this process.
     settings = replace(settings, token_secret=settings.token_secret or secrets.token_hex(32))
-    server.serve(settings, partial(build_site, demo=True), host, port, 1, banner)
+    serving.serve(settings, partial(build_site, demo=True), host, port, 1, banner)
 
 
 def check(*, common: Common = DEFAULTS) -> None:

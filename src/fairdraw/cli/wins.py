@@ -5,8 +5,8 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, warn
-from fairdraw.draws.wins import Win, WinStatus
-from fairdraw.sheets import SheetFormat
+from fairdraw.files.sheets import SheetFormat
+from fairdraw.wins.service import Win, WinStatus
 
 app = App(name="wins", help="List, export, fulfil and revoke wins.")
 

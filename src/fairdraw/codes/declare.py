@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import insert, update
 
-from fairdraw.actions import Action, SideEffect
+from fairdraw.access.actions import Action, SideEffect
 from fairdraw.codes.sets import CodeSet
-from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.errors import Fault
+from fairdraw.rules.code_sets import CodeSetSpec
 from fairdraw.storage import Tx
 from fairdraw.storage.placements import claim_here
 from fairdraw.storage.tables import code_sets
-from fairdraw.times import from_ms, to_ms
+from fairdraw.values.times import from_ms, to_ms
 
 DATES = ("valid_from", "expires", "timezone")  # all that can change in a set
 

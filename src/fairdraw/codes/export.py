@@ -14,10 +14,10 @@ from fairdraw.codes.generate import WAVE
 from fairdraw.codes.rows import CODE_ITEM, Code, CodeState, find_holds
 from fairdraw.codes.sets import CodeSet, State, load_set
 from fairdraw.errors import InvalidRequest
-from fairdraw.sheets import Row
+from fairdraw.files.sheets import Row
 from fairdraw.storage import BatchQuery, Storage, Tx
 from fairdraw.storage.tables import codes, owned_by, row_id
-from fairdraw.times import from_ms, to_ms
+from fairdraw.values.times import from_ms, to_ms
 
 HEADER = ("code", "state", "uses_left", "user_id", "reference", "expires", "issued_at")
 STATES: tuple[CodeState, ...] = get_args(CodeState)

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
-from fairdraw.actions import LOCAL, Caller
+from fairdraw.access.actions import LOCAL, Caller
 from fairdraw.errors import RateLimited
-from fairdraw.guards.addresses import Address, subscriber
 from fairdraw.settings import Settings
 from fairdraw.storage import BatchChange, BatchQuery, Tx, pruning
 from fairdraw.storage.tables import guesses
+from fairdraw.values.addresses import Address, subscriber
 
 TOKEN_KEY_ID = "token"  # what players who call for themselves have in place of a key
 

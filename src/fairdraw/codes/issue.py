@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.codes.mint import Owner
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts, unknown_set
 from fairdraw.codes.supply import available, hand_out
 from fairdraw.codes.views import room_in
 from fairdraw.errors import Expired, FairdrawError, Forbidden, InvalidRequest, OutOfCodes, Voided
-from fairdraw.fields import optional_label
 from fairdraw.storage import Tx, together
-from fairdraw.storage.batcher import each_or_refusal
-from fairdraw.storage.replays import Replays, Ticket
+from fairdraw.storage.batches import each_or_refusal
+from fairdraw.storage.idempotency import Replays, Ticket
+from fairdraw.values.fields import optional_label
 
 COUNT_MAX = 1_000
 

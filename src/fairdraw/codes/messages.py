@@ -5,16 +5,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.codes.guesses import Allowance, allowances
 from fairdraw.codes.rows import CodeState, parse_use_id
 from fairdraw.codes.typed import spellings
 from fairdraw.errors import InvalidRequest, NotFound
-from fairdraw.fields import ID_PATTERN, optional_label
-from fairdraw.guards.addresses import Address
 from fairdraw.settings import Settings
-from fairdraw.storage.replays import Ticket
+from fairdraw.storage.idempotency import Ticket
 from fairdraw.storage.tables import POSITION_BITS
+from fairdraw.values.addresses import Address
+from fairdraw.values.fields import ID_PATTERN, optional_label
 
 HOLD_SECONDS_DEFAULT = 900
 HOLD_SECONDS_MAX = 7 * 86_400

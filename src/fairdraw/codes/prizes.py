@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from fairdraw.codes.messages import CodePrize
 from fairdraw.storage import BatchQuery, Tx
-from fairdraw.stored_rules import load_versions
+from fairdraw.storage.stored_rules import load_versions
 
 
 class _Named(Struct):

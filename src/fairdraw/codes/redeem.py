@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fairdraw.codes.guesses import Guesses
-from fairdraw.codes.ledger import WIN_REVOKED, Account, Ledger, void_code
+from fairdraw.codes.locked_codes import WIN_REVOKED, Account, Ledger, void_code
 from fairdraw.codes.messages import CodePrize, CodeRequest, CodeStatus, Redemption, UseRequest, unknown_use
 from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.refusals import already_redeemed, held_until, last_redeemed, refusal, unknown_code
@@ -12,9 +12,9 @@ from fairdraw.codes.sets import State
 from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongSet
 from fairdraw.events.outbox import Event, EventType, announce
 from fairdraw.storage import Tx, together
-from fairdraw.storage.batcher import each_or_refusal
-from fairdraw.storage.replays import Replays
-from fairdraw.times import moment_or_none
+from fairdraw.storage.batches import each_or_refusal
+from fairdraw.storage.idempotency import Replays
+from fairdraw.values.times import moment_or_none
 
 HOLDS_PER_CODE_MAX = 10_000
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from fairdraw.codes.ledger import Account
+from fairdraw.codes.locked_codes import Account
 from fairdraw.errors import (
     AlreadyRedeemed,
     Expired,
@@ -13,7 +13,7 @@ from fairdraw.errors import (
     Voided,
     WrongSet,
 )
-from fairdraw.times import from_ms, moment_or_none
+from fairdraw.values.times import from_ms, moment_or_none
 
 
 def unknown_code() -> UnknownCode:

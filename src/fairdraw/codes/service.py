@@ -6,7 +6,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.access.actions import LOCAL, Caller, perform
 from fairdraw.codes import support
 from fairdraw.codes.issue import issue_request, settle_issues
 from fairdraw.codes.messages import (
@@ -23,11 +23,11 @@ from fairdraw.codes.redeem import settle_redemptions
 from fairdraw.codes.registry import wherever
 from fairdraw.codes.support import CodeHistory
 from fairdraw.codes.typed import spellings
-from fairdraw.fields import optional_label
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
-from fairdraw.storage.batcher import settle_alone
+from fairdraw.storage.batches import settle_alone
 from fairdraw.storage.databases import Databases
+from fairdraw.values.fields import optional_label
 
 
 def _local(idempotency_key: str | None) -> Caller:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import select, update
 
-from fairdraw.actions import LOCAL, Caller, perform, record_alone
+from fairdraw.access.actions import LOCAL, Caller, perform, record_alone
 from fairdraw.codes.declare import date_changes, declare, redating, spec_faults
 from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
@@ -18,10 +18,10 @@ from fairdraw.codes.importing.options import Options, Progress, Report
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.rows import CodeState
 from fairdraw.codes.sets import load_set, load_sets
-from fairdraw.codes.spec_reader import parse_code_set
 from fairdraw.codes.views import CodeSetView, view_of
 from fairdraw.errors import Fault, InvalidDocument
-from fairdraw.sheets import Output, SheetFormat, write_sheet
+from fairdraw.files.sheets import Output, SheetFormat, write_sheet
+from fairdraw.rules.code_sets import parse_code_set
 from fairdraw.storage import Tx
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.tables import code_sets

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from fairdraw.codes.format import Format
-from fairdraw.codes.spec import LENGTH_DEFAULT, Source
 from fairdraw.errors import NotFound
-from fairdraw.fields import ID_PATTERN
+from fairdraw.rules.code_sets import LENGTH_DEFAULT, Source
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_BITS, row_id
+from fairdraw.values.fields import ID_PATTERN
 
 
 class State(IntEnum):

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import select, update
 
 from fairdraw.codes.issue import shortage
-from fairdraw.codes.ledger import Account, Ledger, void_code
+from fairdraw.codes.locked_codes import Account, Ledger, void_code
 from fairdraw.codes.messages import CodeStatus
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.prizes import prizes_of
@@ -20,7 +20,7 @@ from fairdraw.codes.supply import available, hand_out
 from fairdraw.errors import Held, NotYetValid, WrongSet
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import code_sets, codes, uses
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 
 USES_PAGE = 200
 

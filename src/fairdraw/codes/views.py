@@ -7,10 +7,10 @@ from sqlalchemy import func, literal_column, select
 
 from fairdraw.codes.rows import CLOCK_SLACK_MS, CodeState
 from fairdraw.codes.sets import CodeSet, State
-from fairdraw.codes.spec import Source
+from fairdraw.rules.code_sets import Source
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import POSITION_MASK, code_sets, codes, owned_by, row_id, uses
-from fairdraw.times import moment_or_none
+from fairdraw.values.times import moment_or_none
 
 POOR_ONE_IN = 10_000
 

@@ -6,11 +6,11 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairdraw.campaigns.records import Campaign
-from fairdraw.draws.chances import Earned
+from fairdraw.rules.chances import Earned
+from fairdraw.rules.state import Campaign
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_BITS, POSITION_MASK
-from fairdraw.times import from_ms, moment_or_none
+from fairdraw.values.times import from_ms, moment_or_none
 
 # Stands for the reference in an answer that is kept for retries, which erasure then need not search.
 AS_ASKED = ""

@@ -8,22 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import update
 
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.campaigns import log
-from fairdraw.campaigns.records import (
-    Campaign,
-    load_campaign,
-    load_campaigns,
-    save_campaigns,
-    unknown_campaign,
-)
-from fairdraw.campaigns.views import phase_of
+from fairdraw.campaigns.records import load_campaign, load_campaigns, save_campaigns, unknown_campaign
+from fairdraw.campaigns.rules_cache import Games
 from fairdraw.codes.messages import CodeRequest, Redemption, code_request
 from fairdraw.codes.redeem import settle_redemptions
-from fairdraw.draws.chances import NEW_PLAYER, Earned, chances_left, usable
-from fairdraw.draws.games import Games
 from fairdraw.draws.grant_rows import AS_ASKED, Grant, GrantRow, find_by_reference, load_earned, store_grants
-from fairdraw.draws.rolls import alias_of
 from fairdraw.draws.rows import load_players
 from fairdraw.errors import (
     FairdrawError,
@@ -34,12 +25,16 @@ from fairdraw.errors import (
     NotOpen,
     WrongSet,
 )
-from fairdraw.fields import YEAR_MAX, check_label
-from fairdraw.guards.addresses import Address
+from fairdraw.rules.chances import NEW_PLAYER, Earned, chances_left, usable
+from fairdraw.rules.phases import phase_of
+from fairdraw.rules.rolls import alias_of
+from fairdraw.rules.state import Campaign
 from fairdraw.settings import Settings
 from fairdraw.storage import Tx, tables, together
-from fairdraw.storage.replays import Replays, Ticket
-from fairdraw.times import to_ms
+from fairdraw.storage.idempotency import Replays, Ticket
+from fairdraw.values.addresses import Address
+from fairdraw.values.fields import YEAR_MAX, check_label
+from fairdraw.values.times import to_ms
 
 COUNT_MAX = 1_000_000
 OPEN_GRANTS_MAX = 1_000  # for one player

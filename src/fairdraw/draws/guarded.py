@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from fairdraw.cache.generations import Generations
 from fairdraw.cache.redis import SharedCache
-from fairdraw.draws.games import Games
+from fairdraw.campaigns.rules_cache import Games
 from fairdraw.draws.messages import Draw, DrawRequest, SpeltDraw
 from fairdraw.draws.refusals import blocked
-from fairdraw.draws.settle import answer_without_drawing
+from fairdraw.draws.transaction import answer_without_drawing
 from fairdraw.errors import FairdrawError, LimitReached, RateLimited
 from fairdraw.guards.block_filter import BlockFilter
 from fairdraw.guards.bots import judge

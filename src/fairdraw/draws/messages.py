@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fairdraw.fields import check_label
-from fairdraw.storage.replays import check_key
+from fairdraw.storage.idempotency import check_key
+from fairdraw.values.fields import check_label
 
 
 class DrawRequest(Struct, gc=False, array_like=True):

@@ -1,10 +1,10 @@
 """Words for a draw that was not made."""
 
-from fairdraw.campaigns.records import Status
-from fairdraw.campaigns.views import phase_of
-from fairdraw.draws.decide import Game, Refusal
 from fairdraw.errors import Blocked, FairdrawError, LimitReached, NotOpen
-from fairdraw.times import from_ms
+from fairdraw.rules.decide import Game, Refusal
+from fairdraw.rules.phases import phase_of
+from fairdraw.rules.state import Status
+from fairdraw.values.times import from_ms
 
 _LIMITS = {
     Refusal.DRAWS_PER_USER: "this player has no chances left",

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from fairdraw.campaigns.records import Campaign
-from fairdraw.campaigns.rules import Prize, Rules
 from fairdraw.campaigns.versions import load_rules
-from fairdraw.draws.chances import Player
 from fairdraw.draws.messages import Draw, PrizeWon
+from fairdraw.rules.chances import Player
+from fairdraw.rules.model import Prize, Rules
+from fairdraw.rules.state import Campaign
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_MASK, UNINDEXED_DRAWS, draws
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 
 
 class StoredDraw(Struct, frozen=True, array_like=True, gc=False):

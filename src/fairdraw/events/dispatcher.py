@@ -6,8 +6,8 @@ from functools import partial
 from fairdraw.errors import FairdrawError
 from fairdraw.events import deliveries
 from fairdraw.events.feed import Feed
-from fairdraw.events.roster import Roster
-from fairdraw.events.upkeep import Pruner, StreamWatch
+from fairdraw.events.pruning import Pruner, StreamWatch
+from fairdraw.events.receiver_cache import Roster
 from fairdraw.logs import get_logger
 from fairdraw.storage import Storage, Tx
 

@@ -3,10 +3,10 @@
 import time
 
 from fairdraw.events import clock_jumps, deliveries
-from fairdraw.events.courier import Courier
 from fairdraw.events.parcels import Outcome, Parcel, Result
 from fairdraw.events.payloads import payloads_of
 from fairdraw.events.receivers import Receiver
+from fairdraw.events.senders import Courier
 from fairdraw.storage import Tx
 
 RENEW_EVERY_S = 2.0

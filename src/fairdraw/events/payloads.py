@@ -10,9 +10,9 @@ from fairdraw.errors import UnreadableCampaign
 from fairdraw.events.outbox import Event
 from fairdraw.events.parcels import Outcome, Result
 from fairdraw.storage import BatchQuery, Tx, together
+from fairdraw.storage.stored_rules import load_versions
 from fairdraw.storage.tables import POSITION_BITS
-from fairdraw.stored_rules import load_versions
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 
 _OF_WINS = ("draw.won", "win.revoked")
 _OF_USES = ("code.redeemed", "redemption.rolled_back")

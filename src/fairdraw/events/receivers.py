@@ -11,10 +11,10 @@ from sqlalchemy import insert, select, update
 
 from fairdraw.errors import InvalidRequest, LimitReached, NotFound
 from fairdraw.events.outbox import EventType
-from fairdraw.sealing import unseal
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import receivers
-from fairdraw.times import from_ms
+from fairdraw.values.encryption import unseal
+from fairdraw.values.times import from_ms
 
 RECEIVERS_MAX = 20
 RETRY_SECONDS_DEFAULT = 3 * 86_400

@@ -12,7 +12,7 @@ from fairdraw.events.deliveries import row
 from fairdraw.events.delivery_rows import State
 from fairdraw.events.outbox import Event, EventType
 from fairdraw.storage import Tx
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 
 PAGE_SIZE = 200
 

@@ -13,18 +13,18 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from fairdraw.actions import LOCAL, Caller, perform, record
+from fairdraw.access.actions import LOCAL, Caller, perform, record
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
 from fairdraw.events import deliveries, receivers, reports
 from fairdraw.events.addresses import AddressPolicy, parse_target
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options, open_secret
 from fairdraw.events.reports import Backlog, FailedEvent
-from fairdraw.sealing import SECRET_BYTES, seal
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
-from fairdraw.storage.replays import Replays
+from fairdraw.storage.idempotency import Replays
+from fairdraw.values.encryption import SECRET_BYTES, seal
 
 T = TypeVar("T")
 
@@ -180,7 +180,7 @@ class Events:
         """Deliver in the background. Returns the function that stops it, which waits for no receiver."""
         # Most commands never deliver, so they need not import HTTP and TLS.
         from fairdraw.events.dispatcher import Dispatcher
-        from fairdraw.events.roster import Roster
+        from fairdraw.events.receiver_cache import Roster
 
         roster = Roster(self._home, self._redis, self.address_policy, self._passphrase)
         stopping = threading.Event()

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from math import ceil, floor, sqrt
 from statistics import fmean, stdev
 
-from fairdraw.campaigns.odds import parse_odds
-from fairdraw.campaigns.rules import Prize, Rules
 from fairdraw.codes.availability import Supply
 from fairdraw.forecast.results import Estimate
 from fairdraw.forecast.runs import Run
+from fairdraw.rules.model import Prize, Rules
+from fairdraw.rules.odds import parse_odds
 
 RUNS_TO_MEASURE = 20
 

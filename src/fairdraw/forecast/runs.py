@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fairdraw.campaigns.rules import Prize
-from fairdraw.campaigns.tally import Tally
 from fairdraw.campaigns.views import is_on_offer
 from fairdraw.codes.availability import Supply
-from fairdraw.draws.chances import NEW_PLAYER
-from fairdraw.draws.decide import Entry, Game, Refusal, State, decide
 from fairdraw.forecast.traffic import Batch
+from fairdraw.rules.chances import NEW_PLAYER
+from fairdraw.rules.decide import Entry, Game, Refusal, State, decide
+from fairdraw.rules.model import Prize
+from fairdraw.rules.tally import Tally
 
 
 @dataclass

@@ -9,19 +9,19 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from fairdraw.campaigns.edits import schedule_faults
-from fairdraw.campaigns.rules import SECRET, Prize, Rules
-from fairdraw.campaigns.schedules import DAYS_MAX, Plan, open_windows, plans_for, span_of
-from fairdraw.campaigns.tally import Tally
 from fairdraw.codes.availability import Supply
-from fairdraw.draws.decide import Game
 from fairdraw.errors import InvalidDocument, InvalidRequest
 from fairdraw.forecast.ranges import Ranges
 from fairdraw.forecast.results import Estimate, Forecast, PrizeForecast, Traffic
 from fairdraw.forecast.runs import Run, play
 from fairdraw.forecast.traffic import Window, batches_of
 from fairdraw.forecast.warnings import limit_warnings, prize_warnings
-from fairdraw.times import from_ms, to_ms
+from fairdraw.rules.decide import Game
+from fairdraw.rules.edits import schedule_faults
+from fairdraw.rules.model import SECRET, Prize, Rules
+from fairdraw.rules.schedules import DAYS_MAX, Plan, open_windows, plans_for, span_of
+from fairdraw.rules.tally import Tally
+from fairdraw.values.times import from_ms, to_ms
 
 DRAWS_MAX = 10_000_000
 RETURNING_PLAYERS_MAX = 1_000_000  # only those who draw again are kept in memory

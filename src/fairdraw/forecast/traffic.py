@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from fairdraw.campaigns.tally import HOUR_MS
 from fairdraw.forecast.results import Traffic
-from fairdraw.times import day_of, day_start_ms, from_ms
+from fairdraw.rules.tally import HOUR_MS
+from fairdraw.values.times import day_of, day_start_ms, from_ms
 
 BATCH_MAX = 2_000
 MINUTE_MS = 60_000

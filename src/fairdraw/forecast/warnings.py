@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from statistics import median
 
-from fairdraw.campaigns.rules import SECRET, Prize
 from fairdraw.forecast.results import ForecastWarning, PrizeForecast
 from fairdraw.forecast.runs import Run
 from fairdraw.forecast.traffic import MINUTE_MS, Window
-from fairdraw.times import to_ms
+from fairdraw.rules.model import SECRET, Prize
+from fairdraw.values.times import to_ms
 
 
 def prize_warnings(

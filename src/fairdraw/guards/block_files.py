@@ -9,12 +9,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from fairdraw.errors import InvalidRequest
-from fairdraw.fields import narrow, shown
-from fairdraw.guards.addresses import parse_address
-from fairdraw.tabular.cells import HEAD_ROWS, Row, bare, heading_key
-from fairdraw.tabular.dates import DateOrder
-from fairdraw.tabular.text_files import head_rows, read_lines, split_rows
-from fairdraw.tabular.workbooks import is_workbook, read_sheets
+from fairdraw.files.cells import HEAD_ROWS, Row, bare, heading_key
+from fairdraw.files.dates import DateOrder
+from fairdraw.files.text_files import head_rows, read_lines, split_rows
+from fairdraw.files.workbooks import is_workbook, read_sheets
+from fairdraw.values.addresses import parse_address
+from fairdraw.values.fields import narrow, shown
 
 _KIND_WORDS = {
     "account": "account accounts accountid user userid",

@@ -2,10 +2,10 @@
 
 import mmap
 
-from fairdraw.guards.addresses import prefix_of, range_text, spellings
 from fairdraw.guards.bots import EVIDENCE_MS
 from fairdraw.guards.visits import Visit
 from fairdraw.storage import BatchQuery, Storage
+from fairdraw.values.addresses import prefix_of, range_text, spellings
 
 # A Bloom filter with two probes: a million entries let 1 stranger in 4,500 through to SQL.
 FILTER_BITS = 2**27

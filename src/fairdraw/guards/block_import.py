@@ -11,17 +11,17 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from fairdraw.actions import Caller, record_alone, write_once
+from fairdraw.access.actions import Caller, record_alone, write_once
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
-from fairdraw.fields import check_label, narrow, shown
+from fairdraw.files.cells import SPREADSHEET_ERROR, UNDECODED, heading_key
+from fairdraw.files.dates import instant_ms
+from fairdraw.files.text_files import encoding_remedy
 from fairdraw.guards.block_files import KINDS, Reading, Record, read_records
 from fairdraw.guards.blocks import NewBlock, store_blocks, subject_of
 from fairdraw.storage import Storage
 from fairdraw.storage.bulk import write_chunk
-from fairdraw.storage.replays import Replays
-from fairdraw.tabular.cells import SPREADSHEET_ERROR, UNDECODED, heading_key
-from fairdraw.tabular.dates import instant_ms
-from fairdraw.tabular.text_files import encoding_remedy
+from fairdraw.storage.idempotency import Replays
+from fairdraw.values.fields import check_label, narrow, shown
 
 CHUNK_ROWS = 2_000
 LISTED_MAX = 50

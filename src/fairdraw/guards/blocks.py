@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from msgspec import Struct
 from sqlalchemy import delete, func, or_, select, update
 
-from fairdraw.actions import LOCAL, Caller, perform
+from fairdraw.access.actions import LOCAL, Caller, perform
 from fairdraw.errors import InvalidRequest, NotFound
-from fairdraw.fields import check_label, shown
-from fairdraw.guards.addresses import parse_range, unwrapped_range
+from fairdraw.files.dates import DateOrder
 from fairdraw.guards.block_files import Reading
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, counters, suspects
-from fairdraw.tabular.dates import DateOrder
-from fairdraw.times import from_ms, to_ms
+from fairdraw.values.addresses import parse_range, unwrapped_range
+from fairdraw.values.fields import check_label, shown
+from fairdraw.values.times import from_ms, to_ms
 
 if TYPE_CHECKING:
     from fairdraw.guards.block_import import ImportReport

@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from fairdraw.guards.rules import EVIDENCE_MAX, GuardRules
 from fairdraw.guards.visits import STEP, Trail, Visit
+from fairdraw.rules.guards import EVIDENCE_MAX, GuardRules
 
 EVIDENCE_MS = 3_600_000
 

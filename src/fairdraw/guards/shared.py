@@ -8,8 +8,8 @@ from typing import Any
 
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
-from fairdraw.guards.rules import EVIDENCE_MAX
 from fairdraw.guards.visits import STEP, WINDOW_MS, Visit, too_many
+from fairdraw.rules.guards import EVIDENCE_MAX
 
 KEYS = ("fairdraw:{guards}:young", "fairdraw:{guards}:old")
 KEPT_S = 2 * 3_600

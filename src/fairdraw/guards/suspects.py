@@ -15,7 +15,7 @@ from fairdraw.guards.bots import EVIDENCE_MS, Finding
 from fairdraw.guards.visits import Visit
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, suspects
-from fairdraw.times import from_ms
+from fairdraw.values.times import from_ms
 
 VERDICTS_TO_BLOCK = 10
 PENDING_MAX = 500

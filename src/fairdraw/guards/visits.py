@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from fairdraw.cache.generations import Generations
 from fairdraw.errors import RateLimited
-from fairdraw.guards.addresses import Address, Ranges, spellings, subscriber, unwrapped_range
-from fairdraw.guards.rules import EVIDENCE_MAX, GuardRules
+from fairdraw.rules.guards import EVIDENCE_MAX, GuardRules
+from fairdraw.values.addresses import Address, Ranges, spellings, subscriber, unwrapped_range
 
 WINDOW_MS = 60_000
 

@@ -12,7 +12,7 @@ from sqlalchemy import Integer, Table, func, inspect, select, text
 
 from fairdraw.app import Fairdraw
 from fairdraw.audit.check import CheckReport
-from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.errors import FairdrawError, InvalidRequest, OutcomeUnknown, SetupError
 from fairdraw.operations.places import Place, choose, relocated
 from fairdraw.operations.retirement import reinstate, retire

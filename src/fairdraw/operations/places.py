@@ -6,9 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fairdraw.errors import InvalidRequest
+from fairdraw.rules.model import HOME
 from fairdraw.settings import Settings
 from fairdraw.storage.databases import parse_databases
-from fairdraw.storage.transactions import HOME
 
 
 class Place(NamedTuple):

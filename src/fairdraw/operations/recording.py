@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from fairdraw.actions import LOCAL, record_alone
+from fairdraw.access.actions import LOCAL, record_alone
 from fairdraw.errors import SetupError
 from fairdraw.operations.places import places
 from fairdraw.settings import Settings

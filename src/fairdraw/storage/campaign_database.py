@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 from sqlalchemy import insert, select
 
 from fairdraw.errors import Busy, SchemaChanged, SetupError
+from fairdraw.rules.model import HOME
 from fairdraw.storage.placements import claim, databases_of
 from fairdraw.storage.schema import set_up
 from fairdraw.storage.tables import api_keys, placements
-from fairdraw.storage.transactions import HOME, UNAVAILABLE, Needs, Storage, Tx
-from fairdraw.times import Clock
+from fairdraw.storage.transactions import UNAVAILABLE, Needs, Storage, Tx
+from fairdraw.values.times import Clock
 
 T = TypeVar("T")
 

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from fairdraw.errors import Busy, SetupError
-from fairdraw.fields import ID_PATTERN
 from fairdraw.logs import get_logger
+from fairdraw.rules.model import HOME
 from fairdraw.settings import Settings
 from fairdraw.storage.campaign_database import CampaignDatabase, identity
 from fairdraw.storage.placements import Kind, away_from_home, database_at, databases_of
 from fairdraw.storage.replica import Replicated
 from fairdraw.storage.schema import set_up
-from fairdraw.storage.transactions import HOME, Storage, Tx
-from fairdraw.times import Clock
+from fairdraw.storage.transactions import Storage, Tx
+from fairdraw.values.fields import ID_PATTERN
+from fairdraw.values.times import Clock
 
 log = get_logger(__name__)
 

@@ -6,8 +6,9 @@ from typing import Literal
 from sqlalchemy import insert, select
 
 from fairdraw.errors import InvalidRequest, LimitReached
+from fairdraw.rules.model import HOME
 from fairdraw.storage.tables import placements
-from fairdraw.storage.transactions import HOME, Tx
+from fairdraw.storage.transactions import Tx
 
 Kind = Literal["campaign", "code_set", "database"]
 

@@ -12,7 +12,7 @@ from sqlalchemy import TextClause, exc, text
 from fairdraw.errors import Busy, SetupError
 from fairdraw.logs import get_logger
 from fairdraw.storage.transactions import Storage, Tx
-from fairdraw.times import Clock
+from fairdraw.values.times import Clock
 
 log = get_logger(__name__)
 

@@ -15,7 +15,7 @@ from fairdraw.errors import SetupError
 from fairdraw.logs import get_logger
 from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, VERSION_TABLE, ColumnKind, Failure, Step
 from fairdraw.storage.sqlite_driver import HOW_TO_UPGRADE, VERSION_MIN, VERSION_WAL_SAFE, sqlite3
-from fairdraw.times import system_clock
+from fairdraw.values.times import system_clock
 
 log = get_logger(__name__)
 

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple, TypeVar
 from sqlalchemy import Connection, CursorResult, Executable, exc
 
 from fairdraw.errors import Busy, OutcomeUnknown, SchemaChanged, SetupError
+from fairdraw.rules.model import HOME
 from fairdraw.storage import schema
 from fairdraw.storage.backend import Backend, Failure, Step
 from fairdraw.storage.suspension import unsuspended
-from fairdraw.times import Clock
+from fairdraw.values.times import Clock
 
 T = TypeVar("T")
 
 ATTEMPTS_MAX = 5
-HOME = "home"
 UNAVAILABLE = (
     "the database is unavailable, and the server's log says why; retry with the same idempotency key"
 )

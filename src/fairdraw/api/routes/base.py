@@ -10,14 +10,14 @@ from litestar.handlers import BaseRouteHandler
 from litestar.openapi import ResponseSpec
 from litestar.params import HeaderParameter, PathParameter, QueryParameter
 
-from fairdraw.actions import Caller
-from fairdraw.api.access import is_token
-from fairdraw.api.batched import BODY_BYTES_MAX, BatchedRoute
-from fairdraw.api.http.asgi import BODY_LIMIT
+from fairdraw.access.actions import Caller
+from fairdraw.access.authenticator import is_token
+from fairdraw.access.keys import Key, Role
+from fairdraw.api.fast_routes import BODY_BYTES_MAX, BatchedRoute
 from fairdraw.api.players import player_of
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
-from fairdraw.api.worker import Worker
-from fairdraw.keys import Key, Role
+from fairdraw.server.http.asgi import BODY_LIMIT
+from fairdraw.server.worker import Worker
 
 T = TypeVar("T")
 

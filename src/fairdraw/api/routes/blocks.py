@@ -17,10 +17,10 @@ from fairdraw.api.routes.base import (
     route,
     worker_of,
 )
+from fairdraw.files.dates import DateOrder
 from fairdraw.guards.block_import import ImportReport
 from fairdraw.guards.blocks import Block, BlockPage, Kind
 from fairdraw.guards.suspects import SuspectPage
-from fairdraw.tabular.dates import DateOrder
 
 IMPORT_BYTES_MAX = 2_000_000
 

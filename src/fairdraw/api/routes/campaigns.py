@@ -16,11 +16,11 @@ from fairdraw.api.routes.base import (
     with_version,
     worker_of,
 )
-from fairdraw.campaigns.file import parse_rules, parse_toml
-from fairdraw.campaigns.rules import Rules
 from fairdraw.campaigns.service import PAGE_SIZE, Applied
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.errors import InvalidRequest, NotFound, StaleVersion
+from fairdraw.rules.file import parse_rules, parse_toml
+from fairdraw.rules.model import Rules
 
 IfMatch = Annotated[
     str | None,

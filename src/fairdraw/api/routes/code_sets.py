@@ -3,7 +3,7 @@ from typing import Any
 from litestar import Router, get, post
 from msgspec import Struct
 
-from fairdraw.api.batched import ISSUE
+from fairdraw.api.fast_routes import ISSUE
 from fairdraw.api.routes.base import (
     After,
     AnyRequest,
@@ -18,8 +18,8 @@ from fairdraw.api.routes.base import (
 )
 from fairdraw.codes.issue import Issued
 from fairdraw.codes.set_service import PAGE_SIZE
-from fairdraw.codes.spec import CodeSetSpec
 from fairdraw.codes.views import CodeSetView
+from fairdraw.rules.code_sets import CodeSetSpec
 
 
 class CodeSetPage(Struct):

@@ -5,7 +5,7 @@ from typing import Literal
 from litestar import Router, post
 from msgspec import Struct
 
-from fairdraw.api.batched import CHECK, HOLD, REDEEM
+from fairdraw.api.fast_routes import CHECK, HOLD, REDEEM
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyKey,

@@ -4,7 +4,7 @@ from litestar import Router, get, post
 from litestar.params import QueryParameter
 from msgspec.structs import replace
 
-from fairdraw.api.batched import DRAW
+from fairdraw.api.fast_routes import DRAW
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,

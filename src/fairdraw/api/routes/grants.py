@@ -1,7 +1,7 @@
 from litestar import Router, post
 from msgspec import Struct
 
-from fairdraw.api.batched import EXCHANGE, GRANT
+from fairdraw.api.fast_routes import EXCHANGE, GRANT
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyKey,

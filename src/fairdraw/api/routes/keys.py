@@ -1,8 +1,8 @@
 from litestar import Router, get, post
 from msgspec import Struct
 
+from fairdraw.access.keys import Key, NewKey, Role
 from fairdraw.api.routes.base import AnyRequest, PathId, body_of, caller_of, route, worker_of
-from fairdraw.keys import Key, NewKey, Role
 
 
 class KeyBody(Struct, forbid_unknown_fields=True):

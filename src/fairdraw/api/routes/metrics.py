@@ -9,11 +9,11 @@ from typing import Any, get_args
 from litestar import Response, Router, get
 from sqlalchemy import select
 
-from fairdraw.api.lane import Lane
 from fairdraw.api.routes.base import AnyRequest, worker_of
-from fairdraw.api.worker import Worker
 from fairdraw.cache.redis import Feature
 from fairdraw.errors import Busy
+from fairdraw.server.database_runtime import Lane
+from fairdraw.server.worker import Worker
 from fairdraw.storage import Tx
 from fairdraw.storage.replica import Replicated
 from fairdraw.storage.tables import campaigns, code_sets, prizes

@@ -7,10 +7,10 @@ from litestar.params import QueryParameter
 
 from fairdraw.api.players import admit_reader
 from fairdraw.api.routes.base import AnyRequest, Before, PathId, problems, token_route, worker_of
-from fairdraw.campaigns.directory import PublicView
+from fairdraw.campaigns.campaign_cache import PublicView
 from fairdraw.campaigns.records import unknown_campaign
 from fairdraw.draws.messages import PlayerView
-from fairdraw.times import system_clock
+from fairdraw.values.times import system_clock
 
 
 @get("/me", **token_route(summary="The token's player: draws, wins and chances", errors=(404, 429)))

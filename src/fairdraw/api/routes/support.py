@@ -3,9 +3,8 @@
 from litestar import Response, Router, get, post
 from msgspec import Struct
 
-from fairdraw.actions import ActionPage
+from fairdraw.access.actions import ActionPage
 from fairdraw.api.downloads import download
-from fairdraw.api.http.asgi import HEAD_ONLY
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
@@ -16,9 +15,10 @@ from fairdraw.api.routes.base import (
     route,
     worker_of,
 )
-from fairdraw.api.worker import Worker
 from fairdraw.audit.export import require_closed
-from fairdraw.draws.people import Erased, PlayerFile
+from fairdraw.players.personal_data import Erased, PlayerFile
+from fairdraw.server.http.asgi import HEAD_ONLY
+from fairdraw.server.worker import Worker
 
 _GZIP = "application/gzip"
 

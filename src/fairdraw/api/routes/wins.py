@@ -5,9 +5,8 @@ from litestar import Response, Router, get, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from fairdraw.actions import Caller
+from fairdraw.access.actions import Caller
 from fairdraw.api.downloads import SHEET_TYPES, download
-from fairdraw.api.http.asgi import HEAD_ONLY
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyKey,
@@ -18,10 +17,11 @@ from fairdraw.api.routes.base import (
     route,
     worker_of,
 )
-from fairdraw.api.worker import Worker
-from fairdraw.draws.win_export import without_code
-from fairdraw.draws.wins import Win, WinPage, WinStatus
-from fairdraw.sheets import SheetFormat
+from fairdraw.files.sheets import SheetFormat
+from fairdraw.server.http.asgi import HEAD_ONLY
+from fairdraw.server.worker import Worker
+from fairdraw.wins.export import without_code
+from fairdraw.wins.service import Win, WinPage, WinStatus
 
 Prize = Annotated[str | None, QueryParameter()]
 Status = Annotated[WinStatus | None, QueryParameter()]

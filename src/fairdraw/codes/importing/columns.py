@@ -7,8 +7,8 @@ from typing import NamedTuple
 from fairdraw.codes.importing.options import Options
 from fairdraw.codes.typed import digits_of
 from fairdraw.errors import InvalidRequest
-from fairdraw.fields import shown
-from fairdraw.tabular.cells import Row, heading_key
+from fairdraw.files.cells import Row, heading_key
+from fairdraw.values.fields import shown
 
 FIELDS = ("code", "state", "uses_left", "user_id", "reference", "expires", "issued_at")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from fairdraw.actions import Caller, record_alone
+from fairdraw.access.actions import Caller, record_alone
 from fairdraw.codes.importing.options import LISTED_MAX, SAMPLE_SIZE, Options, Phase, Progress, Report, Sample
 from fairdraw.codes.importing.records import Notice, Record, read_records
 from fairdraw.codes.importing.rejects import write_rejects
@@ -18,11 +18,11 @@ from fairdraw.codes.importing.store import holders_of, open_set, set_named, stor
 from fairdraw.codes.importing.values import Entry, EntryReader
 from fairdraw.codes.sets import State
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
+from fairdraw.files.cells import UNDECODED
+from fairdraw.files.text_files import encoding_remedy
 from fairdraw.storage import Storage
 from fairdraw.storage.bulk import write_chunk
-from fairdraw.tabular.cells import UNDECODED
-from fairdraw.tabular.text_files import encoding_remedy
-from fairdraw.times import moment_or_none
+from fairdraw.values.times import moment_or_none
 
 
 class _Stopped(Exception):

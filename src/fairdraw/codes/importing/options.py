@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fairdraw.tabular.dates import DateOrder
+from fairdraw.files.dates import DateOrder
 
 Phase = Literal["reading", "comparing", "storing"]
 # Called with the phase, the rows just done, and the phase's total where it is known.

@@ -11,10 +11,10 @@ import msgspec
 from fairdraw.codes.importing.columns import FIELDS, find_layout, places_in, split_merit
 from fairdraw.codes.importing.options import Options
 from fairdraw.errors import InvalidRequest
-from fairdraw.fields import shown
-from fairdraw.tabular.cells import HEAD_ROWS, UNDECODED, Row, bare
-from fairdraw.tabular.text_files import encoding_remedy, read_lines, split_rows
-from fairdraw.tabular.workbooks import is_workbook, read_sheets
+from fairdraw.files.cells import HEAD_ROWS, UNDECODED, Row, bare
+from fairdraw.files.text_files import encoding_remedy, read_lines, split_rows
+from fairdraw.files.workbooks import is_workbook, read_sheets
+from fairdraw.values.fields import shown
 
 Notice = Callable[[str], None]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from fairdraw.codes.importing.columns import FIELDS
 from fairdraw.codes.importing.records import Record
 from fairdraw.errors import InvalidRequest
-from fairdraw.tabular.cells import FORMULA_STARTS
+from fairdraw.files.cells import FORMULA_STARTS
 
 
 def write_rejects(path: Path, records: Iterable[Record], faults: Iterable[tuple[int, str, str]]) -> None:

@@ -7,10 +7,10 @@ from fairdraw.codes.format import luhn_digit
 from fairdraw.codes.importing.options import Options
 from fairdraw.codes.sets import CodeSet, State
 from fairdraw.codes.typed import TYPED_LENGTH_MAX, digits_of
-from fairdraw.fields import narrow, optional_label, shown
-from fairdraw.tabular.cells import SPREADSHEET_ERROR
-from fairdraw.tabular.dates import instant_ms
-from fairdraw.tabular.workbooks import EXACT_DIGITS_MAX
+from fairdraw.files.cells import SPREADSHEET_ERROR
+from fairdraw.files.dates import instant_ms
+from fairdraw.files.workbooks import EXACT_DIGITS_MAX
+from fairdraw.values.fields import narrow, optional_label, shown
 
 _STATE_WORDS = {
     State.READY: "ready",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from sqlalchemy import func, select
 
-from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.errors import SetupError
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
 from fairdraw.storage import Storage, Tx

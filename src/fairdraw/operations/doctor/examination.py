@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 
-from fairdraw.campaigns.vault import Vault
+from fairdraw.campaigns.seeds import Vault
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.operations.doctor import postgres
 from fairdraw.operations.doctor.database import contents, failure_of
@@ -14,10 +14,10 @@ from fairdraw.operations.doctor.redis import examine_redis
 from fairdraw.operations.doctor.sqlite import examine_sqlite
 from fairdraw.operations.places import Place, places
 from fairdraw.operations.sqlite_files import require_file
+from fairdraw.rules.model import HOME
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage
-from fairdraw.storage.transactions import HOME
-from fairdraw.times import Clock, system_clock
+from fairdraw.values.times import Clock, system_clock
 
 WAIT_S_MAX = 30
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
-from fairdraw.times import Clock
+from fairdraw.values.times import Clock
 
 OPEN_FILES_WANTED = 17_024  # what a server raises its own limit to
 OPEN_FILES_MIN = 4_096

@@ -15,7 +15,7 @@ from fairdraw.operations.doctor.findings import Launch, Verdict, graded, level_o
 from fairdraw.operations.doctor.machine import BYTES_PER_DRAW, clock_skew, free_disk, gigabytes
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.replica import flushed_position, replayed_position
-from fairdraw.times import Clock
+from fairdraw.values.times import Clock
 
 SPARE_CONNECTIONS = 5
 COMMIT_WAIT_S = 3

@@ -13,7 +13,7 @@ from fairdraw.events.stream import STREAM
 from fairdraw.guards.shared import KEYS as GUARD_KEYS
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
 from fairdraw.operations.doctor.machine import clock_skew
-from fairdraw.times import Clock
+from fairdraw.values.times import Clock
 
 VERSION_MIN = (6, 2)  # LPOP with a count
 TRIES_MAX = 3  # a server's time-out is short enough for one slow moment to pass it

@@ -1,0 +1,144 @@
+"""The routes whose requests are committed in batches, shared by the thin handler and the framework."""
+
+import re
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from fairdraw.access.actions import Caller
+from fairdraw.access.keys import Key, Role
+from fairdraw.api.players import Client, DrawBody, Player, admit_reader, draw, listing_of
+from fairdraw.api.wire import decode_body, idempotency_key
+from fairdraw.codes.guesses import TOKEN_KEY_ID
+from fairdraw.codes.issue import issue_request
+from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, code_request
+from fairdraw.draws.grants import exchange_request, grant_request
+from fairdraw.errors import Forbidden
+from fairdraw.server.worker import Worker
+
+BODY_BYTES_MAX = 16_384
+
+
+class IssueBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    count: int
+    user_id: str | None = None
+
+
+class CheckBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    code: str
+    code_set: str | None = None
+    user_id: str | None = None
+    client: Client | None = None
+
+
+class RedeemBody(CheckBody, frozen=True):
+    reference: str | None = None
+
+
+class HoldBody(RedeemBody, frozen=True):
+    seconds: int = HOLD_SECONDS_DEFAULT
+
+
+class GrantBody(Struct, frozen=True, forbid_unknown_fields=True):
+    user_id: str
+    reference: str
+    count: int = 1
+    expires: datetime | None = None
+
+
+class ExchangeBody(Struct, frozen=True, forbid_unknown_fields=True):
+    code: str
+    user_id: str | None = None  # required with a key; a token names its own
+    client: Client | None = None
+
+
+class BatchedRoute(NamedTuple):
+    path: re.Pattern[str]  # its one group is the target's id
+    roles: tuple[Role, ...]
+    decoder: "msgspec.json.Decoder[Any]"
+    queue: Callable[[Worker, Any, str, Any, str | None], Awaitable[Any]]
+    takes_tokens: bool = False
+
+    def submit(
+        self, worker: Worker, caller: Key | Player, target: str, headers: Any, body: bytes
+    ) -> Awaitable[Any]:
+        """Gives the answer, or a refusal."""
+        return self.queue(worker, caller, target, decode_body(self.decoder, body), idempotency_key(headers))
+
+
+async def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Any:
+    request = issue_request(set_id, body.count, body.user_id, Caller(key.id, once, key.code_sets))
+    lane = await worker.lane_at(("code_set", set_id))
+    return await lane.batcher.submit(worker.app.codes.settle_issues, request, request.weight)
+
+
+async def _grant(worker: Worker, key: Key, campaign_id: str, body: GrantBody, once: str | None) -> Any:
+    request = grant_request(
+        Caller(key.id, once), campaign_id, body.user_id, body.reference, body.count, body.expires
+    )
+    lane = await worker.lane_at(("campaign", campaign_id))
+    return await lane.batcher.submit(worker.app.settle_grants, request)
+
+
+async def _exchange(
+    worker: Worker, who: Key | Player, campaign_id: str, body: ExchangeBody, once: str | None
+) -> Any:
+    if isinstance(who, Player):
+        if body.user_id not in (None, who.token.user_id):
+            raise Forbidden("a player token exchanges only for its own player; leave user_id out")
+        await admit_reader(worker, who, campaign_id)
+        caller = Caller(TOKEN_KEY_ID, once)
+        user_id = who.token.user_id
+        address = who.address
+    else:
+        caller = Caller(who.id, once)
+        user_id = body.user_id or ""
+        address = body.client.address() if body.client else None
+    if address and (await listing_of(worker, campaign_id)).policy.is_gateway(address):
+        address = None  # a crowd shares it, so its misses are no one guesser's
+    request = exchange_request(worker.app.settings, caller, campaign_id, user_id, body.code, address)
+    lane = await worker.lane_at(("campaign", campaign_id))
+    return await lane.batcher.submit(worker.app.settle_grants, request)
+
+
+def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
+    def queue(worker: Worker, key: Key, _target: str, body: CheckBody, once: str | None) -> Awaitable[Any]:
+        caller = Caller(key.id, once, key.code_sets)
+        asked = msgspec.structs.asdict(body)
+        client = asked.pop("client")
+        request = code_request(
+            worker.app.settings, caller, verb, address=client and client.address(), **asked
+        )
+        return worker.at_till(request)
+
+    return BatchedRoute(re.compile(f"{path}()"), ("redeem",), msgspec.json.Decoder(kind), queue)
+
+
+DRAW = BatchedRoute(
+    re.compile("/v1/campaigns/([^/]+)/draws"),
+    ("draw",),
+    msgspec.json.Decoder(DrawBody),
+    draw,
+    takes_tokens=True,
+)
+ISSUE = BatchedRoute(
+    re.compile("/v1/code-sets/([^/]+)/issues"), ("issue",), msgspec.json.Decoder(IssueBody), _issue
+)
+REDEEM = _at_till("/v1/redemptions", "redeem", RedeemBody)
+CHECK = _at_till("/v1/codes/check", "check", CheckBody)
+HOLD = _at_till("/v1/holds", "hold", HoldBody)
+GRANT = BatchedRoute(
+    re.compile("/v1/campaigns/([^/]+)/grants"), ("draw",), msgspec.json.Decoder(GrantBody), _grant
+)
+EXCHANGE = BatchedRoute(
+    re.compile("/v1/campaigns/([^/]+)/exchanges"),
+    ("draw",),
+    msgspec.json.Decoder(ExchangeBody),
+    _exchange,
+    takes_tokens=True,
+)
+
+ROUTES = (DRAW, REDEEM, CHECK, HOLD, ISSUE, GRANT, EXCHANGE)

@@ -1,1 +1,0 @@
-"""The HTTP/1.1 server: llhttp parses, uvloop moves the bytes, and a draw needs no task of its own."""

@@ -1,0 +1,157 @@
+"""Every campaign's rules in memory, for what must be known before a request reaches the database."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct
+from sqlalchemy import select
+
+from fairdraw.campaigns.versions import load_rules
+from fairdraw.campaigns.views import is_out_of_codes, is_over, prize_sets
+from fairdraw.codes.availability import Stocktaker
+from fairdraw.codes.sets import load_sets
+from fairdraw.errors import UnreadableCampaign
+from fairdraw.guards.visits import Policy
+from fairdraw.logs import get_logger
+from fairdraw.rules.model import Rules
+from fairdraw.rules.phases import Phase, phase_of
+from fairdraw.rules.state import Status, campaign_time
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.placements import away_from_home
+from fairdraw.storage.tables import campaigns, prizes
+from fairdraw.values.times import system_clock
+
+log = get_logger(__name__)
+
+
+class PublicPrize(Struct, frozen=True):
+    id: str
+    name: str
+    odds: str | None
+    consolation: bool
+    sold_out: bool
+
+
+class PublicView(Struct, frozen=True):
+    """What anyone may know: no stock, no counts and no guard settings."""
+
+    id: str
+    name: str
+    state: Phase
+    timezone: str
+    starts: datetime | None
+    ends: datetime | None
+    hours: str | None
+    draws_per_user: int | None
+    draws_per_user_per_day: int | None
+    wins_per_user: int | None
+    prizes: list[PublicPrize]
+    commitment: str
+    log_head: str
+
+
+class Listing(Struct, frozen=True):
+    rules: Rules
+    policy: Policy
+    rules_hash: bytes
+    status: Status
+    commitment: bytes
+    log_head: bytes
+    sold_out: set[str]
+    log_ms: int
+    skew_ms: int  # how far the database's clock is ahead of this machine's
+
+    def public_view(self, system_ms: int) -> PublicView:
+        """Show the campaign in the state that a draw would find, given this machine's time."""
+        now_ms = campaign_time(system_ms + self.skew_ms, self.log_ms)
+        rules, limits = self.rules, self.rules.limits
+        return PublicView(
+            id=rules.id,
+            name=rules.name,
+            state=phase_of(rules, self.status, now_ms),
+            timezone=rules.timezone,
+            starts=rules.starts,
+            ends=rules.ends,
+            hours=rules.hours,
+            draws_per_user=limits.draws_per_user,
+            draws_per_user_per_day=limits.draws_per_user_per_day,
+            wins_per_user=limits.wins_per_user,
+            prizes=[
+                PublicPrize(p.id, p.name, p.odds, p.consolation, p.id in self.sold_out) for p in rules.prizes
+            ],
+            commitment=self.commitment.hex(),
+            log_head=self.log_head.hex(),
+        )
+
+
+class Directory:
+    """It lists them all, so an unknown id needs no query of its own. Rules are read only when they change."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._listings: dict[str, Listing] = {}
+        self._stocktaker = Stocktaker()
+        self.elsewhere: dict[str, str] = {}  # the database of each campaign that is away from home
+        self._unreadable: dict[str, str] = {}  # the cause, by campaign
+
+    def refuse_if_unreadable(self, campaign_id: str) -> None:
+        """Raise the cause for which a campaign has no listing, if it exists."""
+        if cause := self._unreadable.get(campaign_id):
+            raise UnreadableCampaign(cause)
+
+    def reload(self) -> dict[str, Listing]:
+        self._listings = self._storage.read(self._read)
+        return self._listings
+
+    def _read(self, tx: Tx) -> dict[str, Listing]:
+        self.elsewhere = away_from_home(tx, "campaign")
+        clock_ms = tx.now_ms()
+        skew_ms = clock_ms - system_clock()
+        sold_out: dict[int, set[str]] = {}
+        for number, prize in tx.execute(
+            select(prizes.c.campaign, prizes.c.id).where(prizes.c.remaining == 0)
+        ):
+            sold_out.setdefault(number, set()).add(prize)
+        columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head", "log_ms")
+        listings = {}
+        unreadable = {}
+        for name, number, version, rules_hash, status, commitment, head, log_ms in tx.execute(
+            select(*campaigns.c[columns])
+        ):
+            known = self._listings.get(name)
+            if known and known.rules_hash == rules_hash:
+                rules, policy = known.rules, known.policy
+            else:
+                try:
+                    rules = load_rules(tx, number, version)
+                except UnreadableCampaign as refusal:
+                    unreadable[name] = str(refusal)
+                    continue
+                policy = Policy(name, rules.guards)
+            listings[name] = Listing(
+                rules,
+                policy,
+                rules_hash,
+                status,
+                commitment,
+                head,
+                sold_out.get(number, set()),
+                log_ms,
+                skew_ms,
+            )
+        self._mark_out_of_codes(tx, listings.values(), clock_ms)
+        for name in unreadable.keys() - self._unreadable.keys():
+            log.warning("a campaign cannot be served", cause=unreadable[name])
+        self._unreadable = unreadable
+        return listings
+
+    def _mark_out_of_codes(self, tx: Tx, listings: Iterable[Listing], clock_ms: int) -> None:
+        running = [
+            each
+            for each in listings
+            if not is_over(each.rules, each.status, campaign_time(clock_ms, each.log_ms))
+        ]
+        sets = load_sets(tx, {name for each in running for name in prize_sets(each.rules)}, lock=False)
+        available = self._stocktaker.judge(tx, sets.values(), clock_ms)
+        for each in running:
+            each.sold_out.update(prize.id for prize in each.rules.prizes if is_out_of_codes(prize, available))

@@ -1,0 +1,62 @@
+"""When each prize will run out, at the present pace."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import func, select
+
+from fairdraw.campaigns.records import load_campaign
+from fairdraw.campaigns.views import CampaignView
+from fairdraw.rules.odds import parse_odds
+from fairdraw.storage import Tx
+from fairdraw.storage.tables import draws, owned_by
+from fairdraw.values.times import day_of, day_start_ms, from_ms, to_ms
+
+WINS_SAMPLED = 2_000
+WINS_ENOUGH = 20  # fewer show mostly luck, so the prize's odds are the better guide
+SAMPLE_MS_MAX = 600_000
+SAMPLE_MS_MIN = 10_000
+HORIZON_DAYS = 365
+
+
+def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, datetime | None]:
+    """For prizes that are being drawn for and have stock left. None if it outlasts the campaign.
+
+    Moments and pacing set their own speed, and an estimate would only hint at the next moment.
+    """
+    if view.state != "open":
+        return {}
+    campaign = load_campaign(tx, view.id, lock=False)
+    now_ms = campaign.time_at(tx.now_ms())
+    zone = ZoneInfo(view.rules.timezone)
+    counts, span_ms = _latest_wins(tx, campaign.number, now_ms)
+    horizon_ms = now_ms + HORIZON_DAYS * 86_400_000
+    end_ms = min(to_ms(view.ends), horizon_ms) if view.ends else horizon_ms
+    times: dict[str, datetime | None] = {}
+    for prize, rule in zip(view.prizes, view.rules.prizes, strict=True):
+        per_ms = counts.get(prize.id, 0) / span_ms
+        if rule.odds and counts.get(prize.id, 0) < WINS_ENOUGH:
+            per_ms = draws_per_s * float(parse_odds(rule.odds)) / 1000
+        if not (prize.left and per_ms) or rule.moments or rule.pace or rule.stock_per_day == 0:
+            continue
+        at_ms = now_ms + prize.left / per_ms
+        if rule.stock_per_day:
+            after_today = prize.left - max(0, rule.stock_per_day - prize.given_today)
+            if after_today > 0:
+                full_days, before_last = divmod(after_today - 1, rule.stock_per_day)
+                last_day = day_of(now_ms, zone) + 1 + min(full_days, HORIZON_DAYS)
+                at_ms = max(at_ms, day_start_ms(last_day, zone) + (before_last + 1) / per_ms)
+        times[prize.id] = from_ms(round(at_ms)) if at_ms < end_ms else None
+    return times
+
+
+def _latest_wins(tx: Tx, number: int, now_ms: int) -> tuple[dict[str, int], int]:
+    """Their count by prize, and the time that they took."""
+    wins = select(draws.c.prize, draws.c.at_ms).where(owned_by(draws, number), draws.c.prize.is_not(None))
+    latest = wins.order_by(draws.c.id.desc()).limit(WINS_SAMPLED).subquery()
+    by_prize = select(latest.c.prize, func.count(), func.min(latest.c.at_ms)).group_by(latest.c.prize)
+    rows = tx.execute(by_prize.where(latest.c.at_ms > now_ms - SAMPLE_MS_MAX)).all()
+    span_ms = now_ms - min((row[2] for row in rows), default=now_ms)
+    # A full sample may cover only a second or two of a spike, and is right all the same.
+    is_full = sum(row[1] for row in rows) == WINS_SAMPLED
+    return {row[0]: row[1] for row in rows}, max(span_ms, 1 if is_full else SAMPLE_MS_MIN)

@@ -1,0 +1,126 @@
+"""What rules may not do, given the time and what has already happened. No message shows a moment."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from fairdraw.errors import Fault
+from fairdraw.rules.formats.v1 import SCHEDULE_MS_MAX
+from fairdraw.rules.model import SECRET, Prize, Rules
+from fairdraw.rules.schedules import OpenTime, Pace, Plan, span_of
+from fairdraw.rules.state import Campaign
+from fairdraw.rules.tally import Tally
+from fairdraw.values.times import to_ms
+
+
+def hide_moments(rules: Rules) -> Rules:
+    return replace(
+        rules,
+        prizes=tuple(replace(p, moments=SECRET) if isinstance(p.moments, tuple) else p for p in rules.prizes),
+    )
+
+
+def restore_moments(old: Rules | None, new: Rules) -> Rules:
+    """Rules that were read back have "secret" in place of a list. In an edit that keeps the list."""
+    lists = {p.id: p.moments for p in (old.prizes if old else ()) if isinstance(p.moments, tuple)}
+    prizes = (
+        replace(p, moments=lists[p.id], stock=len(lists[p.id]) if p.stock is None else p.stock)
+        if p.moments == SECRET and p.id in lists
+        else p
+        for p in new.prizes
+    )
+    return replace(new, prizes=tuple(prizes))
+
+
+def schedule_faults(rules: Rules, plans: Mapping[str, Plan]) -> Iterator[Fault]:
+    """Moments and pacing that cannot fit the time that there is."""
+    for at, prize in enumerate(rules.prizes):
+        if prize.moments == SECRET:
+            yield Fault(
+                f"prizes[{at}].moments", '"secret" keeps a list that the prize has; give the instants'
+            )
+        elif isinstance(prize.moments, tuple):
+            yield from (
+                Fault(f"prizes[{at}].{field}", message) for field, message in listed_faults(rules, prize)
+            )
+            if not rules.starts and prize.id in plans and to_ms(prize.moments[0]) < plans[prize.id].since_ms:
+                message = "some have passed already, and would be won at once; move them, or set starts"
+                yield Fault(f"prizes[{at}].moments", message)
+        elif prize.id in plans:
+            field = f"prizes[{at}].{'pace' if prize.pace else 'moments'}"
+            yield from (Fault(field, message) for message in _fit_faults(rules, prize, plans[prize.id]))
+
+
+def listed_faults(rules: Rules, prize: Prize) -> Iterator[Fault]:
+    moments = prize.moments if isinstance(prize.moments, tuple) else ()
+    outside = sum(
+        bool(rules.starts and at < rules.starts) or bool(rules.ends and at >= rules.ends) for at in moments
+    )
+    if outside:
+        yield Fault("moments", f"{outside} of them lie outside starts and ends; move them, or the dates")
+    if prize.stock != len(moments):
+        yield Fault("stock", f"must be the number of moments, {len(moments)}; leave it out")
+
+
+def _fit_faults(rules: Rules, prize: Prize, plan: Plan) -> Iterator[str]:
+    first_ms, end_ms = span_of(rules, plan)
+    if end_ms - first_ms > SCHEDULE_MS_MAX:
+        yield "can be spread over at most three years; set starts, or an earlier ends"
+        return
+    days = OpenTime(rules, plan).days
+    stock = (prize.stock or 0) - plan.given
+    if not days:
+        yield "has no open time left to be spread over; set a later ends, or other hours"
+    elif prize.stock_per_day is not None and prize.stock_per_day * days < stock:
+        yield f"cannot give {stock} in {days} days at stock_per_day = {prize.stock_per_day}; raise that, or lower stock"
+    elif prize.pace and (pace := Pace(rules, prize, plan)).released(periods := pace.periods) < stock:
+        yield (
+            f"releases only {pace.released(periods)} of {stock} in the {periods} {prize.pace}s that there are; "
+            f"raise pace_stock to {-(-stock // periods)}, or leave it out to spread the stock evenly"
+        )
+
+
+def edit_faults(
+    campaign: Campaign, old: Rules, new: Rules, given: Mapping[str, Tally], now_ms: int
+) -> Iterator[Fault]:
+    """What in `new` would rewrite the past."""
+    for at, prize in enumerate(new.prizes):
+        count = given.get(prize.id, Tally()).total
+        if prize.stock is not None and prize.stock < count:
+            message = f"is the total ever to be given, and {count} already were; write {count} or more"
+            yield Fault(f"prizes[{at}].stock", message)
+    if not (campaign.draws.total or campaign.blocked_draws):
+        return
+    if new.timezone != old.timezone:
+        yield Fault("timezone", f'is frozen after the first draw; keep "{old.timezone}"')
+    if new.starts and new.starts != old.starts and 0 < campaign.draws.last_ms < to_ms(new.starts):
+        yield Fault("starts", "is after draws that were already made; keep it, or pause the campaign")
+    if new.ends and to_ms(new.ends) <= campaign.draws.last_ms:
+        yield Fault("ends", "is before draws that were already made; set a later one, or close the campaign")
+    before = {prize.id: prize for prize in old.prizes}
+    for gone in sorted(before.keys() - {prize.id for prize in new.prizes}):
+        remedy = 'keep it, and stop it with odds = "0%", or with a stock of what it has given'
+        yield Fault("prizes", f'"{gone}" cannot be removed or renamed after the first draw; {remedy}')
+    for at, prize in enumerate(new.prizes):
+        if problem := _moments_fault(old, new, before.get(prize.id), prize, now_ms):
+            yield Fault(f"prizes[{at}].moments", problem)
+
+
+def _moments_fault(old: Rules, new: Rules, was: Prize | None, prize: Prize, now_ms: int) -> str | None:
+    if was and type(was.moments) is not type(prize.moments):
+        return "cannot be added, removed or changed in kind after the first draw; add a new prize instead"
+    if was and was.moments == "random":
+        spread = {"stock": (was.stock, prize.stock)} | {
+            name: (getattr(old, name), getattr(new, name)) for name in ("starts", "ends", "hours")
+        }
+        if changed := [name for name, (before, after) in spread.items() if before != after]:
+            names = " and ".join(changed)
+            return f"were fixed at the first draw, and a new {names} would move them; keep it, or add a new prize"
+    elif _passed(prize, now_ms) != _passed(was, now_ms):
+        return "that have passed cannot be added, moved or removed; change only those still to come"
+    return None
+
+
+def _passed(prize: Prize | None, now_ms: int) -> list[int]:
+    moments = prize.moments if prize and isinstance(prize.moments, tuple) else ()
+    return [instant for instant in map(to_ms, moments) if instant <= now_ms]

@@ -1,0 +1,64 @@
+"""A campaign's rules, as checked values. Their JSON is what the log stores."""
+
+from datetime import datetime
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from fairdraw.rules.code_sets import CodeSetSpec
+from fairdraw.rules.guards import GuardRules
+from fairdraw.rules.play import Play
+
+HOME = "home"
+
+SECRET: Final = "secret"  # stands for a list of moments wherever rules are shown
+
+
+class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """None means no limit."""
+
+    draws_per_user: int | None = None
+    draws_per_user_per_day: int | None = None
+    wins_per_user: int | None = None
+    draws: int | None = None
+    draws_per_day: int | None = None
+
+
+class Prize(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    odds: str | None = None  # as the operator wrote them
+    moments: Literal["random", "secret"] | tuple[datetime, ...] | None = None
+    consolation: bool = False
+    stock: int | None = None
+    stock_per_day: int | None = None
+    pace: Literal["hour", "day"] | None = None
+    pace_stock: int | None = None
+    carry_over: bool = True
+    per_user: int | None = None
+    code_set: str | None = None
+    value: float | None = None
+
+
+class Exchange(Struct, frozen=True):
+    code_set: str
+    chances: int
+
+
+class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    database: str | None = None  # None is the home database
+    timezone: str = "UTC"
+    starts: datetime | None = None
+    ends: datetime | None = None  # the first instant at which the campaign is over
+    hours: str | None = None
+    when_busy: Literal["retry", "no_prize"] = "retry"
+    when_blocked: Literal["refuse", "no_prize"] = "refuse"
+    origins: tuple[str, ...] = ()
+    limits: Limits = Limits()
+    guards: GuardRules = GuardRules()
+    code_sets: tuple[CodeSetSpec, ...] = ()
+    exchanges: tuple[Exchange, ...] = ()
+    prizes: tuple[Prize, ...] = ()
+    play: Play = Play()

@@ -1,0 +1,37 @@
+"""Work that answers a whole batch of requests in one transaction."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from fairdraw.errors import FairdrawError
+from fairdraw.storage.transactions import Storage, Tx
+
+Request = TypeVar("Request")
+
+Answer = TypeVar("Answer")
+
+# Settles a batch in one transaction, with one answer or refusal for each request, in order.
+Settle = Callable[[Tx, Sequence[Request]], Sequence[Answer | FairdrawError]]
+
+
+def settle_alone(
+    storage: Storage, settle: Settle[Request, Answer], request: Request, *, write: bool = True
+) -> Answer:
+    """A batch of one, for callers with no event loop."""
+    run = storage.write if write else storage.read
+    [answer] = run(lambda tx: settle(tx, [request]))
+    if isinstance(answer, FairdrawError):
+        raise answer
+    return answer
+
+
+def each_or_refusal(
+    answer: Callable[[Request], Answer], requests: Sequence[Request]
+) -> list[Answer | FairdrawError]:
+    answers: list[Answer | FairdrawError] = []
+    for request in requests:
+        try:
+            answers.append(answer(request))
+        except FairdrawError as refusal:
+            answers.append(refusal.with_traceback(None))
+    return answers

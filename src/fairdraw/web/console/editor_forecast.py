@@ -1,0 +1,65 @@
+"""The forecast that the editor shows before rules are applied."""
+
+from typing import NamedTuple
+
+from fairdraw.campaigns.service import Conditions
+from fairdraw.errors import InvalidRequest
+from fairdraw.forecast import Forecast, Traffic, forecast
+from fairdraw.rules.model import Rules
+from fairdraw.values.fields import Table
+from fairdraw.web.console.charts import Chart, chart
+from fairdraw.web.console.editor_form import Form
+
+# A forecast shares the process with live draws, so it is kept far smaller than the command's.
+DRAWS_MAX = 200_000
+BUDGET = 50_000
+LINES_MAX = 6
+DEFAULTS = {"players": "10000", "draws_each": "1", "traffic": "even"}
+
+_SHAPES: tuple[Traffic, ...] = ("even", "launch", "daily")
+
+
+class Crowd(NamedTuple):
+    players: int
+    draws_each: int
+    traffic: Traffic
+
+
+class Preview(NamedTuple):
+    forecast: Forecast | None
+    stock_left: Chart | None = None
+    why_not: str = ""
+
+
+def read_crowd(form: Form) -> Crowd:
+    """Raises InvalidDocument."""
+    table = Table({name: form.get(name) or default for name, default in DEFAULTS.items()})
+    players, each = (table.whole(name, 1) or 1 for name in ("players", "draws_each"))
+    if players * each > DRAWS_MAX:
+        remedy = "give fewer, or use `fairdraw campaign simulate`"
+        table.fault("players", f"this page plays at most {DRAWS_MAX:,} draws in all; {remedy}")
+    crowd = Crowd(players, each, table.choice("traffic", _SHAPES) or "even")
+    table.raise_faults("")
+    return crowd
+
+
+def preview(rules: Rules, crowd: Crowd, conditions: Conditions) -> Preview:
+    """Rules with no forecast, such as those of a campaign that has ended, may still be applied."""
+    try:
+        result = forecast(
+            rules,
+            crowd.players,
+            now_ms=conditions.now_ms,
+            supplies=conditions.supplies,
+            traffic=crowd.traffic,
+            draws_per_player=crowd.draws_each,
+            budget=BUDGET,
+        )
+    except InvalidRequest as error:
+        return Preview(None, why_not=str(error))
+    shares = [
+        (prize.id, [100 * left / prize.stock for left in prize.remaining])
+        for prize in result.prizes
+        if prize.stock and prize.remaining
+    ]
+    return Preview(result, chart(dict(shares[:LINES_MAX])) if shares else None)

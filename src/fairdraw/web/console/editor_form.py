@@ -1,0 +1,130 @@
+"""Rules as the editor's fields, and back. A field's name is the path that its faults carry."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from fairdraw.rules.model import SECRET, Limits, Rules
+from fairdraw.values.fields import ID_PATTERN, parse_instant
+
+Form = dict[str, str]
+
+_TOP = ("id", "name", "timezone", "starts", "ends", "hours", "when_busy", "when_blocked")
+_PRIZE = (
+    "id",
+    "name",
+    "odds",
+    "stock",
+    "stock_per_day",
+    "pace",
+    "pace_stock",
+    "per_user",
+    "code_set",
+    "value",
+)
+_PRIZE_FIELD = re.compile(r"prizes\[([0-9]{1,9})\]\.(\w+)")
+
+
+def blank_form() -> Form:
+    return {"version": "0", "timezone": "UTC", "prizes[0].kind": "odds"}
+
+
+def form_from(rules: Rules, version: int) -> Form:
+    """`rules` are as read back, with no listed moments."""
+    zone = ZoneInfo(rules.timezone)
+    values = {name: getattr(rules, name) for name in _TOP} | {
+        "version": version,
+        "starts": rules.starts and _date_text(rules.starts, zone, end=False),
+        "ends": rules.ends and _date_text(rules.ends, zone, end=True),
+    }
+    values |= {f"limits.{name}": getattr(rules.limits, name) for name in Limits.__struct_fields__}
+    for at, prize in enumerate(rules.prizes):
+        row = {name: getattr(prize, name) for name in _PRIZE} | {
+            "was": prize.id,
+            "kind": prize.moments or ("consolation" if prize.consolation else "odds"),
+            "value": None if prize.value is None else str(prize.value).removesuffix(".0"),
+        }
+        values |= {f"prizes[{at}].{name}": value for name, value in row.items()}
+    return {name: "" if value is None else str(value) for name, value in values.items()}
+
+
+def _date_text(moment: datetime, zone: ZoneInfo, *, end: bool) -> str:
+    """The shortest text that reads back as this instant."""
+    local = moment.astimezone(zone)
+    for text in (
+        f"{local.date() - timedelta(days=end)}",
+        f"{local:%Y-%m-%d %H:%M}",
+        f"{local:%Y-%m-%d %H:%M:%S}",
+    ):
+        with suppress(ValueError):  # a clock change makes this time happen twice
+            if parse_instant(text, zone, end=end) == moment:
+                return text
+    return moment.isoformat()
+
+
+def renumbered(form: Form) -> Form:
+    """Removing a prize leaves a gap, and faults count prizes without gaps."""
+    places: dict[str, int] = {}
+    fields = {}
+    for name, value in form.items():
+        found = _PRIZE_FIELD.fullmatch(name)
+        fields[f"prizes[{places.setdefault(found[1], len(places))}].{found[2]}" if found else name] = value
+    return fields
+
+
+def prize_paths(form: Form) -> list[str]:
+    return list(dict.fromkeys(name.partition(".")[0] for name in form if _PRIZE_FIELD.fullmatch(name)))
+
+
+def label_of(path: str) -> str:
+    """The page counts prizes from 1."""
+    found = _PRIZE_FIELD.fullmatch(path)
+    words = f"prize {int(found[1]) + 1}, {found[2]}" if found else path.replace(".", ", ")
+    return words.replace("_", " ").capitalize()
+
+
+def named_sets(form: Form) -> list[str]:
+    names = (form.get(f"{path}.code_set", "") for path in prize_paths(form))
+    return list(dict.fromkeys(filter(ID_PATTERN.fullmatch, names)))
+
+
+def document_from(form: Form, old: Rules | None, existing_sets: Collection[str]) -> dict[str, Any]:
+    """The fields laid over the old rules, so that what the form does not show is kept."""
+    document: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(old)) if old else {}
+    before = {prize["id"]: prize for prize in document.get("prizes", ())}
+    document |= _stated(form, "", _TOP)
+    document["limits"] = _stated(form, "limits.", Limits.__struct_fields__)
+    document["prizes"] = [
+        _prize(form, path, before.get(form.get(f"{path}.was"), {})) for path in prize_paths(form)
+    ]
+    if pictures := document.get("play", {}).get("pictures"):
+        # A picture follows its prize to a new id, and leaves with it.
+        ids = {form.get(f"{path}.was"): form.get(f"{path}.id") for path in prize_paths(form)}
+        document["play"]["pictures"] = {ids[was]: each for was, each in pictures.items() if ids.get(was)}
+    declared = document.setdefault("code_sets", [])
+    known = {*existing_sets, *(spec["id"] for spec in declared)}
+    declared += [{"id": name} for name in named_sets(form) if name not in known]
+    return document
+
+
+def _prize(form: Form, path: str, before: dict[str, Any]) -> dict[str, Any]:
+    prize, kind = before | _stated(form, f"{path}.", _PRIZE), form.get(f"{path}.kind")
+    prize["moments"] = kind if kind in ("random", SECRET) else None
+    prize["consolation"] = kind == "consolation"
+    # The page hides these fields then, so what is left in them does not count.
+    if prize["moments"] or prize["consolation"]:
+        prize["odds"] = None
+    if prize["moments"]:
+        prize["pace"] = None
+    if not prize["pace"]:
+        prize["pace_stock"] = prize["carry_over"] = None
+    return prize
+
+
+def _stated(form: Form, prefix: str, names: Collection[str]) -> dict[str, str | None]:
+    return {name: text if (text := form.get(prefix + name, "")).strip() else None for name in names}

@@ -1,0 +1,51 @@
+"""Suspects and the blocklist."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, cast
+
+from litestar import Response, get, post
+from litestar.params import QueryParameter
+
+from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.guards.blocks import Kind
+from fairdraw.web.pages import redirect
+from fairdraw.web.session import form_of, page, session_of, signed_in
+
+SPANS = {"For an hour": timedelta(hours=1), "For a day": timedelta(days=1), "For 30 days": timedelta(days=30)}
+
+Cursor = Annotated[int | None, QueryParameter()]
+
+
+@get("/console/guards", **signed_in("read"))
+async def show_guards(request: AnyRequest, suspects: Cursor = None, blocks: Cursor = None) -> Response[bytes]:
+    worker = worker_of(request)
+    found = await worker.call(worker.app.suspects, suspects)
+    blocked = await worker.call(worker.app.blocks.among, [(each.kind, each.value) for each in found.suspects])
+    listed = await worker.call(worker.app.blocks.list, blocks)
+    return page(request, "guards.html", suspects=found, blocked=blocked, blocks=listed, spans=SPANS)
+
+
+@post("/console/guards/block", **signed_in())
+async def block(request: AnyRequest) -> Response[bytes]:
+    worker, form = worker_of(request), await form_of(request)
+    span = SPANS.get(form.get("span", ""))
+    await worker.call(
+        worker.app.blocks.add,
+        cast(Kind, form.get("kind", "")),
+        form.get("value", ""),
+        reason=form.get("reason", "").strip(),
+        expires=datetime.now(UTC) + span if span else None,
+        caller=session_of(request).caller(),
+    )
+    return redirect("/console/guards")
+
+
+@post("/console/guards/unblock", **signed_in())
+async def unblock(request: AnyRequest) -> Response[bytes]:
+    worker, form = worker_of(request), await form_of(request)
+    kind, caller = cast(Kind, form.get("kind", "")), session_of(request).caller()
+    await worker.call(worker.app.blocks.remove, kind, form.get("value", ""), caller=caller)
+    return redirect("/console/guards")
+
+
+HANDLERS = [show_guards, block, unblock]

@@ -1,0 +1,41 @@
+"""API keys, and what was done with them."""
+
+from typing import cast, get_args
+
+from litestar import Response, get, post
+
+from fairdraw.access.keys import NewKey, Role
+from fairdraw.api.routes.base import AnyRequest, Before, PathId, worker_of
+from fairdraw.web.pages import redirect
+from fairdraw.web.session import form_of, page, session_of, signed_in
+
+
+@get("/console/keys", **signed_in())
+async def list_keys(request: AnyRequest, before: Before = None) -> Response[bytes]:
+    return await _keys_page(request, None, before)
+
+
+@post("/console/keys", **signed_in())
+async def create_key(request: AnyRequest) -> Response[bytes]:
+    worker, form = worker_of(request), await form_of(request)
+    role, name = cast(Role, form.get("role", "")), form.get("name", "").strip()
+    sets = form.get("code_sets", "").replace(",", " ").split() or None
+    made = await worker.call(worker.app.keys.create, role, name, sets, caller=session_of(request).caller())
+    return await _keys_page(request, made, None)
+
+
+@post("/console/keys/{id:str}/revoke", **signed_in())
+async def revoke_key(request: AnyRequest, id: PathId) -> Response[bytes]:
+    worker = worker_of(request)
+    await worker.call(worker.app.keys.revoke, id, caller=session_of(request).caller())
+    return redirect("/console/keys")
+
+
+async def _keys_page(request: AnyRequest, made: NewKey | None, before: int | None) -> Response[bytes]:
+    worker = worker_of(request)
+    keys = [key for key in reversed(await worker.call(worker.app.keys.list)) if not key.revoked]
+    actions = await worker.call(worker.app.actions, before)
+    return page(request, "keys.html", keys=keys, made=made, roles=get_args(Role), actions=actions)
+
+
+HANDLERS = [list_keys, create_key, revoke_key]

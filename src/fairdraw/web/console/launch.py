@@ -1,0 +1,99 @@
+"""The list of campaigns, and one campaign as it runs."""
+
+from collections import Counter
+from functools import partial
+from itertools import dropwhile, zip_longest
+from statistics import fmean
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from litestar import Response, get, post
+from litestar.exceptions import NotFoundException
+
+from fairdraw.api.routes.base import After, AnyRequest, PathId, worker_of
+from fairdraw.api.routes.support import audit_download
+from fairdraw.app import Fairdraw
+from fairdraw.campaigns.sell_out_estimate import run_out_times
+from fairdraw.campaigns.service import PAGE_SIZE
+from fairdraw.codes.sets import load_sets
+from fairdraw.server.live_statistics import read_pulse
+from fairdraw.web.console.charts import chart
+from fairdraw.web.pages import redirect
+from fairdraw.web.session import page, session_of, signed_in
+
+_RATE_SAMPLES = 3
+_PACE_SAMPLES = 15
+
+
+@get(["/console", "/console/campaigns"], **signed_in("read", "redeem"))
+async def list_campaigns(request: AnyRequest, after: After = "") -> Response[bytes]:
+    if session_of(request).key.role == "redeem":
+        return redirect("/redeem")
+    worker = worker_of(request)
+    campaigns = await worker.call(worker.app.campaigns.list, after)
+    later = campaigns[-1].id if len(campaigns) == PAGE_SIZE else None
+    down = [name for name, storage in worker.app.databases.others.items() if storage.suspended]
+    return page(request, "campaigns.html", campaigns=campaigns, later=later, down=down)
+
+
+@get("/console/campaigns/{id:str}", **signed_in("read"))
+async def show_launch(request: AnyRequest, id: PathId) -> Response[bytes]:
+    worker = worker_of(request)
+    return page(request, "launch.html", **await worker.call(_figures, worker.app, id))
+
+
+@get("/console/campaigns/{id:str}/live", **signed_in("read"))
+async def show_live(request: AnyRequest, id: PathId) -> Response[bytes]:
+    worker = worker_of(request)
+    return page(request, "live.html", **await worker.call(_figures, worker.app, id))
+
+
+def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
+    campaign = app.campaigns.get(campaign_id)
+    storage = app.databases.of_campaign(campaign_id)
+    samples = app.storage.read(lambda tx: read_pulse(tx, campaign_id))
+    prizes = zip(campaign.rules.prizes, campaign.prizes, strict=True)
+    codes_left = {rule.code_set: prize.codes_left for rule, prize in prizes if rule.code_set}
+    sets = list(storage.read(lambda tx: load_sets(tx, codes_left, lock=False)).values())
+    depths = (app.pool.depths(sets) if app.pool else None) or []
+    refusals: Counter[str] = Counter()
+    for sample in samples:
+        refusals.update(sample.refusals)
+    latest = samples[-_RATE_SAMPLES:]
+    # The quiet before a launch would make its stock seem to last.
+    busy = list(dropwhile(lambda sample: not sample.answers_per_s, samples[-_PACE_SAMPLES:]))
+    pace = sum(sample.answers_per_s for sample in busy) / max(len(busy), _RATE_SAMPLES)
+    return {
+        "campaign": campaign,
+        "zone": ZoneInfo(campaign.rules.timezone),
+        "rate": fmean(sample.answers_per_s for sample in latest),
+        "p99_ms": max((sample.p99_ms for sample in latest if sample.p99_ms), default=None),
+        "rates": chart(
+            {"draws": [s.answers_per_s for s in samples], "wins": [s.wins_per_s for s in samples]}
+        ),
+        "latencies": chart({"median": [s.p50_ms for s in samples], "p99": [s.p99_ms for s in samples]}),
+        "refusals": refusals.most_common(),
+        "run_out": storage.read(partial(run_out_times, campaign, pace)),
+        "sets": list(zip_longest(sets, depths)),
+        "codes_left": codes_left,
+        "has_pool": app.pool is not None,
+    }
+
+
+@post("/console/campaigns/{id:str}/state/{verb:str}", **signed_in())
+async def change_state(request: AnyRequest, id: PathId, verb: PathId) -> Response[bytes]:
+    worker = worker_of(request)
+    campaigns = worker.app.campaigns
+    change = {"pause": campaigns.pause, "resume": campaigns.resume, "close": campaigns.close}.get(verb)
+    if change is None:
+        raise NotFoundException
+    campaign = await worker.call(change, id, caller=session_of(request).caller())
+    return redirect(f"/console/campaigns/{campaign.id}")
+
+
+@get("/console/campaigns/{id:str}/audit", **signed_in("read"))
+async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
+    return await audit_download(worker_of(request), id)
+
+
+HANDLERS = [list_campaigns, show_launch, show_live, change_state, download_audit]

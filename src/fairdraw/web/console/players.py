@@ -1,0 +1,22 @@
+"""One player's history, for a support call. The `user_id` is posted, so that it stays out of proxies' logs."""
+
+from litestar import Response, get, post
+
+from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.web.session import form_of, page, signed_in
+
+
+@get("/console/players", **signed_in())
+async def ask_for_player(request: AnyRequest) -> Response[bytes]:
+    return page(request, "player.html", file=None)
+
+
+@post("/console/players", **signed_in())
+async def show_player(request: AnyRequest) -> Response[bytes]:
+    worker, form = worker_of(request), await form_of(request)
+    return page(
+        request, "player.html", file=await worker.call(worker.app.player_file, form.get("user_id", ""))
+    )
+
+
+HANDLERS = [ask_for_player, show_player]

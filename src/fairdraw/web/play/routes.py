@@ -1,0 +1,164 @@
+"""The player's wheel. The page holds only what is public; its script calls the API with a token."""
+
+import re
+import secrets
+import time
+
+import jwt
+import msgspec
+from litestar import Response, get, post
+from msgspec import Struct
+
+from fairdraw.access.tokens import LIFE_S_MAX
+from fairdraw.api.framework import as_refusal
+from fairdraw.api.players import admit_reader, listing_of
+from fairdraw.api.routes.base import AnyRequest, PathId, body_of, token_route, worker_of
+from fairdraw.api.wire import problem
+from fairdraw.codes.images import MEDIA_TYPES, draw_image
+from fairdraw.errors import NotFound
+from fairdraw.rules.model import Rules
+from fairdraw.rules.play import Play
+from fairdraw.rules.play_texts import TEXTS
+from fairdraw.values.times import system_clock
+from fairdraw.web.pages import render
+from fairdraw.web.session import show_error
+
+BACKGROUND = "#2b1655"
+ACCENT = "#ffc53d"
+SEGMENTS = ("#d6246e", "#ff9f45", "#0b7f86", "#ffdd6b", "#6741d9", "#8fdc7a")
+
+# Not among `TEXTS`, since there is no campaign to replace it.
+NO_SUCH_DRAW = {
+    "en": "We cannot find this draw. Please check the link.",
+    "zh": "找不到这个活动，请检查链接。",
+}
+
+
+class QrBody(Struct, forbid_unknown_fields=True):
+    code: str
+
+
+def choose_language(play: Play, asked: str, accepted: str) -> str:
+    """The address has the first word, then the campaign, then the browser, which lists its best first."""
+    known = play.languages()
+    for wish in (asked, play.language or "", *accepted.split(",", 20)):
+        tag = wish.partition(";")[0].strip().lower()
+        for language in (tag, tag.partition("-")[0]):
+            if language in known:
+                return language
+    return "en"
+
+
+def ink_on(colour: str) -> str:
+    """Black or white, whichever has more contrast: by WCAG's measure, never under 4.5 to 1."""
+    red, green, blue = (
+        part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4
+        for part in (byte / 255 for byte in bytes.fromhex(colour[1:]))
+    )
+    return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 else "#ffffff"
+
+
+def _is_sample(rules: Rules) -> bool:
+    """A user's own campaign may share the demo's database, and even its id."""
+    named = re.fullmatch(r"demo(-\d+)?", rules.id) is not None
+    return named and {prize.code_set for prize in rules.prizes} - {None} == {"demo-vouchers"}
+
+
+def _wording(request: AnyRequest, play: Play) -> tuple[str, dict[str, str]]:
+    """The visitor's language, and the texts in it."""
+    language = choose_language(
+        play, request.query_params.get("lang", ""), request.headers.get("accept-language", "")
+    )
+    built_in = TEXTS.get(language.partition("-")[0], TEXTS["en"])
+    return language, built_in | (play.texts or {}).get(language, {})
+
+
+def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
+    """The player's error page, which names no cause and does not lead to the console."""
+    if "json" in request.headers.get("accept", ""):
+        return show_error(request, error)
+    status = problem(as_refusal(error), keyless=True).status
+    play = Play()
+    for lane in worker_of(request).lanes.values():
+        if listing := (lane.campaigns.last_known() or {}).get(request.path_params["id"]):
+            play = listing.rules.play
+    language, texts = _wording(request, play)
+    message = NO_SUCH_DRAW.get(language, NO_SUCH_DRAW["en"])
+    retry = None
+    if status >= 500:
+        message = texts["busy"]
+        retry = texts["retry"]
+    return render(
+        "play_error.html",
+        status=status,
+        framed_by="*",  # the campaign's origins may be unknown, and there is nothing here to misuse
+        language=language,
+        message=message,
+        retry=retry,
+    )
+
+
+async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Response[bytes]:
+    listing = await listing_of(worker_of(request), campaign_id)
+    rules, play = listing.rules, listing.rules.play
+    language, texts = _wording(request, play)
+    background, accent = play.background or BACKGROUND, play.accent or ACCENT
+    setup = {
+        "campaign": listing.public_view(system_clock()),
+        "texts": texts,
+        "pictures": play.pictures or {},
+        "colours": {
+            "page": background,
+            "on-page": ink_on(background),
+            "accent": accent,
+            "on-accent": ink_on(accent),
+        },
+        "segments": [(colour, ink_on(colour)) for colour in play.segments or SEGMENTS],
+        "origins": rules.origins,
+        "demo": demo and _is_sample(rules),
+    }
+    response = render(
+        "play.html",
+        framed_by=" ".join(("'self'", *rules.origins)),
+        name=rules.name,
+        play=play,
+        language=language,
+        texts=texts,
+        # Inside a script element, only "<" can end the data.
+        setup=msgspec.json.encode(setup).decode().replace("<", "\\u003c"),
+    )
+    response.headers |= {"vary": "accept-language", "cache-control": "no-cache"}
+    return response
+
+
+@get("/play/{id:str}", exception_handlers={Exception: _show_error})
+async def show_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
+    return await _wheel(request, id, demo=False)
+
+
+@post("/play/{id:str}/qr", **token_route(summary="A code as QR", errors=()))
+async def draw_qr(request: AnyRequest, id: PathId) -> Response[bytes]:
+    """The code is never looked up, so this cannot be used to guess one."""
+    worker = worker_of(request)
+    await admit_reader(worker, request.auth, id)
+    body = await body_of(request, QrBody)
+    return Response(await worker.call(draw_image, body.code), media_type=MEDIA_TYPES["svg"])
+
+
+@get("/play/{id:str}", exception_handlers={Exception: _show_error})
+async def show_demo_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
+    return await _wheel(request, id, demo=True)
+
+
+@post("/play/{id:str}/demo-player", status_code=200)
+async def make_demo_player(request: AnyRequest, id: PathId) -> dict[str, str]:
+    worker = worker_of(request)
+    secret = worker.app.settings.token_secret
+    if not secret or not _is_sample((await listing_of(worker, id)).rules):
+        raise NotFound("only the sample campaign has demo players; sign a token for this one")
+    claims = {"sub": f"guest-{secrets.token_hex(4)}", "aud": id, "exp": int(time.time()) + LIFE_S_MAX}
+    return {"token": jwt.encode(claims, secret.split(",")[0].strip(), "HS256")}
+
+
+HANDLERS = [show_wheel, draw_qr]
+DEMO_HANDLERS = [show_demo_wheel, draw_qr, make_demo_player]

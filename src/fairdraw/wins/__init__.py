@@ -1,0 +1,1 @@
+"""Wins, once they are drawn."""

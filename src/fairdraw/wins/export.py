@@ -1,0 +1,24 @@
+"""Winners as a sheet."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import msgspec
+
+from fairdraw.files.sheets import Output, Row, SheetFormat, write_sheet
+from fairdraw.wins.service import Win
+
+
+def write_wins(wins: Iterable[Win], output: Output, format: SheetFormat | None = None) -> int:
+    return write_sheet(output, Win.__struct_fields__, map(_row, wins), format)
+
+
+def without_code(win: Win) -> Win:
+    return msgspec.structs.replace(win, code=None)
+
+
+def _row(win: Win) -> Row:
+    return [
+        value.isoformat() if isinstance(value, datetime) else int(value) if isinstance(value, bool) else value
+        for value in msgspec.structs.astuple(win)
+    ]

@@ -1,0 +1,232 @@
+"""Winners: listing them, and fulfilling or revoking a win."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+from sqlalchemy import Select, insert, select, update
+
+from fairdraw.access.actions import LOCAL, Caller, perform
+from fairdraw.campaigns import log
+from fairdraw.campaigns.records import load_campaign, load_given, save_campaigns, take_stock
+from fairdraw.campaigns.versions import load_rules
+from fairdraw.codes import support
+from fairdraw.codes.locked_codes import WIN_REVOKED, Account, void_code
+from fairdraw.codes.prizes import prizes_of
+from fairdraw.codes.rows import replacements
+from fairdraw.codes.sets import State
+from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Voided
+from fairdraw.events.outbox import Event, announce
+from fairdraw.rules.state import Campaign
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.databases import Databases
+from fairdraw.storage.tables import POSITION_MASK, draws, owned_by, row_id, win_states
+from fairdraw.values.fields import ID_PATTERN, check_label, optional_label
+from fairdraw.values.times import from_ms, moment_or_none
+
+WinStatus = Literal["pending", "fulfilled", "revoked"]
+
+PAGE_SIZE = 500
+# A filter looks through at most this many log entries for one page, so a page may be short or empty.
+SCAN_MAX = 200_000
+
+
+class Win(Struct, frozen=True):
+    id: str  # the draw's
+    at: datetime
+    user_id: str | None  # None once it is erased
+    prize: str
+    prize_name: str  # as it was when won
+    code: str | None
+    status: WinStatus
+    fulfilled: datetime | None
+    note: str | None
+    revoked: datetime | None
+    reason: str | None
+    restocked: bool
+
+
+class WinPage(Struct, frozen=True):
+    wins: list[Win]  # oldest first
+    next_after: int | None
+
+
+def select_wins() -> Select[*tuple[Any, ...]]:
+    states = (column for column in win_states.c if column.name != "id")
+    joined = draws.outerjoin(win_states, win_states.c.id == draws.c.id)
+    return select(draws, *states).select_from(joined).where(draws.c.prize.is_not(None))
+
+
+def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list[Win]:
+    rows = tx.execute(query).all()
+    as_won = prizes_of(tx, [row.id for row in rows])
+    current = replacements(tx, [row.code for row in rows if row.code])
+    return [
+        Win(
+            id=f"{campaign.id}.{row.id & POSITION_MASK}",
+            at=from_ms(row.at_ms),
+            user_id=row.user_id,
+            prize=row.prize,
+            prize_name=as_won[row.id].name,
+            code=current.get(row.code, row.code),
+            status="revoked" if row.revoked_ms else "fulfilled" if row.fulfilled_ms else "pending",
+            fulfilled=moment_or_none(row.fulfilled_ms),
+            note=row.note,
+            revoked=moment_or_none(row.revoked_ms),
+            reason=row.reason,
+            restocked=bool(row.restocked),
+        )
+        for row in rows
+    ]
+
+
+class Wins:
+    def __init__(self, databases: Databases) -> None:
+        self._databases = databases
+
+    def page(
+        self,
+        campaign_id: str,
+        *,
+        after: int = 0,
+        prize: str | None = None,
+        status: WinStatus | None = None,
+        size: int | None = None,
+    ) -> WinPage:
+        if not 0 <= after < POSITION_MASK - SCAN_MAX:
+            raise InvalidRequest("after must be the next_after of an earlier page")
+        if status not in (None, *get_args(WinStatus)):
+            raise InvalidRequest(f"status must be one of {', '.join(get_args(WinStatus))}")
+        return self._databases.of_campaign(campaign_id).report(
+            partial(_page, campaign_id, after, prize, status, size or PAGE_SIZE)
+        )
+
+    def all(
+        self, campaign_id: str, *, prize: str | None = None, status: WinStatus | None = None
+    ) -> Iterator[Win]:
+        after: int | None = 0
+        while after is not None:
+            page = self.page(campaign_id, after=after, prize=prize, status=status)
+            yield from page.wins
+            after = page.next_after
+
+    def fulfil(self, draw_id: str, *, note: str | None = None, caller: Caller = LOCAL) -> Win:
+        """Mark a win as handed over. `note` might be a parcel's number."""
+        optional_label("note", note)
+
+        def work(tx: Tx) -> Win:
+            campaign, row, win = _lock_win(tx, draw_id)
+            if win.status == "revoked":
+                raise Voided("this win was revoked, so it cannot be fulfilled")
+            if win.status == "pending":
+                tx.execute(
+                    insert(win_states).values(id=row, fulfilled_ms=tx.now_ms(), note=note, restocked=0)
+                )
+            return _win(tx, campaign, row)
+
+        return perform(self._storage_of(draw_id), caller, ("win.fulfil", draw_id), work, Win, note)
+
+    def revoke(self, draw_id: str, reason: str, *, restock: bool = False, caller: Caller = LOCAL) -> Win:
+        """Take a win back, and void its code. It still counts toward its player's caps."""
+        check_label("reason", reason)
+
+        def work(tx: Tx) -> Win:
+            campaign, row, win = _lock_win(tx, draw_id)
+            if win.status != "revoked":
+                if restock:
+                    _check_restock(tx, campaign, row)
+                _revoke(tx, campaign, row, win, reason, restock)
+            # Also the second time, which mends a revoked win whose code `check` finds live.
+            _void_code_of(tx, row, caller)
+            return _win(tx, campaign, row)
+
+        return perform(
+            self._storage_of(draw_id), caller, ("win.revoke", draw_id), work, Win, (reason, restock)
+        )
+
+    def _storage_of(self, draw_id: str) -> Storage:
+        return self._databases.of_campaign(draw_id.rpartition(".")[0])
+
+
+def _page(
+    campaign_id: str, after: int, prize: str | None, status: WinStatus | None, size: int, tx: Tx
+) -> WinPage:
+    campaign = load_campaign(tx, campaign_id, lock=False)
+    query = select_wins().where(owned_by(draws, campaign.number, after))
+    last = campaign.log_length
+    if prize is not None:
+        known = [each.id for each in load_rules(tx, campaign.number, campaign.version).prizes]
+        if prize not in known:
+            raise InvalidRequest(f"this campaign has no such prize; use one of {', '.join(known)}")
+        query = query.where(draws.c.prize == prize)
+    if status is not None:
+        revoked = win_states.c.revoked_ms.is_not(None)
+        conditions = {"pending": win_states.c.id.is_(None), "revoked": revoked}
+        query = query.where(conditions.get(status, win_states.c.fulfilled_ms.is_not(None) & ~revoked))
+    if prize or status:
+        last = min(last, after + SCAN_MAX)
+    query = query.where(draws.c.id <= row_id(campaign.number, last)).order_by(draws.c.id).limit(size)
+    wins = wins_in(tx, campaign, query)
+    if len(wins) == size:
+        last = int(wins[-1].id.rpartition(".")[2])
+    return WinPage(wins, last if last < campaign.log_length else None)
+
+
+def _win(tx: Tx, campaign: Campaign, row: int) -> Win:
+    for win in wins_in(tx, campaign, select_wins().where(draws.c.id == row)):
+        return win
+    raise NotFound("that draw is not a win; `fairdraw wins list` shows them")
+
+
+def _lock_win(tx: Tx, draw_id: str) -> tuple[Campaign, int, Win]:
+    parts = re.fullmatch(rf"({ID_PATTERN.pattern})\.([0-9]{{1,12}})", draw_id)
+    if parts is None:
+        raise NotFound("a win's id is that of its draw, such as spring.1042")
+    campaign = load_campaign(tx, parts[1], lock=True)
+    row = row_id(campaign.number, int(parts[2]))
+    return campaign, row, _win(tx, campaign, row)
+
+
+def _codes_of(tx: Tx, row: int) -> list[Account]:
+    """The code that was won and its replacements, locked."""
+    won = tx.execute(select(draws.c.code).where(draws.c.id == row)).scalar()
+    return support.open_succession(tx, won) if won else []
+
+
+def _check_restock(tx: Tx, campaign: Campaign, row: int) -> None:
+    if campaign.status == "closed":
+        raise NotOpen(
+            "the campaign is closed, so nothing can be restocked; revoke without it", state="closed"
+        )
+    for account in _codes_of(tx, row):
+        if use := account.last_redemption():
+            raise AlreadyRedeemed(
+                f"this win's code was redeemed; roll back each of its redemptions first (the latest is {use.id}), "
+                "or revoke without restocking"
+            )
+
+
+def _void_code_of(tx: Tx, row: int, caller: Caller) -> None:
+    """A spent code stays `redeemed`; a rollback voids it."""
+    for account in _codes_of(tx, row):
+        if account.code.state is State.ISSUED:
+            void_code(tx, account, caller.key_id, WIN_REVOKED)
+
+
+def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock: bool) -> None:
+    if campaign.status != "closed":
+        extra = {"restock": True} if restock else {}
+        log.append(tx, campaign, "revoke_win", draw=row & POSITION_MASK, prize=win.prize, **extra)
+        save_campaigns(tx, [campaign])
+    if restock:
+        given = load_given(tx, [campaign])[campaign.number][win.prize]
+        take_stock(tx, [(campaign.number, win.prize, given, given.restocked())])
+    announce(tx, [Event("win.revoked", tx.now_ms(), win.id, (row,))])
+    change = {"revoked_ms": tx.now_ms(), "reason": reason, "restocked": int(restock)}
+    if win.status == "pending":
+        tx.execute(insert(win_states).values(id=row, **change))
+    else:
+        tx.execute(update(win_states).where(win_states.c.id == row).values(change))

@@ -1,0 +1,104 @@
+"""Rules are made ready outside the write lock, and kept within a number of bytes."""
+
+import gc
+import tracemalloc
+import weakref
+
+import pytest
+from sqlalchemy import event
+
+from fairdraw.campaigns.records import load_campaign
+from fairdraw.campaigns.rules_cache import Games
+from fairdraw.draws.messages import draw_request
+from fairdraw.rules import schedules
+from tests.support.campaigns import CAMPAIGN, apply, outcomes, prize, rules, settle
+
+HOURLY = [prize(f"p{number}", "1%", stock=50_000, pace="hour") for number in range(100)]
+THOUSAND_DAYS = {"ends": "2029-11-26", "timezone": "Europe/Berlin"}
+
+
+@pytest.fixture
+def builds(app, monkeypatch):
+    """For each campaign's calendar that is built, whether a transaction was open."""
+    found, connections = [], []
+    engine = app.storage.backend.engine
+    event.listen(engine, "checkout", lambda *_: connections.append(1))
+    event.listen(engine, "checkin", lambda *_: connections.pop())
+    plain = schedules.Calendar.__init__
+
+    def build(self, zone, hours, days, *span):
+        if len(days) > 2:
+            found.append(bool(connections))
+        plain(self, zone, hours, days, *span)
+
+    monkeypatch.setattr(schedules.Calendar, "__init__", build)
+    schedules._cached_calendar.cache_clear()
+    return found
+
+
+def test_an_edit_builds_one_calendar_and_holds_no_lock_meanwhile(app, builds):
+    apply(app, *HOURLY, **THOUSAND_DAYS)
+    apply(app, *HOURLY, **THOUSAND_DAYS, hours="09:00-21:00")
+    app.campaigns.dry_run(rules(*HOURLY, **THOUSAND_DAYS, hours="10:00-21:00"))
+    assert builds == [False] * 3
+
+
+def test_the_first_draws_after_edits_hold_no_lock_while_calendars_are_built(app, builds):
+    names = [f"campaign-{number}" for number in range(7)]  # more than a transaction has attempts
+    for day, name in enumerate(names, 1):
+        apply(app, prize(stock=50_000, pace="hour"), id=name, ends=f"2029-11-{day:02}")
+    schedules._cached_calendar.cache_clear()  # as in another process
+    builds.clear()
+    assert outcomes(settle(app, [draw_request(name, "ann", None) for name in names])) == ["mug"] * 7
+    assert builds == [False] * 7
+    assert app.check().draws == 7
+
+
+def game_of(app, games, campaign=CAMPAIGN, run=None):
+    return (run or app.storage.read)(lambda tx: games.of(tx, load_campaign(tx, campaign, lock=False)))
+
+
+def test_a_write_ends_even_if_the_cache_cannot_hold_its_games(app):
+    games = Games(app.vault, bytes_max=0)
+    for name in ("a", "b"):
+        apply(app, HOURLY[0], id=name, **THOUSAND_DAYS)
+    built, _ = app.storage.write(
+        lambda tx: games.of_each(tx, [load_campaign(tx, name, lock=True) for name in ("a", "b")])
+    )
+    assert built.keys() == {"a", "b"}
+
+
+def test_an_edit_frees_the_version_before_and_the_least_used_campaign_makes_room(app):
+    for name in "abc":
+        apply(app, HOURLY[0], id=name, **THOUSAND_DAYS)
+    games = Games(app.vault, bytes_max=game_of(app, Games(app.vault), "a").size_bytes * 5 // 2)
+    kept = {name: weakref.ref(game_of(app, games, name).game) for name in "abac"}
+    gc.collect()
+    assert [name for name in kept if kept[name]()] == ["a", "c"]
+    apply(app, HOURLY[1], id="c", **THOUSAND_DAYS)
+    assert game_of(app, games, "c").game.rules.prizes[0].id == "p1"
+    gc.collect()
+    assert [name for name in kept if kept[name]()] == ["a"]
+
+
+@pytest.mark.parametrize(
+    "prizes",
+    [[prize()], HOURLY, [{"id": "watch", "moments": ["2027-03-27T20:00:00"] * 5_000}]],
+    ids=["least", "paced", "listed"],
+)
+def test_a_game_takes_no_more_memory_than_it_is_counted_as(app, prizes):
+    apply(app, *prizes, **THOUSAND_DAYS)
+    game_of(app, Games(app.vault))  # the database's statements are cached from here on
+    schedules._cached_calendar.cache_clear()
+    tracemalloc.start()
+    try:
+        live = game_of(app, Games(app.vault))
+        gc.collect()
+        counted, with_game = live.size_bytes, tracemalloc.get_traced_memory()[0]
+        del live
+        schedules._cached_calendar.cache_clear()
+        gc.collect()
+        taken = with_game - tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert 0 < taken <= counted < 2_000_000

@@ -1,0 +1,53 @@
+from datetime import datetime
+from functools import partial
+
+from fairdraw.campaigns import sell_out_estimate
+from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players, prize
+
+
+def run_out(app, draws_per_s=0):
+    return app.storage.read(
+        partial(sell_out_estimate.run_out_times, app.campaigns.get(CAMPAIGN), draws_per_s)
+    )
+
+
+def at(text):
+    return datetime.fromisoformat(f"2027-03-{text}Z")
+
+
+def win_30_in_a_minute(app, clock, **fields):
+    apply(app, prize(**fields))
+    draw_batch(app, players(30))
+    clock.advance(minutes=1)
+
+
+def test_stock_runs_out_at_the_pace_of_recent_wins_only(app, clock):
+    win_30_in_a_minute(app, clock, stock=330)
+    assert run_out(app) == {"mug": at("02T12:11")}
+    clock.advance(minutes=10)
+    assert run_out(app) == {}
+
+
+def test_spike_that_fills_the_sample_in_a_second_is_taken_at_its_speed(app, clock, monkeypatch):
+    monkeypatch.setattr(sell_out_estimate, "WINS_SAMPLED", 30)
+    apply(app, prize(stock=330))
+    draw_batch(app, players(30))
+    clock.advance(seconds=1)
+    assert run_out(app) == {"mug": at("02T12:00:11")}
+
+
+def test_daily_stock_puts_the_end_on_the_day_of_the_last_prize(app, clock):
+    win_30_in_a_minute(app, clock, stock=110, stock_per_day=40)
+    assert run_out(app) == {"mug": at("04T00:01")}
+
+
+def test_rare_prize_goes_by_its_odds_and_may_outlast_the_campaign(app):
+    apply(app, prize("car", "1/600", stock=5), prize("pin", "1%", stock=10**9), ends="2027-03-09")
+    assert run_out(app, 10) == {"car": at("02T12:05"), "pin": None}
+
+
+def test_paced_prize_and_paused_campaign_get_no_estimate(app):
+    apply(app, prize("pen", "1%", stock=50, pace="day"), prize("pin", "1%", stock=50), ends="2027-03-09")
+    assert list(run_out(app, 10)) == ["pin"]
+    app.campaigns.pause(CAMPAIGN)
+    assert run_out(app, 10) == {}

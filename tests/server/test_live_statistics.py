@@ -1,0 +1,35 @@
+from fairdraw.server.live_statistics import Pulse, read_pulse, settle_beats
+from fairdraw.storage.batches import settle_alone
+
+
+def store(app, *notes, campaign="spring"):
+    pulse = Pulse()
+    for outcome, latency_ms in notes:
+        pulse.note(campaign, outcome, latency_ms)
+    settle_alone(app.storage, settle_beats, pulse.take())
+    assert pulse.take() == {}
+
+
+def read(app):
+    return app.storage.read(lambda tx: read_pulse(tx, "spring"))
+
+
+def test_servers_add_up_and_refusals_stay_out_of_rate_and_latency(app, clock):
+    store(app, *[("lost", 10)] * 96, ("blocked", 9_000), ("blocked", 9_000))
+    store(app, *[("won", 400)] * 4, ("blocked", 9_000))
+    store(app, ("won", 1), campaign="other")
+    clock.advance(seconds=1)
+    *earlier, last = read(app)
+    assert (last.answers_per_s, last.wins_per_s, last.refusals) == (50, 2, {"blocked": 3})
+    assert 10 <= last.p50_ms <= 12.5
+    assert 400 <= last.p99_ms <= 500
+    assert [(sample.answers_per_s, sample.p99_ms) for sample in earlier] == [(0, None)] * 149
+
+
+def test_beat_is_shown_once_complete_and_for_five_minutes(app, clock):
+    store(app, ("won", 10**9))
+    shown = []
+    for seconds in (0, 1, 299, 1):
+        clock.advance(seconds=seconds)
+        shown.append(any(sample.wins_per_s for sample in read(app)))
+    assert shown == [False, True, True, False]

@@ -1,0 +1,47 @@
+"""Real Chromium, against one shared server."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.api.shop import TOKEN_SECRET, Shop
+from tests.support.server import Server
+from tests.web.browsing import Visitor
+
+
+def launch(chromium, **options):
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("Chromium is not installed; get it with: apt-get install chromium")
+    return chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"], **options)
+
+
+# For each module, since Playwright's event loop would stand in the way of other tests' loops.
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield launch(playwright.chromium)
+
+
+@pytest.fixture(scope="module")
+def caching_browser(browser):
+    """Chromium with its back-forward cache, which Playwright otherwise turns off."""
+    return launch(browser.browser_type, ignore_default_args=["--disable-back-forward-cache"])
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    url = f"sqlite:///{tmp_path_factory.mktemp('pages') / 'fairdraw.db'}"
+    with Shop(url) as shop, Server(url, env={"FAIRDRAW_TOKEN_SECRET": TOKEN_SECRET}) as server:
+        shop.server = server
+        shop.admin = server.client(shop.secrets["admin"])
+        yield shop
+
+
+@pytest.fixture
+def visit(browser, shop):
+    """`visit(path, role=None, phone=False)` opens a page in a fresh profile, signed in if a role is given."""
+    visitor = Visitor(browser, shop)
+    yield visitor.open
+    visitor.close()

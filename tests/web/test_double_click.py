@@ -1,0 +1,243 @@
+"""No page puts the reverse of an action, or the next row's, under the pointer."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from fairdraw.web.site import build_site
+from tests.api.shop import as_player, draws, new_id
+from tests.support.daemon import wait_until
+from tests.web.browsing import AWKWARD
+from tests.web.stocking import awkward_campaign
+
+CHANGING_ROUTES = {route.path for route in build_site(demo=False).routes if "POST" in route.methods}
+CONTROL_AT = """([x, y]) => document.elementFromPoint(x, y)?.closest("a, button:enabled, summary")?.innerText ?? null"""
+SHIELD_MS = 1000
+
+pytestmark = pytest.mark.parametrize("phone", [False, True], ids=["desktop", "phone"])
+
+
+class Operator:
+    """Clicks everything twice: the second time, once the page has changed. The page's clock stands still."""
+
+    def __init__(self, visit, phone):
+        self.page = page = visit("/healthz", "admin", phone=phone, has_touch=phone)
+        self.click_at = page.touchscreen.tap if phone else page.mouse.click
+        self.posts = []
+        page.clock.install(time=0)
+        page.clock.pause_at(60_000)
+        page.on("request", lambda sent: sent.method == "POST" and self.posts.append(sent.url))
+
+    def control(self, name, within=None):
+        controls = (within or self.page).locator("a, button, summary").filter(visible=True)
+        return controls.filter(has_text=re.compile(rf"^{name}")).first
+
+    def click_twice(self, name, within=None, *, loads=True, then=None, never=None):
+        """Afterwards, the control called `never` must not cover any of the place where this one was."""
+        page, control = self.page, self.control(name, within)
+        control.scroll_into_view_if_needed()
+        was = control.bounding_box()
+        spot = was["x"] + was["width"] / 2, was["y"] + was["height"] / 2
+        if loads:
+            with page.expect_event("load"):
+                self.click_at(*spot)
+        else:
+            self.click_at(*spot)
+        if then:
+            expect(page.get_by_text(then).filter(visible=True).first).to_be_visible()
+        posts = list(self.posts)
+
+        assert page.evaluate(CONTROL_AT, spot) is None, name
+        self.click_at(*spot)
+
+        if never:
+            now = self.control(never, within).bounding_box()
+            assert now["x"] >= was["x"] + was["width"] or was["x"] >= now["x"] + now["width"], name
+        page.clock.run_for(SHIELD_MS)
+        if within:
+            assert page.evaluate(CONTROL_AT, spot) is None or name.endswith("…"), "the pointer has not moved"
+        page.mouse.move(0, 0)
+        expect(page.locator("#click-shield")).to_have_count(0)
+        assert self.posts == posts, name
+
+    def fill(self, **fields):
+        for name, value in fields.items():
+            self.page.locator(f'[name="{name}"]').filter(visible=True).first.fill(value)
+
+
+def at_the_till(operator, shop):
+    code, page = shop.draw(awkward_campaign(shop), "ann").code, operator.page
+    page.goto("/redeem")
+    page.locator("#code").fill(code)
+    operator.click_twice("Check", loads=False, then="✓ Valid")
+    operator.click_twice("Redeem", loads=False, then="Redeemed", never="Undo")
+    assert shop.codes.check(code).state == "redeemed"
+    expect(page.locator("#code")).to_be_focused()
+    operator.click_twice("Undo", loads=False, then="Undone")
+    assert shop.codes.check(code).state == "issued"
+
+
+def on_the_launch_view(operator, shop):
+    campaign = shop.new_campaign()
+    operator.page.goto(f"/console/campaigns/{campaign}")
+    operator.click_twice("Pause", never="Resume")
+    assert shop.campaigns.get(campaign).state == "paused"
+    operator.click_twice("Resume", never="Pause")
+    operator.click_twice("Close the campaign…", loads=False)
+    operator.click_twice("Close it for good")
+
+
+def among_the_winners(operator, shop):
+    campaign, page = shop.new_campaign(), operator.page
+    for player in "abcd":
+        shop.draw(campaign, player)
+    row = page.locator("tbody tr").first
+    page.goto(f"/console/campaigns/{campaign}/wins")
+    operator.click_twice("Fulfil", row, never="Revoke…")
+    page.goto(f"/console/campaigns/{campaign}/wins?status=pending")
+    operator.click_twice("Fulfil", row)
+    operator.click_twice("Revoke…", row, loads=False)
+    operator.fill(reason="a mistake")
+    operator.click_twice("Revoke this win", row)
+    assert [win.status for win in shop.wins.page(campaign).wins] == ["fulfilled"] * 2 + ["revoked", "pending"]
+
+
+def among_the_guards(operator, shop):
+    campaign, suspect, page = shop.new_campaign(), new_id(), operator.page
+    script = as_player(campaign, suspect) | {"User-Agent": "python-requests/2.32"}
+    shop.server.client().post(draws(campaign), json={}, headers=script)
+    wait_until(lambda: any(each.value == suspect for each in shop.suspects().suspects), "the verdict")
+    page.goto("/console/guards")
+    row = page.get_by_role("region", name="Suspects").locator("tr", has_text=suspect)
+    operator.click_twice("Block", row, never="Unblock")
+    operator.fill(value=f"{suspect}-too")
+    operator.click_twice("Add block")
+    for _ in range(2):
+        operator.click_twice("Unblock", page.locator("#blocks tr", has_text=suspect).first)
+
+
+def among_the_keys(operator, shop):
+    holder, page = new_id(), operator.page
+    page.goto("/console/keys")
+    operator.fill(name=holder)
+    operator.click_twice("Create key")
+    row = page.locator("tr", has_text=holder).filter(has_text="Revoke…")
+    operator.click_twice("Revoke…", row, loads=False)
+    operator.click_twice("Revoke for good", row)
+
+
+def among_the_codes(operator, shop):
+    set_id, page = new_id(), operator.page
+    page.goto("/console/code-sets")
+    operator.fill(id=set_id)
+    operator.click_twice("Create set")
+    operator.fill(count="2")
+    operator.click_twice("Generate")
+    upload = {"name": "codes.txt", "mimeType": "text/plain", "buffer": b"%012d\n" % int(set_id[1:], 16)}
+    page.locator("#file").set_input_files(upload)
+    operator.click_twice("Preview", loads=False, then="Nothing is stored yet")
+    operator.click_twice("Store")
+    code = shop.codes.issue(set_id)[0]
+    page.goto("/console/code-sets")
+    operator.fill(code=code)
+    operator.click_twice("Look up")
+    operator.click_twice("Void…", loads=False)
+    operator.click_twice("Void this code")
+    operator.click_twice(set_id)
+    operator.click_twice("Change the dates…", loads=False)
+    operator.fill(expires="2090-01-31")
+    operator.click_twice("Change for all its codes")
+    operator.click_twice("Void the whole set…", loads=False)
+    operator.click_twice("Void every unused code")
+
+
+def in_the_editor(operator, shop):
+    campaign, page = new_id(), operator.page
+    page.goto("/console/new-campaign")
+    for _ in range(2):
+        operator.click_twice("Add a prize", loads=False)
+    for _ in range(2):
+        operator.click_twice("Remove this prize", page.locator("#prizes > *").nth(1), loads=False)
+    operator.fill(
+        id=campaign, name="Tea week", players="10", **{"prizes[0].id": "tea", "prizes[0].odds": "5%"}
+    )
+    operator.click_twice("Preview")
+    operator.click_twice("Create the campaign")
+    operator.click_twice("Edit")
+    operator.fill(name=AWKWARD, players="10")
+    operator.click_twice("Preview")
+    operator.click_twice("Apply the changes")
+
+
+def signing_out_and_in(operator, shop):
+    operator.page.goto("/console/players")
+    operator.fill(user_id="ann")
+    operator.click_twice("Look up")
+    operator.click_twice("Sign out")
+    operator.fill(key=shop.secrets["admin"])
+    operator.click_twice("Sign in")
+
+
+def test_a_second_click_does_nothing_after_any_action(visit, shop, phone):
+    operator = Operator(visit, phone)
+    for tour in (
+        at_the_till,
+        on_the_launch_view,
+        among_the_winners,
+        among_the_guards,
+        among_the_keys,
+        among_the_codes,
+        in_the_editor,
+        signing_out_and_in,
+    ):
+        tour(operator, shop)
+
+    paths = {re.sub(r"^http://[^/]+|[?#].*", "", url) for url in operator.posts}
+    missed = {
+        route
+        for route in CHANGING_ROUTES
+        if not any(re.fullmatch(re.sub(r"\{.+?\}", "[^/]+", route), path) for path in paths)
+    }
+    assert missed == {"/play/{id:str}/qr"}, "add the new action to a tour"
+
+
+def test_a_list_says_why_it_takes_no_click_until_the_pointer_moves(visit, shop, phone):
+    campaign, operator = shop.new_campaign(), Operator(visit, phone)
+    for player in "abc":
+        shop.draw(campaign, player)
+    page = operator.page
+    page.goto(f"/console/campaigns/{campaign}/wins?status=pending")
+    box = operator.control("Fulfil").bounding_box()
+    x, y = box["x"] + 10, box["y"] + 10
+    with page.expect_event("load"):
+        page.mouse.click(x, y)
+    hint = page.get_by_text("Move the pointer")
+
+    page.mouse.click(x, y)
+    expect(hint).to_have_count(0)  # a double click needs no word
+    page.clock.run_for(SHIELD_MS)
+    page.mouse.click(x, y)
+    expect(hint).to_be_in_viewport(ratio=1)
+
+    page.mouse.move(x + 5, y)
+    expect(hint).to_have_count(0)
+    assert page.evaluate(CONTROL_AT, [x, y]) == "Fulfil"
+    assert len(operator.posts) == 1
+
+
+def test_double_clicking_redeem_redeems_once(visit, shop, phone):
+    code = shop.codes.issue(shop.code_sets.create(new_id(), uses=3).id)[0]
+    page = visit("/redeem", "redeem", phone=phone)
+    page.locator("#code").fill(code)
+    page.keyboard.press("Enter")
+    expect(page.locator("#redeem")).to_be_visible()
+    box = page.locator("#redeem").bounding_box()
+    page.mouse.move(box["x"] + box["width"] - 4, box["y"] + 4)
+
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        expect(page.locator("#verdict")).to_have_text("Redeemed")
+
+    assert shop.codes.check(code).uses_left == 2

@@ -1,0 +1,226 @@
+import base64
+import json
+from urllib.parse import unquote
+
+import pytest
+from playwright.sync_api import expect
+
+from fairdraw.codes.images import draw_image
+from fairdraw.rules.file import parse_rules
+from fairdraw.rules.play_texts import TEXTS
+from tests.api.shop import as_player, new_id
+from tests.support.server import Server
+from tests.web.browsing import AWKWARD, assert_sound
+
+UNGUARDED = {"bots": "off", "requests_per_ip": 0, "requests_per_user": 0}
+DRAWS = "**/draws"
+UNDER_POINTER = """() => {
+    scrollTo(0, 0);
+    const pointer = document.getElementById("pointer").getBoundingClientRect();
+    const slice = document.elementFromPoint(pointer.x + pointer.width / 2, pointer.bottom + 2).closest("g");
+    return {at: [...slice.parentNode.children].indexOf(slice), prize: slice.dataset.prize, text: slice.textContent};
+}"""
+DENY_STORAGE = """for (const name of ["localStorage", "sessionStorage"])
+    Object.defineProperty(window, name, {get() { throw new DOMException("denied", "SecurityError"); }});"""
+
+
+def apply(shop, campaign=None, **rules):
+    campaign = campaign or new_id()
+    usual = {
+        "id": campaign,
+        "guards": UNGUARDED,
+        "code_sets": [{"id": campaign}],
+        "prizes": [{"id": "voucher", "name": "10 off", "odds": "100%", "code_set": campaign}],
+    }
+    shop.campaigns.apply(parse_rules(usual | rules))
+    return campaign
+
+
+def token(campaign, player="alice", **claims):
+    return as_player(campaign, player, **claims)["Authorization"].removeprefix("Bearer ")
+
+
+def link(campaign, player="alice", **claims):
+    return f"/play/{campaign}#token={token(campaign, player, **claims)}"
+
+
+def says(page, kind):
+    expect(page.locator("#message")).to_have_attribute("data-kind", kind)
+
+
+def press(page):
+    page.locator("#spin").press("Enter")
+
+
+@pytest.fixture
+def page(visit):
+    return visit("/healthz", phone=True, reduced_motion="reduce")
+
+
+def test_the_pointer_ends_on_the_servers_result_for_every_segment(shop, page):
+    def prizes(count, winner):
+        return [{"id": f"p{n}", "odds": "100%" if f"p{n}" == winner else "0%"} for n in range(count)]
+
+    for count in (1, 2, 7, 20):
+        campaign = apply(shop, prizes=prizes(count, None))
+        page.goto(link(campaign))
+        slices = page.locator("#wheel g").evaluate_all("all => all.map(each => each.dataset.prize)")
+        assert set(slices) == {"", *(f"p{n}" for n in range(count))}
+        for at, prize in enumerate(slices):
+            apply(shop, campaign, prizes=prizes(count, prize))
+            # Of several slices for one result, the page picks at random.
+            share = (slices[:at].count(prize) + 0.5) / slices.count(prize)
+            page.evaluate("share => { Math.random = () => share; }", share)
+            page.evaluate("document.getElementById('spin').click()")
+            page.wait_for_selector(f"#message[data-kind={'won' if prize else 'lost'}]")
+            assert page.evaluate(UNDER_POINTER) == {"at": at, "prize": prize, "text": prize or "No prize"}
+        assert shop.player(campaign, "alice").draws_made == len(slices)
+
+
+def test_a_moving_wheel_survives_a_double_tap_and_a_reload_and_shows_a_new_prize(shop, visit):
+    campaign = apply(shop, limits={"draws_per_user": 1})
+    page = visit(link(campaign), phone=True)
+    expect(page.locator("#chances")).to_have_text("Chances left: 1")
+    assert "token" not in page.url
+    apply(shop, campaign, limits={"draws_per_user": 1}, prizes=[{"id": "bike", "odds": "100%"}])
+    with page.expect_response(DRAWS):
+        page.locator("#spin").dblclick()
+    expect(page.locator("#wheel g[data-prize=bike]")).to_have_count(2)
+    page.reload()
+    says(page, "won")
+    assert page.evaluate(UNDER_POINTER)["prize"] == "bike"
+    expect(page.locator("#spin")).to_be_disabled()
+    assert shop.player(campaign, "alice").draws_made == 1
+    assert page.context.cookies() == []
+
+
+@pytest.mark.parametrize("storage", ["allowed", "denied"])
+def test_a_lost_answer_spends_one_chance_and_belongs_to_its_player(shop, page, storage):
+    def lose(route):
+        route.fetch()
+        route.abort()
+
+    if storage == "denied":
+        page.add_init_script(DENY_STORAGE)
+    campaign = apply(shop)
+    page.goto(link(campaign))
+    page.route(DRAWS, lose)
+    with page.expect_event("requestfailed"):
+        page.evaluate("for (const _ of [1, 2]) document.getElementById('spin').click()")
+    page.reload()
+    page.unroute_all(behavior="wait")
+    says(page, "won")
+    assert shop.player(campaign, "alice").draws_made == 1
+    page.goto(link(campaign, "bob"))
+    says(page, "ready")
+    expect(page.locator("#wins li")).to_have_count(0)
+
+
+def test_a_busy_server_and_no_network_are_retried_with_one_key(shop, page):
+    campaign = apply(shop)
+    page.goto(link(campaign))
+    keys = set()
+    page.on("request", lambda sent: sent.method == "POST" and keys.add(sent.headers["idempotency-key"]))
+    for status, body in ((503, {"reason": "busy"}), (429, {}), (200, {"outcome": "not_drawn"})):
+        answer = {"status": status, "json": body, "headers": {"retry-after": "60"}}
+        page.route(DRAWS, lambda route, _, answer=answer: route.fulfill(**answer), times=1)
+        press(page)
+        says(page, "busy")
+    page.context.set_offline(True)
+    press(page)
+    says(page, "offline")
+    page.context.set_offline(False)
+    says(page, "won")
+    assert len(keys) == 1
+
+
+def test_each_obstacle_has_its_message(shop, page):
+    paused, blocked, full = apply(shop), apply(shop), apply(shop, limits={"draws": 0})
+    shop.campaigns.pause(paused)
+    shop.admin.post("/v1/blocks", json={"kind": "account", "value": "wheel-cheat"}).raise_for_status()
+    hour = (shop.draw(blocked, "clock").at.hour + 12) % 24
+    for kind, path in {
+        "not_started": link(apply(shop, starts="2999-01-01")),
+        "outside_hours": link(apply(shop, hours=f"{hour:02}:00-{hour:02}:30")),
+        "paused": link(paused),
+        "no_chances": link(apply(shop, limits={"draws_per_user": 0})),
+        "no_token": f"/play/{apply(shop)}",
+        "expired": link(apply(shop), exp=1),
+        "blocked": link(blocked, "wheel-cheat"),
+        "all_drawn": link(full),
+        "ended": link(closing := apply(shop)),
+    }.items():
+        page.goto(path)
+        if kind in ("blocked", "all_drawn", "ended"):
+            expect(page.locator("#mine")).to_be_visible()
+            if kind == "ended":
+                shop.campaigns.close(closing)
+            press(page)
+        expect(page.locator("#message")).to_contain_text(TEXTS["en"][kind].partition("{")[0])
+        expect(page.locator("#spin")).to_be_disabled()
+
+
+def test_wins_show_their_codes_in_chinese_and_awkward_names_stay_text(shop, visit):
+    campaign, name = new_id(), "</script>" + AWKWARD[:190]
+    prizes = [{"id": "constructor", "name": AWKWARD, "odds": "100%", "code_set": campaign}]
+    banner = base64.b64encode(draw_image("1", format="png")).decode()
+    play = {"terms": AWKWARD, "background": "#777", "banner": f"data:image/png;base64,{banner}"}
+    apply(shop, campaign, name=name, prizes=prizes, play=play | {"texts": {"zh": {"spin": "转！"}}})
+    shop.wins.revoke(shop.draw(campaign, "alice").id, "a mistake")
+    options = {"reduced_motion": "reduce", "locale": "zh-CN", "permissions": ["clipboard-read"]}
+    page = visit(link(campaign), phone=True, **options)
+    expect(page.locator("h1")).to_have_text(name)
+    expect(page.locator(".revoked")).to_contain_text("已撤销")
+    page.get_by_role("button", name="转！").click()
+    expect(page.get_by_role("status")).to_have_text(f"恭喜你获得：{AWKWARD}")
+    code = shop.player(campaign, "alice").draws[0].code
+    expect(page.locator("code")).to_have_text([code])
+    page.get_by_role("button", name="复制兑换码").click()
+    assert page.evaluate("navigator.clipboard.readText()") == code
+    page.get_by_role("button", name="二维码").click()
+    expect(page.locator(".qr")).to_be_visible()
+    assert unquote(page.locator(".qr").get_attribute("src")).endswith(draw_image(code).decode())
+    assert_sound(page)
+
+
+def test_only_a_listed_origin_may_frame_the_wheel_and_post_it_a_token(shop, page):
+    # The same server under another name is another origin.
+    parent = shop.server.url.replace("127.0.0.1", "localhost")
+    listed, unlisted = apply(shop, origins=[parent]), apply(shop)
+    page.goto(f"{parent}/healthz")
+    page.evaluate(
+        """([server, campaigns, token]) => {
+            onmessage = (event) => event.source.postMessage({type: "fairdraw:token", token}, server);
+            for (const id of campaigns) {
+                const frame = document.createElement("iframe");
+                document.body.append(Object.assign(frame, {id, src: `${server}/play/${id}`, height: 700}));
+            }
+        }""",
+        [shop.server.url, [listed], token(listed)],
+    )
+    frame = page.frame_locator(f"#{listed}")
+    says(frame, "ready")
+    press(frame)
+    says(frame, "won")
+    # A message from any window but the parent is ignored.
+    forged = json.dumps({"type": "fairdraw:token", "token": token(listed, "bob")})
+    page.frames[1].evaluate(f"new Promise(done => {{ onmessage = () => done(); postMessage({forged}) }})")
+    says(frame, "won")
+    policy = shop.admin.get(f"/play/{unlisted}").headers["content-security-policy"]
+    assert policy.endswith("frame-ancestors 'self'")
+
+
+def test_the_demo_plays_at_once_and_only_in_its_own_campaign(shop, page):
+    class Demo(Server):
+        def command(self):
+            return ["demo" if word == "serve" else word for word in super().command()]
+
+    with Demo(shop.url) as demo:
+        page.goto(f"{demo.url}/play/demo")
+        expect(page.locator("#chances")).to_have_text("Chances left: 10")
+        press(page)
+        expect(page.locator("#chances")).to_have_text("Chances left: 9")
+        for own in (apply(shop), apply(shop, "demo-7")):
+            assert demo.client().post(f"/play/{own}/demo-player").status_code == 404
+    assert shop.server.client().get("/play/demo").status_code == 200
+    assert shop.server.client().post("/play/demo/demo-player").status_code == 404

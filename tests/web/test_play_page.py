@@ -1,0 +1,78 @@
+import re
+
+import msgspec
+import pytest
+
+from fairdraw.errors import InvalidDocument
+from fairdraw.rules.file import parse_rules
+from fairdraw.rules.play import PICTURES_CHARS_MAX, Play
+from fairdraw.web.play.routes import choose_language, ink_on
+from tests.api.shop import as_player, new_id
+
+PRIZES = [{"id": f"p{n}", "name": f"Prize number {n}", "odds": "1%"} for n in range(20)]
+
+
+def rules_with(play):
+    return parse_rules({"id": new_id(), "prizes": PRIZES, "play": play})
+
+
+def test_play_survives_a_trip_through_json_and_is_left_out_when_empty():
+    rules = rules_with(
+        {"language": "FR", "segments": ["#F00"], "pictures": {"p1": "☕"}, "texts": {"fr": {"spin": "Jouer"}}}
+    )
+    assert rules.play.segments == ("#ff0000",)
+    encoded = msgspec.json.encode(rules)
+    assert msgspec.json.encode(parse_rules(msgspec.json.decode(encoded))) == encoded
+    assert msgspec.json.decode(encoded, type=type(rules)) == rules
+    assert b"play" not in msgspec.json.encode(rules_with({"texts": {"en": {}}, "pictures": {}}))
+
+
+@pytest.mark.parametrize(
+    ("play", "fault"),
+    [
+        ({"accent": "red"}, 'play.accent: "red" is not a colour'),
+        ({"banner": "https://shop.example/a.png"}, "is not a picture"),
+        ({"banner": "data:image/png;base64," + "A" * PICTURES_CHARS_MAX}, "shrink them"),
+        ({"pictures": {"bike": "🚲"}}, "play.pictures.bike: unknown key"),
+        ({"language": "fr"}, "add [play.texts.fr]"),
+        ({"texts": {"spin": "Go"}}, "needs a language"),
+        ({"texts": {"en": {"spinn": "Go"}}}, 'did you mean "spin"'),
+        ({"texts": {"en": {"won": "{name}!"}}}, "write {prize}"),
+        ({"terms": "a\x1b"}, "control character"),
+    ],
+)
+def test_a_wrong_value_is_refused_with_its_remedy(play, fault):
+    with pytest.raises(InvalidDocument, match=re.escape(fault)):
+        rules_with(play)
+
+
+def test_the_address_chooses_the_language_before_the_campaign_and_the_browser():
+    assert choose_language(Play(language="zh"), "en", "zh") == "en"
+    assert choose_language(Play(language="zh"), "xx", "en") == "zh"
+    assert choose_language(Play(), "", "de, zh-TW;q=0.8, en;q=0.5") == "zh"
+    assert choose_language(Play(), "", "de") == "en"
+
+
+def test_ink_turns_from_white_to_black_where_black_reads_better():
+    assert [ink_on(each) for each in ("#0000ff", "#757575", "#767676")] == ["#ffffff", "#ffffff", "#000000"]
+
+
+def test_the_page_with_the_most_pictures_and_terms_is_under_100_kb(shop):
+    picture = "data:image/png;base64,".ljust(PICTURES_CHARS_MAX, "A")
+    rules = rules_with({"banner": picture, "terms": "规" * 5_000, "language": "zh"})
+    shop.campaigns.apply(rules)
+    anyone = shop.server.client()
+    page = anyone.get(f"/play/{rules.id}").raise_for_status()
+    assets = [anyone.get(path).raise_for_status() for path in re.findall(r'"(/static/[^"]+)"', page.text)]
+    assert len(assets) == 5
+    assert sum(len(each.content) for each in (page, *assets)) < 100_000
+    assert "set-cookie" not in page.headers
+
+
+def test_a_qr_code_needs_a_token_for_that_campaign(shop):
+    campaign = shop.new_campaign()
+    statuses = [
+        shop.server.client().post(f"/play/{campaign}/qr", json={"code": "1234"}, headers=headers).status_code
+        for headers in ({}, as_player("another"), as_player(campaign))
+    ]
+    assert statuses == [401, 403, 200]
