@@ -19,7 +19,7 @@ def draw_directly(url: str, players: int, batch_size: int) -> float:
             names = [secrets.token_hex(8) for _ in range(min(batch_size, players - done))]
             requests = [draw_request("bench", name, name) for name in names]
             started = time.perf_counter()
-            answers = app.storage.write(partial(app.settle_draws, requests=requests))
+            answers = app.storage.write(partial(app.commit_draws, requests=requests))
             seconds += time.perf_counter() - started
             if not all(isinstance(answer, Draw) for answer in answers):
                 raise BenchError("the engine refused a draw")

@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.options import BenchError, Options
 from bench.report import table, verdict
 from fairdraw.draws.guarded import MEGABYTE
-from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.guards.visits import LocalWindows, Policy, visit_of
 from fairdraw.rules.guards import GuardRules
 from fairdraw.settings import load_settings
 
@@ -35,7 +35,7 @@ def run(options: Options) -> str:
 def _measure(visitors: int, bound_mb: int) -> tuple[list[tuple[int, float]], float]:
     policy, step = Policy("bench", GuardRules()), max(1, visitors // SAMPLES)
     before_mb, start = resident_mb(os.getpid()), time.perf_counter()
-    trails = LocalTrails(bound_mb * MEGABYTE * 7 // 8)  # their share in a server
+    trails = LocalWindows(bound_mb * MEGABYTE * 7 // 8)  # their share in a server
     samples = []
     for first in range(0, visitors, step):
         end = min(first + step, visitors)

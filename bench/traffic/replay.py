@@ -9,7 +9,7 @@ from bench.traffic.kinds import PEOPLE, SCRIPTS, Request
 from fairdraw.errors import RateLimited
 from fairdraw.guards.bots import judge
 from fairdraw.guards.suspects import VERDICTS_TO_BLOCK
-from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.guards.visits import LocalWindows, Policy, visit_of
 from fairdraw.rules.guards import GuardRules
 
 START_MS = 1_800_000_000_000
@@ -42,7 +42,7 @@ def mix(seed: int, groups: int, runs: int) -> list[Arrival]:
 
 def replay(arrivals: list[Arrival], rules: GuardRules) -> Mapping[str, Tally]:
     """Automatic blocks live in SQL, so they are modelled here, and counted apart."""
-    policy, trails = Policy("traffic", rules), LocalTrails(MEMORY_BYTES)
+    policy, trails = Policy("traffic", rules), LocalWindows(MEMORY_BYTES)
     tallies = {name: Tally() for name in PEOPLE | SCRIPTS}
     strikes: Counter[str] = Counter()
     blocked_until: dict[str, int] = {}

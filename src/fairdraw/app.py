@@ -12,17 +12,17 @@ from fairdraw.access.keys import Keys
 from fairdraw.audit.check import CheckReport, check
 from fairdraw.audit.export import Exported, export_audit
 from fairdraw.cache.redis import SharedCache
-from fairdraw.campaigns.rules_cache import Games
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.rules_cache import RulesCache
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.service import Campaigns
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.service import Codes
 from fairdraw.codes.set_service import CodeSets
 from fairdraw.draws.grant_rows import Grant
-from fairdraw.draws.grants import exchange_request, grant_request, revoke_grant, settle_grants
+from fairdraw.draws.grants import commit_grants, exchange_request, grant_request, revoke_grant
 from fairdraw.draws.guarded import GuardedDraws
 from fairdraw.draws.messages import Draw, PlayerView, draw_request
-from fairdraw.draws.transaction import settle_draws
+from fairdraw.draws.transaction import commit_draws
 from fairdraw.events.service import Events
 from fairdraw.files.sheets import Output, SheetFormat
 from fairdraw.guards.blocks import Blocks, subject_of
@@ -30,7 +30,7 @@ from fairdraw.guards.suspects import SuspectPage, list_suspects
 from fairdraw.players.history import player_view
 from fairdraw.players.personal_data import Erased, PlayerFile, erase, player_file
 from fairdraw.settings import Settings, load_settings
-from fairdraw.storage.batches import settle_alone
+from fairdraw.storage.batches import commit_alone
 from fairdraw.storage.databases import Databases
 from fairdraw.values.fields import check_label
 from fairdraw.values.times import Clock
@@ -53,8 +53,8 @@ class Fairdraw:
         self.databases = Databases(self.settings, clock)
         self.storage = self.databases.home
         self.events = Events(self.databases, self.redis, self.settings)
-        self.vault = Vault(self.settings.secret)
-        self.campaigns = Campaigns(self.databases, self.vault)
+        self.seeds = Seeds(self.settings.secret)
+        self.campaigns = Campaigns(self.databases, self.seeds)
         self.wins = Wins(self.databases)
         self.blocks = Blocks(self.storage)
         self.keys = Keys(self.databases)
@@ -62,19 +62,19 @@ class Fairdraw:
         self.pool = Pool(self.redis, size) if self.redis and size else None
         self.code_sets = CodeSets(self.databases, self.pool)
         self.codes = Codes(self.databases, self.pool, self.settings)
-        self._games = Games(self.vault)
-        self.settle_grants = partial(settle_grants, self._games)
-        self.settle_draws = partial(settle_draws, self._games, self.pool)
+        self._rules_cache = RulesCache(self.seeds)
+        self.commit_grants = partial(commit_grants, self._rules_cache)
+        self.commit_draws = partial(commit_draws, self._rules_cache, self.pool)
 
     def draw(self, campaign_id: str, user_id: str, idempotency_key: str | None = None) -> Draw:
         """Draw once. The result is on disk when this returns. Of the guards, only a block on the account applies."""
         request = draw_request(campaign_id, user_id, idempotency_key)
         request.subjects = (subject_of("account", user_id),)
-        return settle_alone(self.databases.of_campaign(campaign_id), self.settle_draws, request)
+        return commit_alone(self.databases.of_campaign(campaign_id), self.commit_draws, request)
 
     def guarded_draws(self) -> GuardedDraws:
         """The guards of one server process."""
-        return GuardedDraws(self.redis, self.settings, self._games)
+        return GuardedDraws(self.redis, self.settings, self._rules_cache)
 
     def suspects(self, before: int | None = None) -> SuspectPage:
         return self.storage.report(lambda tx: list_suspects(tx, before))
@@ -85,7 +85,9 @@ class Fairdraw:
         """A player's chances, and a page of their draws with numbers below `before`."""
         check_label("user_id", user_id)
         return self.databases.of_campaign(campaign_id).read(
-            lambda tx: player_view(tx, self._games, campaign_id, user_id, before=before, only_wins=only_wins)
+            lambda tx: player_view(
+                tx, self._rules_cache, campaign_id, user_id, before=before, only_wins=only_wins
+            )
         )
 
     def grant(
@@ -99,11 +101,11 @@ class Fairdraw:
     ) -> Grant:
         """Give a player chances. The same reference again gives nothing more."""
         request = grant_request(LOCAL, campaign_id, user_id, reference, count, expires)
-        return settle_alone(self.databases.of_campaign(campaign_id), self.settle_grants, request)
+        return commit_alone(self.databases.of_campaign(campaign_id), self.commit_grants, request)
 
     def revoke_grant(self, campaign_id: str, reference: str, *, caller: Caller = LOCAL) -> Grant:
         """Take back a grant's unspent chances."""
-        work = partial(revoke_grant, self._games, campaign_id, reference)
+        work = partial(revoke_grant, self._rules_cache, campaign_id, reference)
         revoked = perform(
             self.databases.of_campaign(campaign_id),
             caller,
@@ -122,11 +124,11 @@ class Fairdraw:
         request = exchange_request(
             self.settings, Caller(LOCAL.key_id, idempotency_key), campaign_id, user_id, code
         )
-        return settle_alone(self.databases.of_campaign(campaign_id), self.settle_grants, request)
+        return commit_alone(self.databases.of_campaign(campaign_id), self.commit_grants, request)
 
     def player_file(self, user_id: str) -> PlayerFile:
         """Everything about one player, in all campaigns."""
-        return player_file(self.databases, self._games, user_id)
+        return player_file(self.databases, self._rules_cache, user_id)
 
     def erase(self, user_id: str, *, caller: Caller = LOCAL) -> Erased:
         """Remove a player's personal data. Audits still verify, and no limit is reset."""
@@ -157,11 +159,11 @@ class Fairdraw:
 
     def export_audit(self, campaign_id: str, output: str | os.PathLike[str]) -> Exported:
         """Write a closed campaign's audit file; gzipped if its name ends in .gz."""
-        return export_audit(self.databases.of_campaign(campaign_id), self.vault, campaign_id, output)
+        return export_audit(self.databases.of_campaign(campaign_id), self.seeds, campaign_id, output)
 
     def check(self) -> CheckReport:
         """Recount the promises from stored rows."""
-        return check(self.databases.complete(), self.vault)
+        return check(self.databases.complete(), self.seeds)
 
     def close(self) -> None:
         if self.redis:

@@ -9,7 +9,7 @@ import pytest
 from fairdraw import Fairdraw, FairdrawError
 from fairdraw.api import players
 from fairdraw.api.wire import problem
-from fairdraw.campaigns.campaign_cache import Directory
+from fairdraw.campaigns.campaign_cache import CampaignCache
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.draws.messages import NOT_DRAWN
 from fairdraw.server.worker import Worker
@@ -118,8 +118,8 @@ def test_refusal_by_redis_does_not_lengthen_the_wait(postgres_url, redis_url, cl
 
 
 def test_one_load_serves_all_who_miss_even_for_unknown_ids(sqlite_url, monkeypatch):
-    loads, reload = [], Directory.reload
-    monkeypatch.setattr(Directory, "reload", lambda self: loads.append(1) or reload(self))
+    loads, reload = [], CampaignCache.reload
+    monkeypatch.setattr(CampaignCache, "reload", lambda self: loads.append(1) or reload(self))
 
     async def scenario():
         async with working(sqlite_url) as worker:

@@ -61,7 +61,7 @@ def test_thin_handler_and_framework_agree(shop):
         assert seen(draws(target) + "/", headers, body) == thin, (headers, body[:60])
 
 
-def together(shop, requests):
+def pipelined(shop, requests):
     """Send all but each request's last byte, then the last bytes, so that they arrive at once."""
     sent = [
         send_raw(
@@ -82,7 +82,7 @@ def test_bad_requests_do_not_harm_their_batch(each_shop):
     players = ["张伟", "🎁" * 256, "o'brien\\\"%s", *new_players(len(bad) - 3)]
     good = [(draws(campaign), {}, json.dumps({"user_id": player}).encode()) for player in players]
 
-    answers = together(each_shop, [request for pair in zip(good, bad, strict=True) for request in pair])
+    answers = pipelined(each_shop, [request for pair in zip(good, bad, strict=True) for request in pair])
 
     assert [answer.status_code for answer in answers[::2]] == [200] * len(good)
     expected = [(400, "invalid_request")] * len(BAD_BODIES) + [(404, "not_found")] * len(bad_ids)
@@ -93,7 +93,9 @@ def test_bad_requests_do_not_harm_their_batch(each_shop):
 def test_fifty_requests_with_one_key_make_one_draw(each_shop):
     campaign = each_shop.new_campaign()
 
-    answers = together(each_shop, [(draws(campaign), {"Idempotency-Key": "k"}, b'{"user_id": "alice"}')] * 50)
+    answers = pipelined(
+        each_shop, [(draws(campaign), {"Idempotency-Key": "k"}, b'{"user_id": "alice"}')] * 50
+    )
 
     assert {(answer.status_code, answer.content) for answer in answers} == {(200, answers[0].content)}
     assert each_shop.campaigns.get(campaign).draws == 1

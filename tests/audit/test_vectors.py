@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fairdraw.audit.verify import verify_audit
-from fairdraw.rules.decide import Game
+from fairdraw.rules.decide import CompiledRules
 from fairdraw.rules.schedules import Plan
 from tests.audit import second_verifier
 from tests.audit.history import bodies_of, rechained
@@ -26,15 +26,19 @@ SEED = bytes.fromhex(VECTORS["seed"])
 @pytest.mark.parametrize("roll", VECTORS["rolls"])
 def test_both_agree_on_a_roll(roll):
     alias, n, block = roll["alias"], roll["n"], int(roll["block0"], 16)
-    game = Game(rules(*(prize(f"p{at}", odds) for at, odds in enumerate(VECTORS["odds"]))), SEED, {})
-    assert second_verifier.mac(SEED, alias, n, 0) == game.dice.block(alias, n, 0) == block
+    compiled = CompiledRules(
+        rules(*(prize(f"p{at}", odds) for at, odds in enumerate(VECTORS["odds"]))), SEED, {}
+    )
+    assert second_verifier.mac(SEED, alias, n, 0) == compiled.dice.block(alias, n, 0) == block
     assert second_verifier.lands(SEED, VECTORS["odds"], alias, n) == roll["lands"]
-    assert [0, 1, 2, None][game.wheel.spin(game.dice.block, alias, n)] == roll["lands"]
+    assert [0, 1, 2, None][compiled.wheel.spin(compiled.dice.block, alias, n)] == roll["lands"]
 
 
 def test_both_agree_on_the_moments():
     phone, dates, since = VECTORS["prize"], VECTORS["rules"], VECTORS["since"]
-    [ours] = Game(rules({**phone, "moments": "random"}, **dates), SEED, {phone["id"]: Plan(since)}).moments
+    [ours] = CompiledRules(
+        rules({**phone, "moments": "random"}, **dates), SEED, {phone["id"]: Plan(since)}
+    ).moments
     for k, at in enumerate(VECTORS["moments"]):
         assert second_verifier.moment(SEED, dates, phone, since, k) == ours.at(k) == at
 

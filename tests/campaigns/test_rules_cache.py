@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import event
 
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.campaigns.rules_cache import Games
+from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.draws.messages import draw_request
 from fairdraw.rules import schedules
 from tests.support.campaigns import CAMPAIGN, apply, outcomes, prize, rules, settle
@@ -54,16 +54,16 @@ def test_the_first_draws_after_edits_hold_no_lock_while_calendars_are_built(app,
     assert app.check().draws == 7
 
 
-def game_of(app, games, campaign=CAMPAIGN, run=None):
-    return (run or app.storage.read)(lambda tx: games.of(tx, load_campaign(tx, campaign, lock=False)))
+def game_of(app, rules_cache, campaign=CAMPAIGN, run=None):
+    return (run or app.storage.read)(lambda tx: rules_cache.of(tx, load_campaign(tx, campaign, lock=False)))
 
 
 def test_a_write_ends_even_if_the_cache_cannot_hold_its_games(app):
-    games = Games(app.vault, bytes_max=0)
+    rules_cache = RulesCache(app.seeds, bytes_max=0)
     for name in ("a", "b"):
         apply(app, HOURLY[0], id=name, **THOUSAND_DAYS)
     built, _ = app.storage.write(
-        lambda tx: games.of_each(tx, [load_campaign(tx, name, lock=True) for name in ("a", "b")])
+        lambda tx: rules_cache.of_each(tx, [load_campaign(tx, name, lock=True) for name in ("a", "b")])
     )
     assert built.keys() == {"a", "b"}
 
@@ -71,12 +71,14 @@ def test_a_write_ends_even_if_the_cache_cannot_hold_its_games(app):
 def test_an_edit_frees_the_version_before_and_the_least_used_campaign_makes_room(app):
     for name in "abc":
         apply(app, HOURLY[0], id=name, **THOUSAND_DAYS)
-    games = Games(app.vault, bytes_max=game_of(app, Games(app.vault), "a").size_bytes * 5 // 2)
-    kept = {name: weakref.ref(game_of(app, games, name).game) for name in "abac"}
+    rules_cache = RulesCache(
+        app.seeds, bytes_max=game_of(app, RulesCache(app.seeds), "a").size_bytes * 5 // 2
+    )
+    kept = {name: weakref.ref(game_of(app, rules_cache, name).compiled) for name in "abac"}
     gc.collect()
     assert [name for name in kept if kept[name]()] == ["a", "c"]
     apply(app, HOURLY[1], id="c", **THOUSAND_DAYS)
-    assert game_of(app, games, "c").game.rules.prizes[0].id == "p1"
+    assert game_of(app, rules_cache, "c").compiled.rules.prizes[0].id == "p1"
     gc.collect()
     assert [name for name in kept if kept[name]()] == ["a"]
 
@@ -88,11 +90,11 @@ def test_an_edit_frees_the_version_before_and_the_least_used_campaign_makes_room
 )
 def test_a_game_takes_no_more_memory_than_it_is_counted_as(app, prizes):
     apply(app, *prizes, **THOUSAND_DAYS)
-    game_of(app, Games(app.vault))  # the database's statements are cached from here on
+    game_of(app, RulesCache(app.seeds))  # the database's statements are cached from here on
     schedules._cached_calendar.cache_clear()
     tracemalloc.start()
     try:
-        live = game_of(app, Games(app.vault))
+        live = game_of(app, RulesCache(app.seeds))
         gc.collect()
         counted, with_game = live.size_bytes, tracemalloc.get_traced_memory()[0]
         del live

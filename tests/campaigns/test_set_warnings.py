@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import event
 
-from fairdraw.campaigns.campaign_cache import Directory
+from fairdraw.campaigns.campaign_cache import CampaignCache
 from fairdraw.errors import FairdrawError
 from fairdraw.forecast import forecast
 from fairdraw.values.times import system_clock
@@ -46,7 +46,7 @@ def assert_all_agree(app, wins, cause=None):
     assert [cause in warning for warning in applied.warnings] == ([True] if cause else [])
     assert (
         applied.campaign.prizes[0].sold_out
-        == public(Directory(app.storage)).prizes[0].sold_out
+        == public(CampaignCache(app.storage)).prizes[0].sold_out
         == (wins == 0)
     )
     result = foreseen(app, wanted)
@@ -57,7 +57,7 @@ def assert_all_agree(app, wins, cause=None):
 
     assert outcomes(draw_batch(app, players(20))).count("mug") == wins
     after = app.campaigns.get(CAMPAIGN)
-    assert after.prizes[0].sold_out == public(Directory(app.storage)).prizes[0].sold_out == (wins < 20)
+    assert after.prizes[0].sold_out == public(CampaignCache(app.storage)).prizes[0].sold_out == (wins < 20)
     assert bool(after.warnings) == (wins < 20)
 
 
@@ -144,7 +144,7 @@ def test_a_stopped_prize_and_a_finished_campaign_are_not_warned_of(app):
 def test_the_public_view_counts_expired_codes_once_and_follows_time_and_imports(app, add_cards, clock):
     add_cards("A,2027-03-03", "B,2027-03-05")
     apply(app, MUG)
-    directory, statements = Directory(app.storage), []
+    directory, statements = CampaignCache(app.storage), []
     event.listen(
         app.storage.backend.engine, "before_cursor_execute", lambda *call: statements.append(call[2])
     )
@@ -182,7 +182,7 @@ def test_every_view_has_the_state_that_a_draw_finds_whatever_the_clock_did(app, 
             drawn = app.draw(CAMPAIGN, "ann") and "open"
         except FairdrawError as refusal:
             drawn = refusal.facts["state"]
-        return {drawn, public(Directory(app.storage)).state, app.campaigns.get(CAMPAIGN).state}
+        return {drawn, public(CampaignCache(app.storage)).state, app.campaigns.get(CAMPAIGN).state}
 
     clock.set("2090-03-02")  # this machine's clock is not the database's
     apply(app, starts="2090-03-01", ends="2090-03-31")

@@ -11,7 +11,7 @@ def test_issue_repeated_with_its_key_gives_the_same_codes_once(two):
 
     answers = from_threads(two, 8, lambda app: app.codes.issue(SET, 3, idempotency_key="a"))
     requests = [issue_request(SET, 2, "ann", Caller("shop", "a"))] * 3
-    first, *others = app.storage.write(lambda tx: app.codes.settle_issues(tx, requests))
+    first, *others = app.storage.write(lambda tx: app.codes.commit_issues(tx, requests))
 
     assert answers == [answers[0]] * 8 and others == [first] * 2
     assert len({*answers[0], *first.codes}) == counts(app)["issued"] == 5

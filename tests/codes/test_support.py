@@ -1,7 +1,7 @@
 from fairdraw.access.actions import Caller
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.messages import use_request
-from fairdraw.storage.batches import settle_alone
+from fairdraw.storage.batches import commit_alone
 from tests.codes.till import SET, ask, batch, counts, new_code, refill, refused
 from tests.support.campaigns import CAMPAIGN, apply, prize
 
@@ -66,7 +66,7 @@ def test_each_step_in_the_history_names_its_own_key(either):
     either.code_sets.create(SET)
     refill(either)
     request = issue_request(SET, 1, None, Caller("issuer"))
-    [code] = settle_alone(either.storage, either.codes.settle_issues, request).codes
+    [code] = commit_alone(either.storage, either.codes.commit_issues, request).codes
 
     def use(verb, key):
         return batch(either, [ask(either, verb, code, Caller(key), reference="order")])[0].id

@@ -7,7 +7,7 @@ import pytest
 from fairdraw import FairdrawError
 from fairdraw.access.actions import LOCAL
 from fairdraw.codes.messages import code_request
-from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.redeem import commit_redemptions
 
 SET = "gifts"
 UNKNOWN = "000000000000"
@@ -40,7 +40,7 @@ def ask(app, verb, code, caller=LOCAL, **options):
 
 def batch(app, requests):
     """One transaction. A refusal stands in the list as its error."""
-    return app.storage.write(lambda tx: settle_redemptions(tx, requests))
+    return app.storage.write(lambda tx: commit_redemptions(tx, requests))
 
 
 def from_threads(apps, count, call):

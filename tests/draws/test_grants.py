@@ -104,7 +104,7 @@ def test_code_is_exchanged_once_within_a_batch_and_across_retries(app, pack):
         for who, code, k in asked
     ]
 
-    first, twin, reused, late = app.storage.write(lambda tx: app.settle_grants(tx, requests))
+    first, twin, reused, late = app.storage.write(lambda tx: app.commit_grants(tx, requests))
 
     assert first == twin == app.exchange(CAMPAIGN, "alice", pack, "k")
     assert (type(reused), type(late)) == (KeyReused, AlreadyRedeemed)

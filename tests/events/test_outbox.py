@@ -94,7 +94,7 @@ def test_a_transaction_that_rolls_back_tells_nothing(app, told):
     apply(app)
 
     def fail(tx):
-        app.settle_draws(tx, [draw_request(CAMPAIGN, "alice", None)])
+        app.commit_draws(tx, [draw_request(CAMPAIGN, "alice", None)])
         raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):

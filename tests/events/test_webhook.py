@@ -13,7 +13,7 @@ import pytest
 from fairdraw.events import http_client, webhook
 from fairdraw.events.addresses import AddressPolicy
 from fairdraw.events.outbox import Event
-from fairdraw.events.parcels import Outcome, Parcel
+from fairdraw.events.parcels import Delivery, Outcome
 from fairdraw.events.receivers import Listener, Receiver
 from tests.events.inbox import asks_to_wait
 from tests.support.ports import Ports
@@ -24,7 +24,7 @@ NOT_PUBLIC = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 10
     64:ff9b::10.1.2.3 64:ff9b:1::1 2002:a01:203::1 ::ffff:0:10.1.2.3 64:ff9b:1::10.1.2.3
     2001:0:c000:201::f5fe:fdfc 2606:2800::5efe:10.1.2.3 2606:2800::200:5efe:127.0.0.1"""
 EARLY_HINTS = b"HTTP/1.1 103 Early Hints\r\nlink: </a.css>; rel=preload\r\n\r\n"
-PARCEL = Parcel("evt_1", Event("campaign.closed", 0, "spring", ()), 0, 0, "lease", b"{}")
+PARCEL = Delivery("evt_1", Event("campaign.closed", 0, "spring", ()), 0, 0, "lease", b"{}")
 
 
 @pytest.fixture

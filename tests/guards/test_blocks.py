@@ -130,7 +130,7 @@ def test_spent_player_costs_no_write_yet_a_retry_and_an_edit_work(postgres_url, 
         won = one.answer("alice", "last")
         assert uses_an_id(
             lambda: app.storage.write(
-                lambda tx: app.settle_draws(tx, [draw_request(CAMPAIGN, "alice", None)])
+                lambda tx: app.commit_draws(tx, [draw_request(CAMPAIGN, "alice", None)])
             )
         )
         for gate in (one, two):

@@ -5,7 +5,7 @@ import pytest
 
 from bench.traffic.kinds import APPS, BROWSERS, TOOLS
 from fairdraw.guards.bots import EVIDENCE_MS, judge
-from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.guards.visits import LocalWindows, Policy, visit_of
 from fairdraw.rules.guards import GuardRules
 
 NOW_MS = 1_800_000_000_000
@@ -13,7 +13,7 @@ NOW_MS = 1_800_000_000_000
 
 def visits(times_ms, rules=None, **columns):
     """Each column is a function of the request's number."""
-    policy, trails, made = Policy("spring", GuardRules(**rules or {})), LocalTrails(1_000_000), []
+    policy, trails, made = Policy("spring", GuardRules(**rules or {})), LocalWindows(1_000_000), []
     for n, after_ms in enumerate(times_ms):
         fields = {"user_id": "ann", "key": n + 1, "address": (32, 1), "device_id": "pad", "user_agent": None}
         fields |= {name: column(n) for name, column in columns.items()}

@@ -9,8 +9,8 @@ import pytest
 from fairdraw import Fairdraw
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
-from fairdraw.guards.shared import KEYS, SharedTrails
-from fairdraw.guards.visits import LocalTrails, Policy, visit_of
+from fairdraw.guards.shared import KEYS, SharedWindows
+from fairdraw.guards.visits import LocalWindows, Policy, visit_of
 from fairdraw.rules.guards import GuardRules
 from fairdraw.settings import Settings
 from fairdraw.values.addresses import Ranges, client_address, parse_address
@@ -43,11 +43,11 @@ def refusals(request):
             return refusal
 
     if request.param == "memory":
-        memory = LocalTrails(10**7)
+        memory = LocalWindows(10**7)
         yield lambda visits: [facts(in_memory(each)) for each in visits]
     else:
         with closing(SharedCache(request.getfixturevalue("redis_url"))) as redis:
-            yield lambda visits: list(map(facts, SharedTrails(redis, 10**7).admit(visits)))
+            yield lambda visits: list(map(facts, SharedWindows(redis, 10**7).admit(visits)))
 
 
 @pytest.mark.parametrize("ip", [IP, "10.0.0.1", "127.0.0.1", "0.0.0.0", "::1"])
@@ -126,7 +126,7 @@ def strangers(count):
 
 
 def test_memory_stays_within_its_bound():
-    trails, visits = LocalTrails(200_000), strangers(4_000)
+    trails, visits = LocalWindows(200_000), strangers(4_000)
     tracemalloc.start()
     try:
         for each in visits:
@@ -138,7 +138,7 @@ def test_memory_stays_within_its_bound():
 
 def test_redis_stays_within_its_bound(redis_url):
     with closing(SharedCache(redis_url)) as redis:
-        trails, visits = SharedTrails(redis, 400_000), strangers(5_000)
+        trails, visits = SharedWindows(redis, 400_000), strangers(5_000)
         for first in range(0, len(visits), 50):
             trails.admit(visits[first : first + 50])
 

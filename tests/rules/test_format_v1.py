@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairdraw import Fairdraw, formats, verify_audit
+from fairdraw import Fairdraw, verify_audit
 from fairdraw.errors import AuditFailed, InvalidDocument
-from fairdraw.rules import file, odds, replay
+from fairdraw.rules import file, formats, odds, replay
 from fairdraw.rules.formats import v1
 from fairdraw.rules.formats.faults import Invalid
 from fairdraw.rules.model import Rules

@@ -45,17 +45,17 @@ def won(app, count, prize_id="mug"):
     ],
 )
 def test_each_slice_of_open_time_has_one_random_moment(first, last, hours, open_hours):
-    game = rules(
+    compiled = rules(
         phone(stock=open_hours), timezone=BERLIN, starts=f"2027-{first}", ends=f"2027-{last}", hours=hours
     )
     slices = [
         start
-        for start in range(to_ms(game.starts), to_ms(game.ends), HOUR)
+        for start in range(to_ms(compiled.starts), to_ms(compiled.ends), HOUR)
         if not hours or 1 <= from_ms(start, ZoneInfo(BERLIN)).hour < 5
     ]
     seen = set()
     for seed in range(10):
-        moments = Moments(game, game.prizes[0], Plan(0), bytes([seed]) * 32)
+        moments = Moments(compiled, compiled.prizes[0], Plan(0), bytes([seed]) * 32)
         instants = tuple(map(moments.at, range(open_hours)))
         assert [at - at % HOUR for at in instants] == slices
         assert moments.at(open_hours) is None

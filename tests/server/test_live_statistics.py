@@ -1,12 +1,12 @@
-from fairdraw.server.live_statistics import Pulse, read_pulse, settle_beats
-from fairdraw.storage.batches import settle_alone
+from fairdraw.server.live_statistics import LiveStatistics, commit_beats, read_pulse
+from fairdraw.storage.batches import commit_alone
 
 
 def store(app, *notes, campaign="spring"):
-    pulse = Pulse()
+    pulse = LiveStatistics()
     for outcome, latency_ms in notes:
         pulse.note(campaign, outcome, latency_ms)
-    settle_alone(app.storage, settle_beats, pulse.take())
+    commit_alone(app.storage, commit_beats, pulse.take())
     assert pulse.take() == {}
 
 

@@ -12,7 +12,7 @@ from fairdraw.events import deliveries
 from fairdraw.events.delivery_rows import State
 from fairdraw.guards.blocks import NewBlock, store_blocks
 from fairdraw.server.database_runtime import prune
-from fairdraw.server.live_statistics import Beat, settle_beats
+from fairdraw.server.live_statistics import Beat, commit_beats
 from fairdraw.storage import pruning
 from fairdraw.values.times import system_clock
 from fairdraw.web.login import FAILURES_MAX
@@ -37,7 +37,7 @@ def fill(app, clock, name="a"):
     sql(app, f"INSERT INTO suspects VALUES ('account:{name}', 'spring', {ord(name)}, 1, 1, {now}, 0, '{{}}')")
     columns = "receiver, id, event, state, since_ms, attempts"
     sql(app, f"INSERT INTO deliveries ({columns}) VALUES ('r', '{name}', '', {State.DELIVERED:d}, {now}, 1)")
-    app.storage.write(lambda tx: settle_beats(tx, [{"spring": Beat()}]))
+    app.storage.write(lambda tx: commit_beats(tx, [{"spring": Beat()}]))
     app.storage.write(partial(sessions.open_session, name))
     block(app, clock, name, days=30)
 

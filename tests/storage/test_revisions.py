@@ -120,7 +120,7 @@ def test_a_migration_waits_for_a_write_that_has_begun(postgres, reached_url):
         def draw_once_the_migration_has_come(tx):
             migration.append(thread.submit(migrate_to, reached_url, "9999"))
             wait_until(lambda: migration[0].done() or postgres.query(WAITING), "the migration")
-            return app.settle_draws(tx, [draw_request(CAMPAIGN, "ann", None)])
+            return app.commit_draws(tx, [draw_request(CAMPAIGN, "ann", None)])
 
         app.storage.write(draw_once_the_migration_has_come)
         assert migration[0].result() == 1  # it saw the draw, so none was written behind its back

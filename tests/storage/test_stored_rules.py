@@ -6,7 +6,7 @@ from fairdraw import Draw, Fairdraw
 from fairdraw.access.actions import LOCAL
 from fairdraw.campaigns import service
 from fairdraw.codes.messages import code_request
-from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.redeem import commit_redemptions
 from fairdraw.draws.grants import grant_request
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import InvalidDocument, UnreadableCampaign
@@ -69,12 +69,12 @@ def test_others_in_the_same_batch_are_served(app, wins, older):
     assert isinstance(drawn, Draw)
 
     grants = [grant_request(LOCAL, name, "bob", "order-1", 2, None) for name in names]
-    refused, granted = older.storage.write(lambda tx: older.settle_grants(tx, grants))
+    refused, granted = older.storage.write(lambda tx: older.commit_grants(tx, grants))
     assert isinstance(refused, UnreadableCampaign)
     assert granted.count == 2
 
     codes = [code_request(older.settings, LOCAL, "redeem", win.code, None, None, None) for win in wins]
-    refused, redeemed = older.storage.write(lambda tx: settle_redemptions(tx, codes))
+    refused, redeemed = older.storage.write(lambda tx: commit_redemptions(tx, codes))
     assert isinstance(refused, UnreadableCampaign)
     assert redeemed.prize.campaign == "summer"
 

@@ -11,7 +11,7 @@ from sqlalchemy import text
 from fairdraw import Draw, FairdrawError
 from fairdraw.audit.stored_log import read_log
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.campaigns.rules_cache import Games
+from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.draws.messages import draw_request
 from fairdraw.rules.file import parse_rules
 from fairdraw.storage.tables import metadata
@@ -37,7 +37,7 @@ def players(count, prefix="player"):
 
 
 def settle(app, requests):
-    return app.storage.write(lambda tx: app.settle_draws(tx, requests))
+    return app.storage.write(lambda tx: app.commit_draws(tx, requests))
 
 
 def draw_batch(app, user_ids, key=None, campaign=CAMPAIGN):
@@ -99,7 +99,7 @@ def moments_of(app, prize_id):
     """The secret instants, which no public call gives."""
 
     def read(tx):
-        return Games(app.vault).of(tx, load_campaign(tx, CAMPAIGN, lock=False)).game
+        return RulesCache(app.seeds).of(tx, load_campaign(tx, CAMPAIGN, lock=False)).compiled
 
     [moments] = [each for each in app.storage.read(read).moments if each.prize.id == prize_id]
     return [moments.at(index) for index in range(moments.prize.stock)]

@@ -10,7 +10,7 @@ from sqlalchemy import insert, select
 
 from fairdraw.errors import FairdrawError
 from fairdraw.storage import LostRace, Storage, Tx
-from fairdraw.storage.idempotency import Replays, Ticket
+from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
 from fairdraw.storage.tables import actions
 from fairdraw.values.times import from_ms
 
@@ -27,10 +27,10 @@ class Caller(Struct, frozen=True):
     def may_use(self, set_id: str) -> bool:
         return self.code_sets is None or set_id in self.code_sets
 
-    def ticket(self, operation: str, target: str, request: Any = None) -> Ticket | None:
+    def ticket(self, operation: str, target: str, request: Any = None) -> IdempotencyKey | None:
         if self.idempotency_key is None:
             return None
-        return Ticket.of(self.idempotency_key, (operation, target, self.key_id), request)
+        return IdempotencyKey.of(self.idempotency_key, (operation, target, self.key_id), request)
 
 
 LOCAL = Caller()
@@ -117,7 +117,7 @@ def perform(
 
 
 def write_once(
-    storage: Storage, ticket: Ticket | None, work: Callable[[Tx], T], answer_type: type[T]
+    storage: Storage, ticket: IdempotencyKey | None, work: Callable[[Tx], T], answer_type: type[T]
 ) -> tuple[T, bool]:
     """Commit `work` with its answer, unless the ticket has one. Returns the answer, and whether it is new.
 
@@ -126,13 +126,13 @@ def write_once(
     """
 
     def attempt(tx: Tx) -> tuple[T, bool]:
-        replays = Replays(tx, [ticket])
+        replays = IdempotencyStore(tx, [ticket])
         if (stored := replays.find(ticket, answer_type)) is not None:
             return stored, False
         try:
             answer = work(tx)
         except FairdrawError:
-            if Replays(tx, [ticket]).find(ticket, answer_type) is not None:
+            if IdempotencyStore(tx, [ticket]).find(ticket, answer_type) is not None:
                 raise LostRace from None
             raise
         replays.add(ticket, answer)

@@ -3,8 +3,8 @@
 import re
 
 from fairdraw.api.wire import Headers
-from fairdraw.campaigns.campaign_cache import Listing
-from fairdraw.server.http.request import Exchange, spell_headers
+from fairdraw.campaigns.campaign_cache import CachedCampaign
+from fairdraw.server.http.request import Request, encode_headers
 
 PLAYER_PATH = re.compile("/v1/campaigns/([^/]+)/(?:draws|exchanges|me|public)/?")
 
@@ -15,12 +15,12 @@ PREFLIGHT: Headers = [
 ]
 
 
-def allow(exchange: Exchange, listing: Listing | None) -> bool:
+def allow(request: Request, listing: CachedCampaign | None) -> bool:
     """If the campaign names the request's origin, let that origin read any answer, a refusal too."""
-    origin = exchange.headers["origin"]
+    origin = request.headers["origin"]
     if not (listing and (origin in listing.rules.origins or "*" in listing.rules.origins)):
         return False
-    exchange.more_headers = spell_headers(
+    request.more_headers = encode_headers(
         [
             ("access-control-allow-origin", origin),
             ("access-control-expose-headers", "Retry-After"),

@@ -55,7 +55,7 @@ class ExchangeBody(Struct, frozen=True, forbid_unknown_fields=True):
     client: Client | None = None
 
 
-class BatchedRoute(NamedTuple):
+class FastRoute(NamedTuple):
     path: re.Pattern[str]  # its one group is the target's id
     roles: tuple[Role, ...]
     decoder: "msgspec.json.Decoder[Any]"
@@ -71,16 +71,16 @@ class BatchedRoute(NamedTuple):
 
 async def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Any:
     request = issue_request(set_id, body.count, body.user_id, Caller(key.id, once, key.code_sets))
-    lane = await worker.lane_at(("code_set", set_id))
-    return await lane.batcher.submit(worker.app.codes.settle_issues, request, request.weight)
+    runtime = await worker.runtime_at(("code_set", set_id))
+    return await runtime.batcher.submit(worker.app.codes.commit_issues, request, request.weight)
 
 
 async def _grant(worker: Worker, key: Key, campaign_id: str, body: GrantBody, once: str | None) -> Any:
     request = grant_request(
         Caller(key.id, once), campaign_id, body.user_id, body.reference, body.count, body.expires
     )
-    lane = await worker.lane_at(("campaign", campaign_id))
-    return await lane.batcher.submit(worker.app.settle_grants, request)
+    runtime = await worker.runtime_at(("campaign", campaign_id))
+    return await runtime.batcher.submit(worker.app.commit_grants, request)
 
 
 async def _exchange(
@@ -100,11 +100,11 @@ async def _exchange(
     if address and (await listing_of(worker, campaign_id)).policy.is_gateway(address):
         address = None  # a crowd shares it, so its misses are no one guesser's
     request = exchange_request(worker.app.settings, caller, campaign_id, user_id, body.code, address)
-    lane = await worker.lane_at(("campaign", campaign_id))
-    return await lane.batcher.submit(worker.app.settle_grants, request)
+    runtime = await worker.runtime_at(("campaign", campaign_id))
+    return await runtime.batcher.submit(worker.app.commit_grants, request)
 
 
-def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
+def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> FastRoute:
     def queue(worker: Worker, key: Key, _target: str, body: CheckBody, once: str | None) -> Awaitable[Any]:
         caller = Caller(key.id, once, key.code_sets)
         asked = msgspec.structs.asdict(body)
@@ -114,26 +114,26 @@ def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> BatchedRoute:
         )
         return worker.at_till(request)
 
-    return BatchedRoute(re.compile(f"{path}()"), ("redeem",), msgspec.json.Decoder(kind), queue)
+    return FastRoute(re.compile(f"{path}()"), ("redeem",), msgspec.json.Decoder(kind), queue)
 
 
-DRAW = BatchedRoute(
+DRAW = FastRoute(
     re.compile("/v1/campaigns/([^/]+)/draws"),
     ("draw",),
     msgspec.json.Decoder(DrawBody),
     draw,
     takes_tokens=True,
 )
-ISSUE = BatchedRoute(
+ISSUE = FastRoute(
     re.compile("/v1/code-sets/([^/]+)/issues"), ("issue",), msgspec.json.Decoder(IssueBody), _issue
 )
 REDEEM = _at_till("/v1/redemptions", "redeem", RedeemBody)
 CHECK = _at_till("/v1/codes/check", "check", CheckBody)
 HOLD = _at_till("/v1/holds", "hold", HoldBody)
-GRANT = BatchedRoute(
+GRANT = FastRoute(
     re.compile("/v1/campaigns/([^/]+)/grants"), ("draw",), msgspec.json.Decoder(GrantBody), _grant
 )
-EXCHANGE = BatchedRoute(
+EXCHANGE = FastRoute(
     re.compile("/v1/campaigns/([^/]+)/exchanges"),
     ("draw",),
     msgspec.json.Decoder(ExchangeBody),

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, json
 
 from fairdraw.access.tokens import PlayerToken
-from fairdraw.campaigns.campaign_cache import Listing
+from fairdraw.campaigns.campaign_cache import CachedCampaign
 from fairdraw.campaigns.records import unknown_campaign
-from fairdraw.draws.messages import NOT_DRAWN, Draw, SpeltDraw, draw_request
+from fairdraw.draws.messages import NOT_DRAWN, Draw, EncodedDraw, draw_request
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, RateLimited, Shed
-from fairdraw.guards.visits import Visit, visit_of
+from fairdraw.guards.visits import RequestFacts, visit_of
 from fairdraw.rules.model import Rules
-from fairdraw.server.database_runtime import Lane
+from fairdraw.server.database_runtime import DatabaseRuntime
 from fairdraw.server.worker import Worker
 from fairdraw.values.addresses import Address, client_address, parse_address
 from fairdraw.values.times import system_clock
@@ -49,7 +49,7 @@ class Player(Struct, frozen=True):
     user_agent: str | None
 
 
-Outcome = Draw | SpeltDraw | FairdrawError
+Outcome = Draw | EncodedDraw | FairdrawError
 
 _NO_CLIENT = Client()
 
@@ -60,7 +60,7 @@ def player_of(worker: Worker, token: PlayerToken, peer: str, headers: Any) -> Pl
     return Player(token, address, user_agent and user_agent[:2048])
 
 
-async def listing_of(worker: Worker, campaign_id: str) -> Listing:
+async def listing_of(worker: Worker, campaign_id: str) -> CachedCampaign:
     listing = await worker.listing(campaign_id, latest=True)
     if listing is None:
         raise unknown_campaign(campaign_id)
@@ -72,19 +72,19 @@ async def draw(
 ) -> Draw | FairdrawError:
     listing = await listing_of(worker, campaign_id)
     answer: asyncio.Future[Draw | FairdrawError] = asyncio.get_running_loop().create_future()
-    queue_draw(worker, worker.lane_of(campaign_id), listing, caller, body, once, _resolve, answer)
+    queue_draw(worker, worker.runtime_of(campaign_id), listing, caller, body, once, _resolve, answer)
     return await answer
 
 
 def _resolve(future: "asyncio.Future[Draw | FairdrawError]", answer: Outcome) -> None:
     if not future.done():
-        future.set_result(json.decode(answer.json, type=Draw) if isinstance(answer, SpeltDraw) else answer)
+        future.set_result(json.decode(answer.json, type=Draw) if isinstance(answer, EncodedDraw) else answer)
 
 
 def queue_draw(
     worker: Worker,
-    lane: Lane,
-    listing: Listing,
+    runtime: DatabaseRuntime,
+    listing: CachedCampaign,
     caller: Any,
     body: DrawBody,
     once: str | None,
@@ -110,14 +110,14 @@ def queue_draw(
     pending = _Pending(worker, rules, reply, asker, time.monotonic())
     try:
         if guards is None:
-            lane.batcher.enqueue(lane.draws, request, pending)
+            runtime.batcher.enqueue(runtime.draws, request, pending)
         else:
             now_ms = system_clock()
             visit = visit_of(
                 listing.policy, now_ms, request.user_id, request.key, address, device_id, user_agent
             )
             attempt = guards.admit(visit, request, rules.when_blocked == "refuse")
-            lane.batcher.enqueue(lane.draws, attempt, pending)
+            runtime.batcher.enqueue(runtime.draws, attempt, pending)
             pending.visit = attempt.visit
     except FairdrawError as refusal:
         pending.set_result(refusal)
@@ -131,7 +131,7 @@ class _Pending(Struct, gc=False):
     reply: Callable[[Any, Outcome], None]
     asker: Any
     started: float
-    visit: Visit | None = None
+    visit: RequestFacts | None = None
 
     def done(self) -> bool:
         return self.asker is None

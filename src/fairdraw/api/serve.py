@@ -16,7 +16,7 @@ import uvloop
 from litestar import Router
 
 from fairdraw import logs
-from fairdraw.api.router import Gateway
+from fairdraw.api.router import RequestRouter
 from fairdraw.app import Fairdraw
 from fairdraw.errors import SetupError
 from fairdraw.server.http.listener import BACKLOG, CONNECTIONS_MAX, Listener
@@ -43,7 +43,7 @@ def serve(
     # Migrate, or fail with a clear message, once and before any worker starts.
     edge_of(settings)
     with Fairdraw(settings=settings) as app:
-        app.storage.read(app.vault.check)
+        app.storage.read(app.seeds.check)
         if workers > 1 and any(storage.backend.name == "sqlite" for storage in app.databases.all):
             raise SetupError(
                 "SQLite has one writer, and more workers only slow it; leave out --workers, or use PostgreSQL"
@@ -82,7 +82,7 @@ def _work(
             loop.add_signal_handler(number, stop.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         worker = Worker(Fairdraw(settings=settings), loop)
-        listener = Listener(Gateway(worker, site()).serve, settings.idle_timeout_s)
+        listener = Listener(RequestRouter(worker, site()).serve, settings.idle_timeout_s)
         # Requests make many short-lived objects and next to no cycles.
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)

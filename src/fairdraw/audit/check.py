@@ -12,7 +12,7 @@ from fairdraw.audit.check_codes import code_problems, count_codes
 from fairdraw.audit.check_wins import revoked_win_problems, revoked_win_warnings
 from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.versions import plans_in
 from fairdraw.draws.rows import load_players_at
 from fairdraw.errors import UnreadableCampaign
@@ -44,21 +44,21 @@ class CheckReport(Struct, frozen=True):
     warnings: list[str] = []  # harm that is done already, and so does not fail the check
 
 
-def check(storages: Sequence[Storage], vault: Vault) -> CheckReport:
+def check(storages: Sequence[Storage], seeds: Seeds) -> CheckReport:
     """Safe beside a running server. Its memory grows only by a byte a draw, and with unspent grants."""
-    reports = [_check(storage, vault) for storage in storages]
+    reports = [_check(storage, seeds) for storage in storages]
     problems = [problem for report in reports for problem in report.problems][:PROBLEMS_MAX]
     campaigns, draws, codes = map(sum, zip(*((r.campaigns, r.draws, r.codes) for r in reports), strict=True))
     warnings = [warning for report in reports for warning in report.warnings][:PROBLEMS_MAX]
     return CheckReport(not problems, campaigns, draws, codes, problems, warnings)
 
 
-def _check(storage: Storage, vault: Vault) -> CheckReport:
+def _check(storage: Storage, seeds: Seeds) -> CheckReport:
     ids = storage.read(lambda tx: tx.execute(select(tables.campaigns.c.id)).scalars().all())
     problems = storage.read(_file_problems)
     draws = 0
     for campaign_id in sorted(ids):
-        audit = storage.read(partial(_CampaignCheck, storage, vault, campaign_id))
+        audit = storage.read(partial(_CampaignCheck, storage, seeds, campaign_id))
         problems += [
             f"campaign {campaign_id}: {problem}" for problem in islice(audit.problems(), PROBLEMS_MAX)
         ]
@@ -78,7 +78,7 @@ def _file_problems(tx: Tx) -> list[str]:
 
 
 class _CampaignCheck:
-    def __init__(self, storage: Storage, vault: Vault, campaign_id: str, tx: Tx) -> None:
+    def __init__(self, storage: Storage, seeds: Seeds, campaign_id: str, tx: Tx) -> None:
         """Take one snapshot of the campaign's counters, to compare with its log up to there."""
         self._storage = storage
         self.stored = stored = load_campaign(tx, campaign_id, lock=False)
@@ -93,7 +93,7 @@ class _CampaignCheck:
         )
         row = tx.execute(select(tables.campaigns).where(tables.campaigns.c.number == stored.number)).one()
         self._commitment = row.commitment.hex()
-        self._replay = Replay(campaign_id, vault.seed_of(tx, stored.number))
+        self._replay = Replay(campaign_id, seeds.seed_of(tx, stored.number))
         grants = tables.grants.c
         unexpired = func.coalesce(grants.expires_ms, stored.log_ms + 1) > stored.log_ms
         unspent = select(func.sum(grants["count"] - grants.spent)).where(

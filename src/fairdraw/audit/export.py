@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from fairdraw.audit.stored_log import EntryRow, read_log
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.errors import NotOpen, SetupError
 from fairdraw.files.sheets import whole_file
 from fairdraw.rules.chain import FIRST_HEAD, Footer, Header, link
@@ -39,13 +39,13 @@ def require_closed(campaign_id: str, state: str) -> None:
 
 
 def export_audit(
-    storage: Storage, vault: Vault, campaign_id: str, output: str | os.PathLike[str]
+    storage: Storage, seeds: Seeds, campaign_id: str, output: str | os.PathLike[str]
 ) -> Exported:
     def read(tx: Tx) -> tuple[Campaign, Format, bytes]:
         campaign = load_campaign(tx, campaign_id, lock=False)
         require_closed(campaign.id, campaign.status)
         log_format = load_version(tx, campaign.number, campaign.version).format()
-        return campaign, log_format, vault.seed_of(tx, campaign.number)
+        return campaign, log_format, seeds.seed_of(tx, campaign.number)
 
     campaign, log_format, seed = storage.read(read)
     header = Header(log_format.number, campaign.id, sha256(seed).hexdigest(), seed.hex())

@@ -63,9 +63,9 @@ class Findings(Observer):
             self._sample(entry.at, replay)
 
     def draws(self, entries: Sequence[Logged], replay: Replay) -> None:
-        game, version = replay.game, self._version
-        assert game is not None
-        by_moment = {each.prize.id for each in game.moments}
+        compiled, version = replay.compiled, self._version
+        assert compiled is not None
+        by_moment = {each.prize.id for each in compiled.moments}
         for entry in entries:
             if entry.prize:
                 version.paid[entry.prize] += 1
@@ -74,7 +74,9 @@ class Findings(Observer):
                 self.counts["blocked"] += 1
             elif entry.prize not in by_moment:
                 version.rolls += 1
-                if landed := game.segments[game.wheel.spin(game.dice.block, entry.player, entry.n)]:
+                if landed := compiled.segments[
+                    compiled.wheel.spin(compiled.dice.block, entry.player, entry.n)
+                ]:
                     version.landed[landed.id] += 1
         self._sample(entries[0].at, replay)
 

@@ -50,7 +50,7 @@ class PublicView(Struct, frozen=True):
     log_head: str
 
 
-class Listing(Struct, frozen=True):
+class CachedCampaign(Struct, frozen=True):
     rules: Rules
     policy: Policy
     rules_hash: bytes
@@ -84,12 +84,12 @@ class Listing(Struct, frozen=True):
         )
 
 
-class Directory:
+class CampaignCache:
     """It lists them all, so an unknown id needs no query of its own. Rules are read only when they change."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._listings: dict[str, Listing] = {}
+        self._listings: dict[str, CachedCampaign] = {}
         self._stocktaker = Stocktaker()
         self.elsewhere: dict[str, str] = {}  # the database of each campaign that is away from home
         self._unreadable: dict[str, str] = {}  # the cause, by campaign
@@ -99,11 +99,11 @@ class Directory:
         if cause := self._unreadable.get(campaign_id):
             raise UnreadableCampaign(cause)
 
-    def reload(self) -> dict[str, Listing]:
+    def reload(self) -> dict[str, CachedCampaign]:
         self._listings = self._storage.read(self._read)
         return self._listings
 
-    def _read(self, tx: Tx) -> dict[str, Listing]:
+    def _read(self, tx: Tx) -> dict[str, CachedCampaign]:
         self.elsewhere = away_from_home(tx, "campaign")
         clock_ms = tx.now_ms()
         skew_ms = clock_ms - system_clock()
@@ -128,7 +128,7 @@ class Directory:
                     unreadable[name] = str(refusal)
                     continue
                 policy = Policy(name, rules.guards)
-            listings[name] = Listing(
+            listings[name] = CachedCampaign(
                 rules,
                 policy,
                 rules_hash,
@@ -145,7 +145,7 @@ class Directory:
         self._unreadable = unreadable
         return listings
 
-    def _mark_out_of_codes(self, tx: Tx, listings: Iterable[Listing], clock_ms: int) -> None:
+    def _mark_out_of_codes(self, tx: Tx, listings: Iterable[CachedCampaign], clock_ms: int) -> None:
         running = [
             each
             for each in listings

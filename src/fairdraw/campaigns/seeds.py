@@ -10,7 +10,7 @@ from fairdraw.storage.tables import campaigns
 from fairdraw.values.encryption import SECRET_BYTES, seal, unseal
 
 
-class Vault:
+class Seeds:
     def __init__(self, secret: str | None, variable: str = "FAIRDRAW_SECRET") -> None:
         self._secret = secret
         self._refusal = (
@@ -36,7 +36,7 @@ class Vault:
     def seal(self, tx: Tx, seed: bytes) -> bytes:
         return seal(self._secret, seed, like=self.check(tx))
 
-    def reseal_all(self, tx: Tx, old: "Vault") -> int:
+    def reseal_all(self, tx: Tx, old: "Seeds") -> int:
         """Bring every seed under this secret. Returns how many there are."""
         if self._secret is None:
             raise SetupError("there is nothing to seal with; set FAIRDRAW_SECRET")

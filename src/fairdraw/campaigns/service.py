@@ -13,7 +13,7 @@ from fairdraw.campaigns import log
 from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.campaigns.file import read_file
 from fairdraw.campaigns.records import load_campaign, load_campaigns, load_given, save_campaigns
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.versions import add_version, format_faults, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
 from fairdraw.codes.availability import Stocktaker, Supply, supply_of
@@ -71,8 +71,8 @@ class _RolledBack(Exception):
 
 
 class Campaigns:
-    def __init__(self, databases: Databases, vault: Vault) -> None:
-        self._vault = vault
+    def __init__(self, databases: Databases, seeds: Seeds) -> None:
+        self._seeds = seeds
         self._databases = databases
 
     def apply_file(self, path: str | os.PathLike[str], *, if_version: int | None = None) -> Applied:
@@ -86,7 +86,7 @@ class Campaigns:
     ) -> Applied:
         """Create or edit. With `if_version`, change only that version; 0 stands for no campaign."""
         prepare_calendar(rules)
-        work = partial(_apply, self._vault, rules, source, if_version, for_real=True)
+        work = partial(_apply, self._seeds, rules, source, if_version, for_real=True)
         storage = self._storage_for(rules, source)
         return perform(
             storage, caller, ("campaign.apply", rules.id), work, Applied, rules, side_effects=_redatings
@@ -97,7 +97,7 @@ class Campaigns:
         prepare_calendar(rules)
 
         def work(tx: Tx) -> Applied:
-            raise _RolledBack(_apply(self._vault, rules, "", if_version, tx, for_real=False))
+            raise _RolledBack(_apply(self._seeds, rules, "", if_version, tx, for_real=False))
 
         try:
             return self._storage_for(rules, "").write(work)
@@ -177,14 +177,14 @@ def _page(after: str, tx: Tx) -> list[CampaignView]:
 
 
 def _apply(
-    vault: Vault, rules: Rules, source: str, if_version: int | None, tx: Tx, *, for_real: bool
+    seeds: Seeds, rules: Rules, source: str, if_version: int | None, tx: Tx, *, for_real: bool
 ) -> Applied:
     found = load_campaigns(tx, [rules.id], lock=True)
     if not found and (place := placed_elsewhere(tx, "campaign", [rules.id]).get(rules.id)):
         remedy = "leave this out" if place == HOME else f'write database = "{place}"'
         message = f'the campaign is in the database "{place}", and cannot move; {remedy}, or use a new id'
         raise InvalidDocument(source, [Fault("database", message)])
-    campaign = found[0] if found else _create(tx, vault, rules.id)
+    campaign = found[0] if found else _create(tx, seeds, rules.id)
     old = load_rules(tx, campaign.number, campaign.version) if found else None
     new = restore_moments(old, rules)
     changes = difference(old, new) if old else []
@@ -257,7 +257,7 @@ def _announce_stock(tx: Tx, campaign: Campaign, old: Rules, new: Rules, given: d
     announce(tx, events)
 
 
-def _create(tx: Tx, vault: Vault, campaign_id: str) -> Campaign:
+def _create(tx: Tx, seeds: Seeds, campaign_id: str) -> Campaign:
     if tx.execute(select(func.count()).select_from(tables.campaigns)).scalar_one() >= CAMPAIGNS_MAX:
         raise LimitReached(f"this database holds {CAMPAIGNS_MAX} campaigns already; use a new database")
     seed = secrets.token_bytes(32)
@@ -270,7 +270,7 @@ def _create(tx: Tx, vault: Vault, campaign_id: str) -> Campaign:
         log_head=b"",
         dry_sets="",
         commitment=commitment,
-        seed=vault.seal(tx, seed),
+        seed=seeds.seal(tx, seed),
         grants=0,
         alias_key=secrets.token_bytes(32),
         **dict.fromkeys(counters, 0),

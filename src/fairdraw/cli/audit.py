@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 from fairdraw.access.actions import LOCAL, record_alone
 from fairdraw.audit.verify import verify_audit
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
 from fairdraw.values.fields import ID_PATTERN
 
@@ -78,10 +78,10 @@ def seal(*, common: Common = DEFAULTS) -> None:
     """Seal seeds and webhook secrets with FAIRDRAW_SECRET. To change it, put the old one in FAIRDRAW_OLD_SECRET."""
     with common.open() as fairdraw:
         given = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip()
-        old = Vault(given, "FAIRDRAW_OLD_SECRET") if given else fairdraw.vault
+        old = Seeds(given, "FAIRDRAW_OLD_SECRET") if given else fairdraw.seeds
         count = 0
         for storage in fairdraw.databases.complete():
-            count += storage.write(lambda tx: fairdraw.vault.reseal_all(tx, old))
+            count += storage.write(lambda tx: fairdraw.seeds.reseal_all(tx, old))
             record_alone(storage, LOCAL, "database.seal", storage.name)
         fairdraw.events.reseal(given or None)
     common.show({"sealed": count}, f"Sealed {count} seeds. Restart every server with this FAIRDRAW_SECRET.")

@@ -12,9 +12,9 @@ from fairdraw.codes.sets import CodeSet, load_sets, save_counts, unknown_set
 from fairdraw.codes.supply import available, hand_out
 from fairdraw.codes.views import room_in
 from fairdraw.errors import Expired, FairdrawError, Forbidden, InvalidRequest, OutOfCodes, Voided
-from fairdraw.storage import Tx, together
+from fairdraw.storage import Tx, pipelined
 from fairdraw.storage.batches import each_or_refusal
-from fairdraw.storage.idempotency import Replays, Ticket
+from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
 from fairdraw.values.fields import optional_label
 
 COUNT_MAX = 1_000
@@ -24,7 +24,7 @@ class IssueRequest(Struct, frozen=True, gc=False):
     set_id: str
     count: int
     user_id: str | None
-    ticket: Ticket | None
+    ticket: IdempotencyKey | None
     key_id: str
 
     @property
@@ -58,12 +58,12 @@ def shortage(code_set: CodeSet, wanted: int, left: int, now_ms: int) -> Fairdraw
     )
 
 
-def settle_issues(
+def commit_issues(
     pool: Pool | None, tx: Tx, requests: Sequence[IssueRequest]
 ) -> list[Issued | FairdrawError]:
     """A request gets all its codes or none."""
     sets = load_sets(tx, {request.set_id for request in requests}, lock=True)
-    replays = Replays(tx, [request.ticket for request in requests])
+    replays = IdempotencyStore(tx, [request.ticket for request in requests])
     now_ms = tx.now_ms()
     # A request that cannot be met must not reserve the rest of a small format, which other sets share.
     room = {
@@ -101,7 +101,7 @@ def settle_issues(
     issued = {name: hand_out(tx, pool, sets[name], owed, now_ms) for name, owed in owners.items()}
     for request, first, answer in granted:
         answer.codes = issued[request.set_id][first : first + request.count]
-    with together(tx):
+    with pipelined(tx):
         save_counts(tx, sets.values())
         replays.save(now_ms)
     return answers

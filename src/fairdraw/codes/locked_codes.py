@@ -8,7 +8,7 @@ from sqlalchemy import update
 from fairdraw.codes.registry import FIRST_DATABASE_OWNER, Elsewhere
 from fairdraw.codes.rows import Code, Use, find_codes, find_holds, find_last_redemptions, find_uses
 from fairdraw.codes.sets import CodeSet, State, lock_sets_of, save_counts
-from fairdraw.storage import BatchChange, Tx, together
+from fairdraw.storage import BatchChange, Tx, pipelined
 from fairdraw.storage.tables import codes
 
 WIN_REVOKED = "its win was revoked"  # the reason in a code's history
@@ -43,7 +43,7 @@ _STORE_USES = BatchChange.insert(
 )
 
 
-class Account:
+class LockedCode:
     """A code, with those of its uses that the batch needs."""
 
     def __init__(self, code: Code, code_set: CodeSet) -> None:
@@ -58,7 +58,7 @@ class Account:
 
 
 def void_code(
-    tx: Tx, account: Account, key_id: str, reason: str | None, replaced_by: int | None = None
+    tx: Tx, account: LockedCode, key_id: str, reason: str | None, replaced_by: int | None = None
 ) -> None:
     """End a code for good. The caller holds its set's lock."""
     code = account.code
@@ -84,7 +84,7 @@ def _number(use: Use) -> int:
     return use.n
 
 
-class Ledger:
+class LockedCodes:
     def __init__(self, tx: Tx, texts: set[str], uses: set[tuple[int, int]]) -> None:
         self._tx = tx
         self._wanted_uses = uses
@@ -93,8 +93,8 @@ class Ledger:
             *((row, None) for row in {row for row, _ in uses}),
         ]
         self._sets = lock_sets_of(tx, self._wanted)
-        self.by_id: dict[int, Account] = {}
-        self._by_text: dict[str, Account] = {}
+        self.by_id: dict[int, LockedCode] = {}
+        self._by_text: dict[str, LockedCode] = {}
         self._elsewhere: dict[str, int] = {}
         self._changed: dict[tuple[int, int], Use] = {}
         self._tags = ""
@@ -103,13 +103,13 @@ class Ledger:
         def keep(code: Code) -> None:
             # A code that appeared after the locks were taken is not there yet.
             if code.set_number in self._sets:
-                self.by_id[code.id] = self._by_text[code.code] = Account(code, self._sets[code.set_number])
+                self.by_id[code.id] = self._by_text[code.code] = LockedCode(code, self._sets[code.set_number])
             elif code.set_number >= FIRST_DATABASE_OWNER:
                 self._elsewhere[code.code] = code.set_number
 
         find_codes.then(self._tx, self._wanted, keep)
 
-    def find(self, text: str, *, here_only: bool = False) -> Account | None:
+    def find(self, text: str, *, here_only: bool = False) -> LockedCode | None:
         if text in self._elsewhere and not here_only:
             raise Elsewhere(self._elsewhere[text])
         return self._by_text.get(text)
@@ -122,19 +122,19 @@ class Ledger:
                 account.holds[use.n] = use
 
         used = [row for row, account in self.by_id.items() if account.code.last_use]
-        with together(self._tx):
+        with pipelined(self._tx):
             find_uses.then(self._tx, [use for use in self._wanted_uses if use[0] in self.by_id], keep)
             find_holds.then(self._tx, [(row, now_ms) for row in used], keep)
             find_last_redemptions.then(self._tx, [(row,) for row in used], keep)
 
-    def open_use(self, account: Account, key_id: str, reference: str | None, user_id: str | None) -> Use:
+    def open_use(self, account: LockedCode, key_id: str, reference: str | None, user_id: str | None) -> Use:
         self._tags = self._tags or os.urandom(1024).hex()
         tag, self._tags = self._tags[:8], self._tags[8:]
         n = account.code.last_use = (account.code.last_use or 0) + 1
         use = account.uses[n] = Use(account.code.id, n, tag, "held", key_id, reference, user_id)
         return use
 
-    def record(self, account: Account, use: Use, uses_change: int = 0) -> None:
+    def record(self, account: LockedCode, use: Use, uses_change: int = 0) -> None:
         """Note a changed use, and what it did to its code."""
         self._changed[use.code, use.n] = use
         if use.status == "held":

@@ -11,7 +11,7 @@ from fairdraw.codes.rows import CodeState, parse_use_id
 from fairdraw.codes.typed import spellings
 from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.settings import Settings
-from fairdraw.storage.idempotency import Ticket
+from fairdraw.storage.idempotency import IdempotencyKey
 from fairdraw.storage.tables import POSITION_BITS
 from fairdraw.values.addresses import Address
 from fairdraw.values.fields import ID_PATTERN, optional_label
@@ -30,7 +30,7 @@ class CodeRequest(Struct, frozen=True, gc=False):
     user_id: str | None
     seconds: int
     caller: Caller
-    ticket: Ticket | None
+    ticket: IdempotencyKey | None
     allowances: tuple[Allowance, ...]
     here_only: bool = False  # a code of another database is then unknown
 
@@ -43,7 +43,7 @@ class UseRequest(Struct, frozen=True, gc=False):
     code: int
     n: int
     caller: Caller
-    ticket: Ticket | None
+    ticket: IdempotencyKey | None
 
     @property
     def set_number(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fairdraw.codes.guesses import Guesses
-from fairdraw.codes.locked_codes import WIN_REVOKED, Account, Ledger, void_code
+from fairdraw.codes.locked_codes import WIN_REVOKED, LockedCode, LockedCodes, void_code
 from fairdraw.codes.messages import CodePrize, CodeRequest, CodeStatus, Redemption, UseRequest, unknown_use
 from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.refusals import already_redeemed, held_until, last_redeemed, refusal, unknown_code
@@ -11,15 +11,15 @@ from fairdraw.codes.rows import Use, find_revoked
 from fairdraw.codes.sets import State
 from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongSet
 from fairdraw.events.outbox import Event, EventType, announce
-from fairdraw.storage import Tx, together
+from fairdraw.storage import Tx, pipelined
 from fairdraw.storage.batches import each_or_refusal
-from fairdraw.storage.idempotency import Replays
+from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.values.times import moment_or_none
 
 HOLDS_PER_CODE_MAX = 10_000
 
 
-def settle_redemptions(
+def commit_redemptions(
     tx: Tx, requests: Sequence[CodeRequest | UseRequest]
 ) -> list[CodeStatus | Redemption | FairdrawError]:
     till = _Till(tx, requests)
@@ -28,7 +28,7 @@ def settle_redemptions(
     return answers
 
 
-def status_of(account: Account, prize: CodePrize | None, now_ms: int) -> CodeStatus:
+def status_of(account: LockedCode, prize: CodePrize | None, now_ms: int) -> CodeStatus:
     code, code_set = account.code, account.code_set
     refused = unknown_code() if code.state is State.READY else refusal(account, now_ms)
     redeemed_at, reference = last_redeemed(account)
@@ -54,10 +54,10 @@ class _Till:
         uses = {(request.code, request.n) for request in requests if isinstance(request, UseRequest)}
         self._tx = tx
         self._events: list[Event] = []
-        self._ledger = Ledger(tx, {text for request in by_code for text in request.spellings}, uses)
-        with together(tx):
+        self._ledger = LockedCodes(tx, {text for request in by_code for text in request.spellings}, uses)
+        with pipelined(tx):
             self._ledger.read_codes()
-            self._replays = Replays(tx, [request.ticket for request in requests])
+            self._replays = IdempotencyStore(tx, [request.ticket for request in requests])
             self._guesses = Guesses(
                 tx, {allowance for request in by_code for allowance in request.allowances}
             )
@@ -111,13 +111,13 @@ class _Till:
         return answer
 
     def save(self) -> None:
-        with together(self._tx):
+        with pipelined(self._tx):
             self._ledger.save()
             self._replays.save(self._now_ms)
             self._guesses.save()
             announce(self._tx, self._events)
 
-    def _find_code(self, request: CodeRequest) -> Account:
+    def _find_code(self, request: CodeRequest) -> LockedCode:
         self._guesses.admit(request.allowances, self._now_ms)
         for text in request.spellings:
             account = self._ledger.find(text, here_only=request.here_only)
@@ -133,7 +133,7 @@ class _Till:
         self._guesses.miss(request.allowances, self._now_ms)
         raise unknown_code()
 
-    def _find_use(self, request: UseRequest) -> tuple[Account, Use]:
+    def _find_use(self, request: UseRequest) -> tuple[LockedCode, Use]:
         account = self._ledger.by_id.get(request.code)
         use = account.uses.get(request.n) if account else None
         if account is None or use is None or use.id != request.use_id:
@@ -142,7 +142,7 @@ class _Till:
             raise WrongSet("this code is of a set that this key may not redeem")
         return account, use
 
-    def _spend(self, account: Account, request: CodeRequest) -> Use:
+    def _spend(self, account: LockedCode, request: CodeRequest) -> Use:
         """A checkout that names its reference again gets its own hold, to extend or to redeem."""
         holder = (request.reference, request.user_id)
         own = [
@@ -168,15 +168,15 @@ class _Till:
             self._redeem(account, use)
         return use
 
-    def _redeem(self, account: Account, use: Use) -> None:
+    def _redeem(self, account: LockedCode, use: Use) -> None:
         use.status, use.redeemed_ms = "redeemed", self._now_ms
         self._ledger.record(account, use, -1)
         self._note("code.redeemed", account, use)
 
-    def _note(self, kind: EventType, account: Account, use: Use) -> None:
+    def _note(self, kind: EventType, account: LockedCode, use: Use) -> None:
         self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, account.code.uses_left)))
 
-    def _confirm(self, account: Account, use: Use, key_id: str) -> None:
+    def _confirm(self, account: LockedCode, use: Use, key_id: str) -> None:
         if use.status == "redeemed":
             return
         if use.n not in account.holds:
@@ -191,7 +191,7 @@ class _Till:
         use.confirmed_by = key_id
         self._redeem(account, use)
 
-    def _release(self, account: Account, use: Use, key_id: str) -> None:
+    def _release(self, account: LockedCode, use: Use, key_id: str) -> None:
         if use.status == "redeemed":
             raise already_redeemed(account)
         if use.status == "held":
@@ -200,7 +200,7 @@ class _Till:
             use.undone_by = key_id
             self._ledger.record(account, use)
 
-    def _rollback(self, account: Account, use: Use, key_id: str) -> None:
+    def _rollback(self, account: LockedCode, use: Use, key_id: str) -> None:
         if use.redeemed_ms is None:
             raise InvalidRequest("this is a hold that was never confirmed; release it instead")
         if use.status != "redeemed":

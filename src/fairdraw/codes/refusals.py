@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from fairdraw.codes.locked_codes import Account
+from fairdraw.codes.locked_codes import LockedCode
 from fairdraw.errors import (
     AlreadyRedeemed,
     Expired,
@@ -20,7 +20,7 @@ def unknown_code() -> UnknownCode:
     return UnknownCode("no such code was issued; check its digits")
 
 
-def refusal(account: Account, now_ms: int, own_holds: int = 0) -> FairdrawError | None:
+def refusal(account: LockedCode, now_ms: int, own_holds: int = 0) -> FairdrawError | None:
     code, code_set = account.code, account.code_set
     state = code.state_at(code_set, len(account.holds) - own_holds, now_ms)
     if code_set.source == "partner":
@@ -45,20 +45,20 @@ def refusal(account: Account, now_ms: int, own_holds: int = 0) -> FairdrawError 
     return None
 
 
-def already_redeemed(account: Account) -> AlreadyRedeemed:
+def already_redeemed(account: LockedCode) -> AlreadyRedeemed:
     at, reference = last_redeemed(account)
     note = f", with the reference {reference}" if reference else ""
     return AlreadyRedeemed(f"this code was redeemed{_when(at)}{note}", redeemed_at=at, reference=reference)
 
 
-def last_redeemed(account: Account) -> tuple[datetime | None, str | None]:
+def last_redeemed(account: LockedCode) -> tuple[datetime | None, str | None]:
     """When and with what reference. A code imported as used has only the reference that it came with."""
     if use := account.last_redemption():
         return moment_or_none(use.redeemed_ms, account.code_set.zone), use.reference
     return None, None if account.code.uses_left else account.code.reference
 
 
-def held_until(account: Account) -> datetime | None:
+def held_until(account: LockedCode) -> datetime | None:
     first_ms = min((hold.until_ms for hold in account.holds.values() if hold.until_ms), default=None)
     return moment_or_none(first_ms, account.code_set.zone)
 

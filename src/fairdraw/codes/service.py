@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fairdraw.access.actions import LOCAL, Caller, perform
 from fairdraw.codes import support
-from fairdraw.codes.issue import issue_request, settle_issues
+from fairdraw.codes.issue import commit_issues, issue_request
 from fairdraw.codes.messages import (
     HOLD_SECONDS_DEFAULT,
     CodeRequest,
@@ -19,13 +19,13 @@ from fairdraw.codes.messages import (
     use_request,
 )
 from fairdraw.codes.pool import Pool
-from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.redeem import commit_redemptions
 from fairdraw.codes.registry import wherever
 from fairdraw.codes.support import CodeHistory
 from fairdraw.codes.typed import spellings
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
-from fairdraw.storage.batches import settle_alone
+from fairdraw.storage.batches import commit_alone
 from fairdraw.storage.databases import Databases
 from fairdraw.values.fields import optional_label
 
@@ -44,13 +44,13 @@ class Codes:
         self._databases = databases
         self._pool = pool
         self._settings = settings
-        self.settle_issues = partial(settle_issues, pool)
+        self.commit_issues = partial(commit_issues, pool)
 
     def issue(
         self, set_id: str, count: int = 1, *, user_id: str | None = None, idempotency_key: str | None = None
     ) -> list[str]:
         request = issue_request(set_id, count, user_id, _local(idempotency_key))
-        return settle_alone(self._databases.of_set(set_id), self.settle_issues, request).codes
+        return commit_alone(self._databases.of_set(set_id), self.commit_issues, request).codes
 
     def check(self, code: str, *, code_set: str | None = None, user_id: str | None = None) -> CodeStatus:
         """Spends nothing."""
@@ -58,7 +58,7 @@ class Codes:
 
         def look(storage: Storage) -> CodeStatus | Redemption:
             # Only a miss that counts needs a write, which would migrate an older database.
-            return settle_alone(storage, settle_redemptions, request, write=bool(request.allowances))
+            return commit_alone(storage, commit_redemptions, request, write=bool(request.allowances))
 
         return cast(CodeStatus, wherever(self._databases, look))
 
@@ -131,7 +131,7 @@ class Codes:
 
     def _settle(self, request: CodeRequest | UseRequest) -> CodeStatus | Redemption:
         def settle(storage: Storage) -> CodeStatus | Redemption:
-            return settle_alone(storage, settle_redemptions, request)
+            return commit_alone(storage, commit_redemptions, request)
 
         if isinstance(request, UseRequest):
             return settle(self._databases.at(request.set_number))

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import select, update
 
 from fairdraw.codes.issue import shortage
-from fairdraw.codes.locked_codes import Account, Ledger, void_code
+from fairdraw.codes.locked_codes import LockedCode, LockedCodes, void_code
 from fairdraw.codes.messages import CodeStatus
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.prizes import prizes_of
@@ -45,9 +45,9 @@ class CodeHistory(Struct, frozen=True):
     next_before: int | None
 
 
-def open_account(tx: Tx, spellings: tuple[str, ...]) -> Account:
+def open_account(tx: Tx, spellings: tuple[str, ...]) -> LockedCode:
     """Lock and read one code, in any state."""
-    ledger = Ledger(tx, set(spellings), set())
+    ledger = LockedCodes(tx, set(spellings), set())
     ledger.read_codes()
     ledger.read_uses(tx.now_ms())
     for text in spellings:
@@ -56,11 +56,11 @@ def open_account(tx: Tx, spellings: tuple[str, ...]) -> Account:
     raise unknown_code()
 
 
-def status(tx: Tx, account: Account) -> CodeStatus:
+def status(tx: Tx, account: LockedCode) -> CodeStatus:
     return status_of(account, prizes_of(tx, [account.code.draw]).get(account.code.draw), tx.now_ms())
 
 
-def history(tx: Tx, account: Account, before: int | None) -> CodeHistory:
+def history(tx: Tx, account: LockedCode, before: int | None) -> CodeHistory:
     code, zone, now_ms = account.code, account.code_set.zone, tx.now_ms()
     below = min(max(0, before or 2**30), 2**30)
     page = (
@@ -102,7 +102,7 @@ def _steps(use: Use, now_ms: int) -> Iterator[tuple[int, Kind, str | None]]:
         yield use.undone_ms, "released" if use.status == "released" else "rolled_back", use.undone_by
 
 
-def _ending(tx: Tx, account: Account) -> CodeEvent | None:
+def _ending(tx: Tx, account: LockedCode) -> CodeEvent | None:
     """The step that voided a code, on its own or with its whole set."""
     code = account.code
     code_set = account.code_set
@@ -117,13 +117,13 @@ def _ending(tx: Tx, account: Account) -> CodeEvent | None:
     return None
 
 
-def void(tx: Tx, account: Account, key_id: str, reason: str | None) -> None:
+def void(tx: Tx, account: LockedCode, key_id: str, reason: str | None) -> None:
     if account.code.state is State.REDEEMED:
         raise already_redeemed(account)
     void_code(tx, account, key_id, reason)
 
 
-def replace(tx: Tx, pool: Pool | None, account: Account, key_id: str, reason: str | None) -> Account:
+def replace(tx: Tx, pool: Pool | None, account: LockedCode, key_id: str, reason: str | None) -> LockedCode:
     """Void a lost code, and issue one of the same set with its owner, prize, uses and expiry."""
     old, code_set, now_ms = account.code, account.code_set, tx.now_ms()
     if old.state is State.READY:
@@ -139,10 +139,10 @@ def replace(tx: Tx, pool: Pool | None, account: Account, key_id: str, reason: st
     tx.execute(update(codes).where(codes.c.code == text).values(inherited))
     [new] = find_codes(tx, [(None, text)])
     void_code(tx, account, key_id, reason, new.id)
-    return Account(new, code_set)
+    return LockedCode(new, code_set)
 
 
-def open_succession(tx: Tx, first: str) -> list[Account]:
+def open_succession(tx: Tx, first: str) -> list[LockedCode]:
     """Lock and read a code and each that replaced it in turn. The last is the one that stands."""
     accounts = [open_account(tx, (first,))]
     while successor := accounts[-1].code.replaced_by:

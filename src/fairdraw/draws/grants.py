@@ -11,9 +11,9 @@ from sqlalchemy import update
 from fairdraw.access.actions import Caller
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import load_campaign, load_campaigns, save_campaigns, unknown_campaign
-from fairdraw.campaigns.rules_cache import Games
+from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.codes.messages import CodeRequest, Redemption, code_request
-from fairdraw.codes.redeem import settle_redemptions
+from fairdraw.codes.redeem import commit_redemptions
 from fairdraw.draws.grant_rows import AS_ASKED, Grant, GrantRow, find_by_reference, load_earned, store_grants
 from fairdraw.draws.rows import load_players
 from fairdraw.errors import (
@@ -30,8 +30,8 @@ from fairdraw.rules.phases import phase_of
 from fairdraw.rules.rolls import alias_of
 from fairdraw.rules.state import Campaign
 from fairdraw.settings import Settings
-from fairdraw.storage import Tx, tables, together
-from fairdraw.storage.idempotency import Replays, Ticket
+from fairdraw.storage import Tx, pipelined, tables
+from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
 from fairdraw.values.addresses import Address
 from fairdraw.values.fields import YEAR_MAX, check_label
 from fairdraw.values.times import to_ms
@@ -44,7 +44,7 @@ class GrantRequest(Struct, frozen=True):
     campaign_id: str
     user_id: str
     key_id: str
-    ticket: Ticket | None
+    ticket: IdempotencyKey | None
     reference: str = ""
     count: int = 0
     expires_ms: int | None = None
@@ -91,22 +91,26 @@ def reference_digest(alias_key: bytes, reference: str) -> str:
     return alias_of(alias_key, f"\0reference\0{reference}")  # no user_id holds a NUL
 
 
-def settle_grants(games: Games, tx: Tx, requests: Sequence[GrantRequest]) -> list[Grant | FairdrawError]:
-    return _Batch(games, tx, requests).settle()
+def commit_grants(
+    rules_cache: RulesCache, tx: Tx, requests: Sequence[GrantRequest]
+) -> list[Grant | FairdrawError]:
+    return _Batch(rules_cache, tx, requests).settle()
 
 
 class _Batch:
-    def __init__(self, games: Games, tx: Tx, requests: Sequence[GrantRequest]) -> None:
+    def __init__(self, rules_cache: RulesCache, tx: Tx, requests: Sequence[GrantRequest]) -> None:
         self._tx = tx
         self._requests = requests
         campaigns = load_campaigns(tx, {request.campaign_id for request in requests}, lock=True)
-        self._games, self._refusals = games.of_each(tx, campaigns)
-        self._campaigns = {campaign.id: campaign for campaign in campaigns if campaign.id in self._games}
+        self._rules_cache, self._refusals = rules_cache.of_each(tx, campaigns)
+        self._campaigns = {
+            campaign.id: campaign for campaign in campaigns if campaign.id in self._rules_cache
+        }
         known = [request for request in requests if request.campaign_id in self._campaigns]
         players = {(request.campaign_id, self._alias(request)) for request in known}
         self._by_digest: dict[str, GrantRow] = {}
-        with together(tx):
-            self._replays = Replays(tx, [request.ticket for request in requests])
+        with pipelined(tx):
+            self._replays = IdempotencyStore(tx, [request.ticket for request in requests])
             self._players = load_players(
                 tx, [(self._campaigns[name].number, alias) for name, alias in players]
             )
@@ -139,7 +143,7 @@ class _Batch:
                     answers[place] = KeyReused(
                         "this idempotency key was used for a different request; send a new key"
                     )
-        redeemed = settle_redemptions(self._tx, [code for code, _ in exchanges.values()]) if exchanges else []
+        redeemed = commit_redemptions(self._tx, [code for code, _ in exchanges.values()]) if exchanges else []
         for (_, places), result in zip(exchanges.values(), redeemed, strict=True):
             answer: Any = result
             if isinstance(result, Redemption):
@@ -148,7 +152,7 @@ class _Batch:
                 answer = WrongSet("this code cannot be exchanged for chances in this campaign")
             for place in places:
                 answers[place] = answer
-        with together(self._tx):
+        with pipelined(self._tx):
             store_grants.each(self._tx, self._rows)
             log.store_entries.each(self._tx, self._entries)
             save_campaigns(self._tx, self._campaigns.values() if self._rows else ())
@@ -156,10 +160,10 @@ class _Batch:
         return answers
 
     def _alias(self, request: GrantRequest) -> str:
-        return alias_of(self._games[request.campaign_id].alias_key, request.user_id)
+        return alias_of(self._rules_cache[request.campaign_id].alias_key, request.user_id)
 
     def _digest(self, request: GrantRequest, reference: str) -> str:
-        return reference_digest(self._games[request.campaign_id].alias_key, reference)
+        return reference_digest(self._rules_cache[request.campaign_id].alias_key, reference)
 
     def _held(self, campaign: Campaign, alias: str) -> list[Earned]:
         return self._earned.setdefault(campaign.number, {}).setdefault(alias, [])
@@ -178,7 +182,7 @@ class _Batch:
                     "this reference was used for another player or count; each grant needs its own"
                 )
             return self._view(request, earlier)
-        phase = phase_of(self._games[campaign.id].game.rules, campaign.status, now_ms)
+        phase = phase_of(self._rules_cache[campaign.id].compiled.rules, campaign.status, now_ms)
         if phase in ("ended", "closed"):
             raise NotOpen(f"the campaign {'has' if phase == 'ended' else 'is'} {phase}", state=phase)
         if len(usable(self._held(campaign, alias), now_ms)) >= OPEN_GRANTS_MAX:
@@ -190,13 +194,15 @@ class _Batch:
         return None if request.code else self._add(request, request.reference, request.count)
 
     def _redemption(self, request: GrantRequest) -> CodeRequest:
-        sets = tuple(exchange.code_set for exchange in self._games[request.campaign_id].game.rules.exchanges)
+        sets = tuple(
+            exchange.code_set for exchange in self._rules_cache[request.campaign_id].compiled.rules.exchanges
+        )
         if not sets or request.code is None:
             raise WrongSet("this campaign takes no codes; add [[exchanges]] to its file")
         return replace(request.code, caller=Caller(request.code.caller.key_id, None, sets), here_only=True)
 
     def _exchange(self, request: GrantRequest, redemption: Redemption) -> Grant:
-        exchanges = self._games[request.campaign_id].game.rules.exchanges
+        exchanges = self._rules_cache[request.campaign_id].compiled.rules.exchanges
         count = next(each.chances for each in exchanges if each.code_set == redemption.code_set)
         return self._add(request, f"code {redemption.id}", count)
 
@@ -227,20 +233,23 @@ class _Batch:
         return self._view(request, row)
 
     def _view(self, request: GrantRequest, row: GrantRow) -> Grant:
-        campaign, game = self._campaigns[request.campaign_id], self._games[request.campaign_id].game
+        campaign, compiled = (
+            self._campaigns[request.campaign_id],
+            self._rules_cache[request.campaign_id].compiled,
+        )
         now_ms = campaign.time_at(self._clock_ms)
         player = self._players.get(campaign.number, {}).get(row.player, NEW_PLAYER)
         held = self._held(campaign, row.player)
-        draws_left = chances_left(game.rules.limits, player, held, now_ms, game.day_start_ms(now_ms))
+        draws_left = chances_left(compiled.rules.limits, player, held, now_ms, compiled.day_start_ms(now_ms))
         answer = row.view(campaign, None if request.code else AS_ASKED, draws_left)
         self._replays.add(request.ticket, answer)
         return answer.with_reference(request.reference)
 
 
-def revoke_grant(games: Games, campaign_id: str, reference: str, tx: Tx) -> Grant:
+def revoke_grant(rules_cache: RulesCache, campaign_id: str, reference: str, tx: Tx) -> Grant:
     """Take back what is unspent. Draws that were made stand, and the answer counts them."""
     campaign = load_campaign(tx, campaign_id, lock=True)
-    digest = reference_digest(games.of(tx, campaign).alias_key, check_label("reference", reference))
+    digest = reference_digest(rules_cache.of(tx, campaign).alias_key, check_label("reference", reference))
     for row in find_by_reference(tx, [(campaign.number, digest)]):
         if row.revoked_ms is None and campaign.status != "closed":
             log.append(tx, campaign, "revoke_grant", player=row.player, grant=row.id & tables.POSITION_MASK)

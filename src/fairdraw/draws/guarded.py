@@ -7,27 +7,27 @@ from msgspec import Struct
 
 from fairdraw.cache.generations import Generations
 from fairdraw.cache.redis import SharedCache
-from fairdraw.campaigns.rules_cache import Games
-from fairdraw.draws.messages import Draw, DrawRequest, SpeltDraw
+from fairdraw.campaigns.rules_cache import RulesCache
+from fairdraw.draws.messages import Draw, DrawRequest, EncodedDraw
 from fairdraw.draws.refusals import blocked
 from fairdraw.draws.transaction import answer_without_drawing
 from fairdraw.errors import FairdrawError, LimitReached, RateLimited
 from fairdraw.guards.block_filter import BlockFilter
 from fairdraw.guards.bots import judge
-from fairdraw.guards.shared import SharedTrails
+from fairdraw.guards.shared import SharedWindows
 from fairdraw.guards.suspects import Verdicts
-from fairdraw.guards.visits import LocalTrails, Visit
+from fairdraw.guards.visits import LocalWindows, RequestFacts
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage
 
 MEGABYTE = 1_000_000
 
 # Settles a batch, and returns after its commit.
-Commit = Callable[[Sequence[DrawRequest]], Sequence[Draw | SpeltDraw | FairdrawError]]
+Commit = Callable[[Sequence[DrawRequest]], Sequence[Draw | EncodedDraw | FairdrawError]]
 
 
 class Attempt(Struct, frozen=True, gc=False):
-    visit: Visit | None  # None once it has been judged
+    visit: RequestFacts | None  # None once it has been judged
     request: DrawRequest
     refuses_blocked: bool
 
@@ -35,16 +35,16 @@ class Attempt(Struct, frozen=True, gc=False):
 class GuardedDraws:
     """One server process's guards. `admit` belongs to the event loop, and `run` to the batcher's threads."""
 
-    def __init__(self, redis: SharedCache | None, settings: Settings, games: Games) -> None:
-        self._games = games
+    def __init__(self, redis: SharedCache | None, settings: Settings, rules_cache: RulesCache) -> None:
+        self._rules_cache = rules_cache
         memory = settings.guard_memory_mb * MEGABYTE
-        self.trails = LocalTrails(memory * 7 // 8)
+        self.trails = LocalWindows(memory * 7 // 8)
         self._spent = Generations(memory // 8)
-        self._shared = SharedTrails(redis, settings.guard_redis_mb * MEGABYTE) if redis else None
+        self._shared = SharedWindows(redis, settings.guard_redis_mb * MEGABYTE) if redis else None
         self.blocklist = BlockFilter()
         self.verdicts = Verdicts()
 
-    def admit(self, visit: Visit, request: DrawRequest, refuses_blocked: bool) -> Attempt:
+    def admit(self, visit: RequestFacts, request: DrawRequest, refuses_blocked: bool) -> Attempt:
         """Raises RateLimited by this process's own counts. Without Redis these are all the evidence there is."""
         self.trails.admit(request.campaign_id, visit.at_ms, visit.trails)
         if self._shared:
@@ -54,7 +54,7 @@ class GuardedDraws:
 
     def run(
         self, storage: Storage, settle: Commit, attempts: Sequence[Attempt]
-    ) -> list[Draw | SpeltDraw | FairdrawError]:
+    ) -> list[Draw | EncodedDraw | FairdrawError]:
         answers: list[Any] = [None] * len(attempts)
         requests = [attempt.request for attempt in attempts]
         admitted = self._share(attempts)
@@ -72,7 +72,7 @@ class GuardedDraws:
         # The mark only chooses the way. SQL still decides, so a grant or an edit counts at once.
         if spent:
             asked = [requests[place] for place in spent]
-            found = storage.read(lambda tx: answer_without_drawing(self._games, tx, asked))
+            found = storage.read(lambda tx: answer_without_drawing(self._rules_cache, tx, asked))
             for place, answer in zip(spent, found, strict=True):
                 # A stored draw is given only under the lock, which waits for a synchronous standby.
                 answers[place] = answer if isinstance(answer, FairdrawError) else None
@@ -104,7 +104,7 @@ class GuardedDraws:
                 self._judge(visit, attempt.request)
         return admitted
 
-    def _judge(self, visit: Visit, request: DrawRequest) -> None:
+    def _judge(self, visit: RequestFacts, request: DrawRequest) -> None:
         request.subjects = self.blocklist.candidates(visit)
         mode = visit.policy.rules.bots
         if mode != "off" and (findings := judge(visit, self.blocklist.forgiven)):

@@ -46,7 +46,7 @@ class Draw(Struct, frozen=True, gc=False):
     receipt: str | None
 
 
-class SpeltDraw(Struct, frozen=True, array_like=True, gc=False):
+class EncodedDraw(Struct, frozen=True, array_like=True, gc=False):
     """A draw as a writer process hands it back: ready to send, with what the guards and counts need."""
 
     outcome: str

@@ -1,7 +1,7 @@
 """Words for a draw that was not made."""
 
 from fairdraw.errors import Blocked, FairdrawError, LimitReached, NotOpen
-from fairdraw.rules.decide import Game, Refusal
+from fairdraw.rules.decide import CompiledRules, Refusal
 from fairdraw.rules.phases import phase_of
 from fairdraw.rules.state import Status
 from fairdraw.values.times import from_ms
@@ -19,8 +19,8 @@ def blocked() -> Blocked:
     return Blocked("this request was blocked; if that is a mistake, ask the shop")
 
 
-def explain(refusal: Refusal, game: Game, status: Status, now_ms: int) -> FairdrawError:
-    rules = game.rules
+def explain(refusal: Refusal, compiled: CompiledRules, status: Status, now_ms: int) -> FairdrawError:
+    rules = compiled.rules
     if refusal is Refusal.NOT_OPEN:
         phase = phase_of(rules, status, now_ms)
         if phase == "not_started" and rules.starts:
@@ -32,7 +32,7 @@ def explain(refusal: Refusal, game: Game, status: Status, now_ms: int) -> Fairdr
             )
         return NotOpen(f"the campaign {'has' if phase == 'ended' else 'is'} {phase}", state=phase)
     daily = refusal in (Refusal.DRAWS_PER_USER_PER_DAY, Refusal.DRAWS_PER_DAY)
-    tomorrow = from_ms(game.day_start_ms(now_ms, days_on=1), game.zone)
+    tomorrow = from_ms(compiled.day_start_ms(now_ms, days_on=1), compiled.zone)
     if daily and getattr(rules.limits, refusal.value) and not (rules.ends and rules.ends <= tomorrow):
         resets = tomorrow.isoformat()
         return LimitReached(

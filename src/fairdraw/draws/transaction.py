@@ -14,7 +14,7 @@ from fairdraw.campaigns.records import (
     take_stock,
     unknown_campaign,
 )
-from fairdraw.campaigns.rules_cache import Games, LiveGame
+from fairdraw.campaigns.rules_cache import LiveRules, RulesCache
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts
 from fairdraw.codes.supply import available, hand_out
@@ -40,7 +40,7 @@ from fairdraw.rules.model import Rules
 from fairdraw.rules.rolls import alias_of
 from fairdraw.rules.state import Campaign
 from fairdraw.rules.tally import Tally
-from fairdraw.storage import Tx, together
+from fairdraw.storage import Tx, pipelined
 from fairdraw.storage.tables import row_id
 from fairdraw.values.times import from_ms
 
@@ -49,10 +49,10 @@ class _Share:
     """One campaign's share of a batch."""
 
     def __init__(
-        self, campaign: Campaign, live: LiveGame, places: list[int], requests: Sequence[DrawRequest]
+        self, campaign: Campaign, live: LiveRules, places: list[int], requests: Sequence[DrawRequest]
     ) -> None:
         self.campaign = campaign
-        self.game = live.game
+        self.compiled = live.compiled
         self.places = places
         self.aliases = [alias_of(live.alias_key, requests[place].user_id) for place in places]
         self.players: dict[str, Player] = {}
@@ -60,17 +60,17 @@ class _Share:
         self.stored: dict[tuple[str, int | None], StoredDraw] = {}
 
 
-def settle_draws(
-    games: Games, pool: Pool | None, tx: Tx, requests: Sequence[DrawRequest]
+def commit_draws(
+    rules_cache: RulesCache, pool: Pool | None, tx: Tx, requests: Sequence[DrawRequest]
 ) -> list[Draw | FairdrawError]:
-    return _Batch(tx, pool, requests).settle(games)
+    return _Batch(tx, pool, requests).settle(rules_cache)
 
 
 def answer_without_drawing(
-    games: Games, tx: Tx, requests: Sequence[DrawRequest]
+    rules_cache: RulesCache, tx: Tx, requests: Sequence[DrawRequest]
 ) -> list[Draw | FairdrawError | None]:
     """Stored answers and refusals, from a snapshot and with no lock. None for a request that may draw."""
-    return _Batch(tx, None, requests).preview(games)
+    return _Batch(tx, None, requests).preview(rules_cache)
 
 
 class _Batch:
@@ -90,12 +90,12 @@ class _Batch:
         self.codes_left: dict[str, int] = {}
         self.codes_owed: dict[str, list[tuple[int, list[Any]]]] = {}  # by set: a place and its row
 
-    def settle(self, games: Games) -> list[Draw | FairdrawError]:
+    def settle(self, rules_cache: RulesCache) -> list[Draw | FairdrawError]:
         tx = self.tx
-        shares = self._load_campaigns(games, lock=True)
+        shares = self._load_campaigns(rules_cache, lock=True)
         wanted: Counter[str] = Counter()
         for share in shares.values():
-            wanted.update(dict.fromkeys(share.game.code_sets, len(share.places)))
+            wanted.update(dict.fromkeys(share.compiled.code_sets, len(share.places)))
         sets, given = self._read(shares, wanted)
         clock_ms = tx.now_ms()
         counts_before = {each.id: msgspec.structs.astuple(each) for each in sets.values()}
@@ -105,7 +105,7 @@ class _Batch:
             self._decide(share, given[number], share.campaign.time_at(clock_ms))
 
         self._give_codes(sets, clock_ms)
-        with together(tx):
+        with pipelined(tx):
             save_counts(tx, [s for s in sets.values() if msgspec.structs.astuple(s) != counts_before[s.id]])
             store_draws.each(tx, self.rows)
             log.store_entries.each(tx, self.entries)
@@ -115,8 +115,8 @@ class _Batch:
             announce(tx, self.events)
         return self._all_answers()
 
-    def preview(self, games: Games) -> list[Any]:
-        shares = self._load_campaigns(games, lock=False)
+    def preview(self, rules_cache: RulesCache) -> list[Any]:
+        shares = self._load_campaigns(rules_cache, lock=False)
         _, given = self._read(shares, ())
         clock_ms = self.tx.now_ms()
         for number, share in shares.items():
@@ -125,9 +125,9 @@ class _Batch:
             # Each on its own, since a draw that is only imagined must not cause a refusal.
             state = State(campaign.status, campaign.draws, given[number], share.players, {}, share.grants)
             for place, entry in zip(places, entries, strict=True):
-                [result] = decide(share.game, state, [entry], now_ms).results
+                [result] = decide(share.compiled, state, [entry], now_ms).results
                 if isinstance(result, Refusal):
-                    self.answers[place] = explain(result, share.game, campaign.status, now_ms)
+                    self.answers[place] = explain(result, share.compiled, campaign.status, now_ms)
         return self._all_answers()
 
     def _all_answers(self) -> list[Any]:
@@ -140,7 +140,7 @@ class _Batch:
     ) -> tuple[dict[str, CodeSet], dict[int, dict[str, Tally]]]:
         tx = self.tx
         aliases = [(number, alias) for number, share in shares.items() for alias in set(share.aliases)]
-        with together(tx):
+        with pipelined(tx):
             sets = load_sets(tx, set_ids, lock=True)
             given = load_given(tx, [share.campaign for share in shares.values()])
             players = load_players(tx, aliases)
@@ -153,12 +153,12 @@ class _Batch:
         )
         return sets, given
 
-    def _load_campaigns(self, games: Games, *, lock: bool) -> dict[int, _Share]:
+    def _load_campaigns(self, rules_cache: RulesCache, *, lock: bool) -> dict[int, _Share]:
         places: dict[str, list[int]] = {}
         for place, request in enumerate(self.requests):
             places.setdefault(request.campaign_id, []).append(place)
         campaigns = load_campaigns(self.tx, places, lock=lock)
-        live, refusals = games.of_each(self.tx, campaigns)
+        live, refusals = rules_cache.of_each(self.tx, campaigns)
         shares = {
             campaign.number: _Share(campaign, live[campaign.id], places.pop(campaign.id), self.requests)
             for campaign in campaigns
@@ -183,7 +183,7 @@ class _Batch:
 
     def _new_entries(self, share: _Share) -> tuple[list[int], list[Entry]]:
         """Answer retries and the blocked, and return the rest with their places."""
-        earlier = Answers(self.tx, share.campaign, share.game.rules)
+        earlier = Answers(self.tx, share.campaign, share.compiled.rules)
         first_with: dict[tuple[str, int], int] = {}
         places, entries = [], []
         for place, alias in zip(share.places, share.aliases, strict=True):
@@ -197,7 +197,7 @@ class _Batch:
                     self.repeats.append((place, twin))
                     continue
             is_blocked = request.blocked or not self.on_blocklist.isdisjoint(request.subjects)
-            if is_blocked and share.game.rules.when_blocked == "refuse":
+            if is_blocked and share.compiled.rules.when_blocked == "refuse":
                 self.answers[place] = blocked()
                 continue
             places.append(place)
@@ -205,11 +205,11 @@ class _Batch:
         return places, entries
 
     def _decide(self, share: _Share, given: dict[str, Tally], now_ms: int) -> None:
-        campaign, game = share.campaign, share.game
+        campaign, compiled = share.campaign, share.compiled
         places, entries = self._new_entries(share)
-        codes_left = {name: self.codes_left[name] for name in game.code_sets}
+        codes_left = {name: self.codes_left[name] for name in compiled.code_sets}
         state = State(campaign.status, campaign.draws, given, share.players, codes_left, share.grants)
-        decisions = decide(game, state, entries, now_ms)
+        decisions = decide(compiled, state, entries, now_ms)
 
         drawn = []
         errors: dict[Refusal, FairdrawError] = {}
@@ -218,7 +218,7 @@ class _Batch:
                 drawn.append((place, entry, result))
             else:
                 if result not in errors:
-                    errors[result] = explain(result, game, campaign.status, now_ms)
+                    errors[result] = explain(result, compiled, campaign.status, now_ms)
                 self.answers[place] = errors[result]
         if not drawn:
             return
@@ -227,7 +227,7 @@ class _Batch:
                 self._log_supply(campaign, name, now_ms, dry=False)
         dry_before = campaign.dry_sets.split()
         self._record(campaign, drawn, now_ms)
-        self._note_stock(campaign, game.rules, given, decisions.given, dry_before)
+        self._note_stock(campaign, compiled.rules, given, decisions.given, dry_before)
         campaign.draws = decisions.draws
         self.changed.append(campaign)
         self.codes_left.update(decisions.codes_left)

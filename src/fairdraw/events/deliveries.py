@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Select, delete, func, select, update
 from fairdraw.events import delivery_rows as rows
 from fairdraw.events.delivery_rows import RETRY_AFTER_LEASE, Row, State
 from fairdraw.events.outbox import Event
-from fairdraw.events.parcels import Outcome, Parcel
+from fairdraw.events.parcels import Delivery, Outcome
 from fairdraw.events.receivers import Receiver
 from fairdraw.storage import Tx, pruning
 from fairdraw.storage.tables import deliveries, outbox
@@ -70,19 +70,19 @@ def claimable(receiver_id: str, now_ms: int, *, early: bool) -> Query:
     return _of(receiver_id, ready).order_by(row.due_ms)
 
 
-def claim(tx: Tx, receiver_id: str, count: int, *, early: bool) -> list[Parcel]:
+def claim(tx: Tx, receiver_id: str, count: int, *, early: bool) -> list[Delivery]:
     now_ms, lease = tx.now_ms(), secrets.token_hex(6)
     found = _lock(tx, claimable(receiver_id, now_ms, early=early), count)
     rows.schedule(tx, [Row(receiver_id, r.id, r.event, now_ms, now_ms + LEASE_MS, lease) for r in found])
-    return [Parcel(r.id, _EVENT.decode(r.event), r.attempts, r.since_ms, lease) for r in found]
+    return [Delivery(r.id, _EVENT.decode(r.event), r.attempts, r.since_ms, lease) for r in found]
 
 
-def renew(tx: Tx, receiver_id: str, parcels: Sequence[Parcel]) -> None:
+def renew(tx: Tx, receiver_id: str, parcels: Sequence[Delivery]) -> None:
     until_ms = tx.now_ms() + LEASE_MS
     rows.renew(tx, [_row_of(receiver_id, parcel, until_ms) for parcel in parcels])
 
 
-def settle(tx: Tx, receiver: Receiver, parcels: Sequence[Parcel]) -> None:
+def settle(tx: Tx, receiver: Receiver, parcels: Sequence[Delivery]) -> None:
     """Store their results, and give up their leases."""
     now_ms = tx.now_ms()
     tried, deferred, unsent = [], [], []
@@ -220,7 +220,7 @@ def _lock(tx: Tx, query: Query, count: int) -> Sequence[Any]:
     return tx.execute(query.limit(count).with_for_update(skip_locked=True)).all()
 
 
-def _row_of(receiver_id: str, parcel: Parcel, due_ms: int) -> Row:
+def _row_of(receiver_id: str, parcel: Delivery, due_ms: int) -> Row:
     return Row(receiver_id, parcel.id, _text(parcel.event), parcel.since_ms, due_ms, parcel.lease)
 
 

@@ -7,7 +7,7 @@ from fairdraw.errors import FairdrawError
 from fairdraw.events import deliveries
 from fairdraw.events.feed import Feed
 from fairdraw.events.pruning import Pruner, StreamWatch
-from fairdraw.events.receiver_cache import Roster
+from fairdraw.events.receiver_cache import ReceiverCache
 from fairdraw.logs import get_logger
 from fairdraw.storage import Storage, Tx
 
@@ -22,7 +22,7 @@ FAILING_PAUSE_S = 0.5
 
 
 class Dispatcher(threading.Thread):
-    def __init__(self, storage: Storage, roster: Roster, stopping: threading.Event) -> None:
+    def __init__(self, storage: Storage, roster: ReceiverCache, stopping: threading.Event) -> None:
         super().__init__(name=f"fairdraw-events-{storage.name}", daemon=True)
         self._storage = storage
         self._roster = roster

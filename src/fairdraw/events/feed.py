@@ -3,10 +3,10 @@
 import time
 
 from fairdraw.events import clock_jumps, deliveries
-from fairdraw.events.parcels import Outcome, Parcel, Result
+from fairdraw.events.parcels import Delivery, Outcome, Result
 from fairdraw.events.payloads import payloads_of
 from fairdraw.events.receivers import Receiver
-from fairdraw.events.senders import Courier
+from fairdraw.events.senders import Senders
 from fairdraw.storage import Tx
 
 RENEW_EVERY_S = 2.0
@@ -20,10 +20,10 @@ class Feed:
     A transaction may run twice, so only `hand_over` changes what a later round sees.
     """
 
-    def __init__(self, receiver: Receiver, courier: Courier) -> None:
+    def __init__(self, receiver: Receiver, courier: Senders) -> None:
         self.receiver = receiver
         self._courier = courier
-        self._out: list[Parcel] = []
+        self._out: list[Delivery] = []
         self._renewed_at = 0.0
         self._hastened_at = -HASTEN_EVERY_S
         self._recoveries = courier.recoveries
@@ -31,8 +31,8 @@ class Feed:
         self._notes: set[str | None] = set()
         self._dates_checked_ms = 0
         # The round in progress.
-        self._finished: list[Parcel] = []
-        self._claimed: list[Parcel] = []
+        self._finished: list[Delivery] = []
+        self._claimed: list[Delivery] = []
         self._room = 0
         self._probing = self._renewing = self._giving_up = self._hastened_all = self._redating = False
 

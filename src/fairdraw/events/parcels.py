@@ -23,7 +23,7 @@ class Result(Struct, frozen=True):
     retry_after_s: float = 0  # the wait that the receiver asked for
 
 
-class Parcel(Struct, eq=False):
+class Delivery(Struct, eq=False):
     """One event under lease, on its way to one receiver."""
 
     id: str

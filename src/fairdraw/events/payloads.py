@@ -9,7 +9,7 @@ from msgspec import Struct
 from fairdraw.errors import UnreadableCampaign
 from fairdraw.events.outbox import Event
 from fairdraw.events.parcels import Outcome, Result
-from fairdraw.storage import BatchQuery, Tx, together
+from fairdraw.storage import BatchQuery, Tx, pipelined
 from fairdraw.storage.stored_rules import load_versions
 from fairdraw.storage.tables import POSITION_BITS
 from fairdraw.values.times import from_ms
@@ -95,7 +95,7 @@ class _Sources:
         self._uses: dict[Any, _Use] = {}
         won = [event.facts for event in events if event.type in _OF_WINS]
         used = [event.facts for event in events if event.type in _OF_USES]
-        with together(tx):
+        with pipelined(tx):
             _WINS.then(tx, won, lambda win: self._wins.update({win.row: win}))
             _USES.then(tx, used, lambda use: self._uses.update({(use.row, use.n): use}))
         versions: set[tuple[str, int | None]] = {(win.campaign, win.version) for win in self._wins.values()}

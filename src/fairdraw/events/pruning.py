@@ -5,7 +5,7 @@ from functools import partial
 
 from fairdraw.events import deliveries
 from fairdraw.events.parcels import Outcome
-from fairdraw.events.receiver_cache import Roster
+from fairdraw.events.receiver_cache import ReceiverCache
 from fairdraw.events.receivers import Receiver, removed_among
 from fairdraw.storage import Storage
 from fairdraw.storage.pruning import RunningTime
@@ -45,7 +45,7 @@ class Pruner:
 class StreamWatch:
     """Whenever the stream has a new life, it queues again what was delivered in another."""
 
-    def __init__(self, storage: Storage, roster: Roster) -> None:
+    def __init__(self, storage: Storage, roster: ReceiverCache) -> None:
         self._storage = storage
         self._roster = roster
         self._due_at = 0.0

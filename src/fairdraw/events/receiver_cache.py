@@ -7,7 +7,7 @@ from functools import partial
 from fairdraw.cache.redis import SharedCache
 from fairdraw.events.addresses import AddressPolicy
 from fairdraw.events.receivers import Listener, Receiver, listeners
-from fairdraw.events.senders import WINDOW_MAX, Courier
+from fairdraw.events.senders import WINDOW_MAX, Senders
 from fairdraw.events.stream import StreamSender
 from fairdraw.events.webhook import WebhookSender
 from fairdraw.storage import Storage
@@ -16,7 +16,7 @@ FRESH_S = 0.5
 REQUESTS_AT_ONCE = 16
 
 
-class Roster:
+class ReceiverCache:
     def __init__(
         self, home: Storage, redis: SharedCache | None, policy: AddressPolicy, passphrase: str | None
     ) -> None:
@@ -27,9 +27,9 @@ class Roster:
         self._reading = threading.Lock()  # so all databases' threads share one connection to home
         self._read_at = -FRESH_S
         self._closed = False
-        self._couriers: dict[Receiver, Courier] = {}
+        self._couriers: dict[Receiver, Senders] = {}
 
-    def current(self, *, fresh: bool = False) -> dict[Receiver, Courier]:
+    def current(self, *, fresh: bool = False) -> dict[Receiver, Senders]:
         with self._reading:
             if fresh or time.monotonic() - self._read_at >= FRESH_S:
                 found, known = self.home.read(listeners), self._couriers
@@ -48,9 +48,9 @@ class Roster:
         for courier in self._couriers.values():
             courier.close()
 
-    def _hire(self, listener: Listener) -> Courier:
+    def _hire(self, listener: Listener) -> Senders:
         receiver = listener.receiver
         if receiver.kind == "stream":
-            return Courier(receiver.id, lambda: self.stream, threads_max=1, at_once=WINDOW_MAX)
+            return Senders(receiver.id, lambda: self.stream, threads_max=1, at_once=WINDOW_MAX)
         sender = partial(WebhookSender, listener, self._policy, self._passphrase)
-        return Courier(receiver.id, sender, threads_max=REQUESTS_AT_ONCE, at_once=1)
+        return Senders(receiver.id, sender, threads_max=REQUESTS_AT_ONCE, at_once=1)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from fairdraw.events.parcels import Outcome, Parcel, Result
+from fairdraw.events.parcels import Delivery, Outcome, Result
 from fairdraw.logs import get_logger
 
 log = get_logger(__name__)
@@ -20,12 +20,12 @@ IDLE_S_MAX = 30.0
 
 
 class Sender(Protocol):
-    def send(self, parcels: Sequence[Parcel]) -> Result: ...
+    def send(self, parcels: Sequence[Delivery]) -> Result: ...
 
     def close(self) -> None: ...
 
 
-class Courier:
+class Senders:
     def __init__(
         self, receiver_id: str, new_sender: Callable[[], Sender], *, threads_max: int, at_once: int
     ) -> None:
@@ -34,7 +34,7 @@ class Courier:
         self._threads_max = threads_max
         self._at_once = at_once
         self._changed = threading.Condition()
-        self._queue: deque[Parcel] = deque()
+        self._queue: deque[Delivery] = deque()
         self._threads = 0
         self._idle = 0
         self._closed = False
@@ -59,7 +59,7 @@ class Courier:
     def wants_probe(self) -> bool:
         return time.monotonic() >= self._probe_at
 
-    def take(self, parcels: Sequence[Parcel]) -> None:
+    def take(self, parcels: Sequence[Delivery]) -> None:
         with self._changed:
             self._queue.extend(parcels)
             if self._closed or self.is_paused:
@@ -92,7 +92,7 @@ class Courier:
                 parcel.result = result
         sender.close()
 
-    def _next(self) -> list[Parcel]:
+    def _next(self) -> list[Delivery]:
         """Nothing, when this thread should end."""
         with self._changed:
             self._idle += 1

@@ -23,7 +23,7 @@ from fairdraw.events.reports import Backlog, FailedEvent
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
-from fairdraw.storage.idempotency import Replays
+from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.values.encryption import SECRET_BYTES, seal
 
 T = TypeVar("T")
@@ -151,7 +151,7 @@ class Events:
         """Queue every failed event again, or the one that is named, whatever became of it."""
         action = ("receiver.resend", receiver_id)
         ticket = caller.ticket(*action, event)
-        if stored := self._home.read(lambda tx: Replays(tx, [ticket]).find(ticket, Resent)):
+        if stored := self._home.read(lambda tx: IdempotencyStore(tx, [ticket]).find(ticket, Resent)):
             return stored
         self._home.read(lambda tx: receivers.find(tx, receiver_id))
         if event is not None and not _EVENT_ID.fullmatch(event):
@@ -180,9 +180,9 @@ class Events:
         """Deliver in the background. Returns the function that stops it, which waits for no receiver."""
         # Most commands never deliver, so they need not import HTTP and TLS.
         from fairdraw.events.dispatcher import Dispatcher
-        from fairdraw.events.receiver_cache import Roster
+        from fairdraw.events.receiver_cache import ReceiverCache
 
-        roster = Roster(self._home, self._redis, self.address_policy, self._passphrase)
+        roster = ReceiverCache(self._home, self._redis, self.address_policy, self._passphrase)
         stopping = threading.Event()
         dispatchers = [Dispatcher(storage, roster, stopping) for storage in self._databases.all]
         for dispatcher in dispatchers:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairdraw.cache.redis import SharedCache
-from fairdraw.events.parcels import Outcome, Parcel, Result
+from fairdraw.events.parcels import Delivery, Outcome, Result
 
 STREAM = "fairdraw:events"
 LENGTH_MAX = 100_000
@@ -26,7 +26,7 @@ class StreamSender:
         self._redis = redis
         self._life_key = _LIFE
 
-    def send(self, parcels: Sequence[Parcel]) -> Result:
+    def send(self, parcels: Sequence[Delivery]) -> Result:
         if self._redis is None:
             return Result(Outcome.UNREACHABLE, "this server has no Redis; set FAIRDRAW_REDIS_URL")
         from redis import ResponseError

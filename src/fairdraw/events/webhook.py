@@ -9,7 +9,7 @@ from standardwebhooks import Webhook
 from fairdraw.errors import FairdrawError
 from fairdraw.events.addresses import AddressPolicy, parse_target
 from fairdraw.events.http_client import Answer, HttpClient, NoAnswer
-from fairdraw.events.parcels import RETRY_AFTER_S_MAX, Outcome, Parcel, Result
+from fairdraw.events.parcels import RETRY_AFTER_S_MAX, Delivery, Outcome, Result
 from fairdraw.events.receivers import Listener, open_secret
 
 # Longer than a lease, which is renewed meanwhile. A server that stops waits for no request.
@@ -34,7 +34,7 @@ class WebhookSender:
         self._passphrase = passphrase
         self._signer: Webhook | None = None
 
-    def send(self, parcels: Sequence[Parcel]) -> Result:
+    def send(self, parcels: Sequence[Delivery]) -> Result:
         [parcel] = parcels
         try:
             answer = self._client.post(self._headers(parcel), parcel.payload)
@@ -45,7 +45,7 @@ class WebhookSender:
     def close(self) -> None:
         self._client.close()
 
-    def _headers(self, parcel: Parcel) -> dict[str, str]:
+    def _headers(self, parcel: Delivery) -> dict[str, str]:
         self._signer = self._signer or Webhook(open_secret(self._passphrase, self._stored_secret))
         now = datetime.now(UTC)
         return {

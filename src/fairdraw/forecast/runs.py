@@ -8,7 +8,7 @@ from fairdraw.campaigns.views import is_on_offer
 from fairdraw.codes.availability import Supply
 from fairdraw.forecast.traffic import Batch
 from fairdraw.rules.chances import NEW_PLAYER
-from fairdraw.rules.decide import Entry, Game, Refusal, State, decide
+from fairdraw.rules.decide import CompiledRules, Entry, Refusal, State, decide
 from fairdraw.rules.model import Prize
 from fairdraw.rules.tally import Tally
 
@@ -35,7 +35,7 @@ class Run:
 
 
 def play(
-    game: Game,
+    compiled: CompiledRules,
     batches: Sequence[Batch],
     players: int,
     returning: bool,
@@ -46,8 +46,8 @@ def play(
     run, sent, draws = Run(), 0, Tally()
     given: dict[str, Tally] = {}
     totals = [NEW_PLAYER] * players if returning else []
-    stocks = {prize.id: prize.stock for prize in game.rules.prizes if prize.stock}
-    daily = {prize.id: prize.stock_per_day for prize in game.rules.prizes if prize.stock_per_day}
+    stocks = {prize.id: prize.stock for prize in compiled.rules.prizes if prize.stock}
+    daily = {prize.id: prize.stock_per_day for prize in compiled.rules.prizes if prize.stock_per_day}
     codes_left = {name: supply.left for name, supply in supplies.items() if supply.left is not None}
     ends_ms = {name: supply.ends_ms for name, supply in supplies.items() if supply.ends_ms is not None}
     run.out_of_codes_ms = {name: times_ms[0] for name, left in codes_left.items() if not left}
@@ -63,7 +63,7 @@ def play(
         sent += size
         known = {alias: totals[int(alias)] for alias in aliases} if returning else {}
         decided = decide(
-            game, State("open", draws, given, known, codes_left), list(map(Entry, aliases)), at_ms
+            compiled, State("open", draws, given, known, codes_left), list(map(Entry, aliases)), at_ms
         )
         if decided.draws.total - draws.total < size:
             run.refused.update(result.value for result in decided.results if isinstance(result, Refusal))

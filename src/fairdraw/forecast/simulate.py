@@ -16,7 +16,7 @@ from fairdraw.forecast.results import Estimate, Forecast, PrizeForecast, Traffic
 from fairdraw.forecast.runs import Run, play
 from fairdraw.forecast.traffic import Window, batches_of
 from fairdraw.forecast.warnings import limit_warnings, prize_warnings
-from fairdraw.rules.decide import Game
+from fairdraw.rules.decide import CompiledRules
 from fairdraw.rules.edits import schedule_faults
 from fairdraw.rules.model import SECRET, Prize, Rules
 from fairdraw.rules.schedules import DAYS_MAX, Plan, open_windows, plans_for, span_of
@@ -67,7 +67,7 @@ def forecast(
     count = max(1, min(RUNS_MAX, budget // (draws + _BATCH_COST * len(batches))))
     seeds = (sha256(f"forecast {seed} {number}".encode()).digest() for number in range(count))
     runs = [
-        play(Game(playable, each, plans), batches, players, draws_per_player > 1, times_ms, supplies)
+        play(CompiledRules(playable, each, plans), batches, players, draws_per_player > 1, times_ms, supplies)
         for each in seeds
     ]
 

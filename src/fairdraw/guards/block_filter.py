@@ -3,7 +3,7 @@
 import mmap
 
 from fairdraw.guards.bots import EVIDENCE_MS
-from fairdraw.guards.visits import Visit
+from fairdraw.guards.visits import RequestFacts
 from fairdraw.storage import BatchQuery, Storage
 from fairdraw.values.addresses import prefix_of, range_text, spellings
 
@@ -47,7 +47,7 @@ class BlockFilter:
         self._behind = len(changes) == CHUNK
         return self._behind
 
-    def candidates(self, visit: Visit) -> tuple[str, ...]:
+    def candidates(self, visit: RequestFacts) -> tuple[str, ...]:
         """The subjects of this visit that may be blocked: all of them, until the table has been read."""
         behind, found = self._behind, []
         if not (behind or self._revision):

@@ -20,7 +20,7 @@ from fairdraw.guards.block_files import KINDS, Reading, Record, read_records
 from fairdraw.guards.blocks import NewBlock, store_blocks, subject_of
 from fairdraw.storage import Storage
 from fairdraw.storage.bulk import write_chunk
-from fairdraw.storage.idempotency import Replays
+from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.values.fields import check_label, narrow, shown
 
 CHUNK_ROWS = 2_000
@@ -62,7 +62,7 @@ class BlockImport:
         request = (digest, self._reading, self._reason, self._expires_ms)
         ticket = caller.ticket(*_ACTION, request)
         # A retry must not bring back a block that was lifted since.
-        if first := self._storage.write(lambda tx: Replays(tx, [ticket]).find(ticket, ImportReport)):
+        if first := self._storage.write(lambda tx: IdempotencyStore(tx, [ticket]).find(ticket, ImportReport)):
             return first
         report = self._import(caller, dry_run, progress)
         answer, _ = write_once(self._storage, ticket, lambda _: report, ImportReport)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from fairdraw.guards.visits import STEP, Trail, Visit
+from fairdraw.guards.visits import STEP, RequestFacts, Window
 from fairdraw.rules.guards import EVIDENCE_MAX, GuardRules
 
 EVIDENCE_MS = 3_600_000
@@ -63,7 +63,7 @@ class _Step(NamedTuple):
     place: int
 
 
-def judge(visit: Visit, forgiven: Mapping[str, int]) -> list[Finding]:
+def judge(visit: RequestFacts, forgiven: Mapping[str, int]) -> list[Finding]:
     """`forgiven` holds when each lifted block was lifted; what came before that is no evidence."""
     findings = []
     if visit.user_agent and (tool := _tool_in(visit.user_agent)):
@@ -89,7 +89,7 @@ def _tool_in(user_agent: str) -> str | None:
     return None
 
 
-def _distinct_steps(trail: Trail, since_ms: int) -> list[_Step]:
+def _distinct_steps(trail: Window, since_ms: int) -> list[_Step]:
     """A retry is the same request again, not a new one."""
     seen = set()
     steps = []

@@ -8,7 +8,7 @@ from typing import Any
 
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
-from fairdraw.guards.visits import STEP, WINDOW_MS, Visit, too_many
+from fairdraw.guards.visits import STEP, WINDOW_MS, RequestFacts, too_many
 from fairdraw.rules.guards import EVIDENCE_MAX
 
 KEYS = ("fairdraw:{guards}:young", "fairdraw:{guards}:old")
@@ -27,12 +27,12 @@ def _field(campaign_id: str, kind: str, name: str | int) -> bytes:
     return blake2s(f"{campaign_id} {kind} {name}".encode()).digest()[:_FIELD_BYTES]
 
 
-class SharedTrails:
+class SharedWindows:
     def __init__(self, redis: SharedCache, bytes_max: int) -> None:
         self._redis = redis
         self._bounds = (WINDOW_MS, EVIDENCE_MAX * STEP.size, bytes_max // 2, ENTRY_OVERHEAD_BYTES, KEPT_S)
 
-    def admit(self, visits: Sequence[Visit]) -> list[RateLimited | bool]:
+    def admit(self, visits: Sequence[RequestFacts]) -> list[RateLimited | bool]:
         """A refusal for each, or whether the player is marked as out of chances. Trails gain what other
         servers saw. Without Redis everyone passes, on what this process knows."""
         outcomes: list[RateLimited | bool] = [False] * len(visits)
@@ -54,7 +54,7 @@ class SharedTrails:
             [], b"".join([_field(name, "account", user) + bytes([spent]) for name, user, spent in marks])
         )
 
-    def _call(self, visits: Sequence[Visit], marks: bytes) -> Any:
+    def _call(self, visits: Sequence[RequestFacts], marks: bytes) -> Any:
         parts: list[bytes] = []
         for visit in visits:
             campaign_id = visit.policy.campaign_id

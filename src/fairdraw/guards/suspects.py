@@ -12,7 +12,7 @@ from sqlalchemy import select
 from fairdraw.errors import InvalidRequest
 from fairdraw.guards.blocks import NewBlock, blocked_among, next_revisions, store_blocks
 from fairdraw.guards.bots import EVIDENCE_MS, Finding
-from fairdraw.guards.visits import Visit
+from fairdraw.guards.visits import RequestFacts
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, suspects
 from fairdraw.values.times import from_ms
@@ -77,7 +77,7 @@ class Verdicts:
         self._pending: dict[tuple[str, str], _Pending] = {}
         self._lock = threading.Lock()
 
-    def note(self, visit: Visit, findings: list[Finding]) -> None:
+    def note(self, visit: RequestFacts, findings: list[Finding]) -> None:
         rules = visit.policy.rules
         with self._lock:
             for kind, name in {finding[:2] for finding in findings}:

@@ -36,7 +36,7 @@ class Policy:
         return any(each in (self.gateways or ()) for each in spellings(address))
 
 
-class Trail(Struct, gc=False):
+class Window(Struct, gc=False):
     kind: str  # address, account or device
     name: str | int
     limit: int
@@ -48,14 +48,14 @@ class Trail(Struct, gc=False):
         return len(self.step) * (self.limit if self.kind == "address" else max(self.limit, EVIDENCE_MAX))
 
 
-class Visit(Struct, gc=False):
+class RequestFacts(Struct, gc=False):
     policy: Policy
     at_ms: int
     user_id: str
     address: Address | None
     device_id: str | None
     user_agent: str | None
-    trails: list[Trail]  # the account's comes first, then any device's
+    trails: list[Window]  # the account's comes first, then any device's
 
 
 def visit_of(
@@ -66,7 +66,7 @@ def visit_of(
     address: Address | None,
     device_id: str | None,
     user_agent: str | None,
-) -> Visit:
+) -> RequestFacts:
     rules = policy.rules
     if device_id is not None and device_id.lower() in _NO_DEVICE:
         device_id = None
@@ -77,16 +77,16 @@ def visit_of(
         network = None
     place_mark = network % 0xFFFFFFFB if network else 0
     trails = [
-        Trail(
+        Window(
             "account", user_id, rules.requests_per_user, STEP.pack(at_ms, key_mark, device_mark, place_mark)
         )
     ]
     if device_id:
         step = STEP.pack(at_ms, key_mark, crc32(user_id.encode()), place_mark)
-        trails.append(Trail("device", device_id, rules.requests_per_device, step))
+        trails.append(Window("device", device_id, rules.requests_per_device, step))
     if network is not None and rules.requests_per_ip:
-        trails.append(Trail("address", network, rules.requests_per_ip, TIME.pack(at_ms)))
-    return Visit(policy, at_ms, user_id, address, device_id, user_agent, trails)
+        trails.append(Window("address", network, rules.requests_per_ip, TIME.pack(at_ms)))
+    return RequestFacts(policy, at_ms, user_id, address, device_id, user_agent, trails)
 
 
 def too_many(kind: str, wait_ms: float) -> RateLimited:
@@ -96,13 +96,13 @@ def too_many(kind: str, wait_ms: float) -> RateLimited:
     )
 
 
-class LocalTrails:
+class LocalWindows:
     """Exact sliding windows in process memory. A refused request leaves no step, so its wait is true."""
 
     def __init__(self, bytes_max: int) -> None:
         self._memory = Generations(bytes_max)
 
-    def admit(self, scope: str, at_ms: int, trails: list[Trail]) -> None:
+    def admit(self, scope: str, at_ms: int, trails: list[Window]) -> None:
         memory = self._memory
         keys = []
         refuser, wait_ms = "", 0.0
@@ -132,7 +132,7 @@ class LocalTrails:
         for key, trail in zip(keys, trails, strict=True):
             memory.put(key, trail.steps)
 
-    def take_back(self, scope: str, at_ms: int, trails: list[Trail], refusal: RateLimited) -> None:
+    def take_back(self, scope: str, at_ms: int, trails: list[Window], refusal: RateLimited) -> None:
         """Undo `admit` for a request that the count of all servers then refused."""
         for trail in trails:
             key = hash((scope, trail.kind, trail.name))

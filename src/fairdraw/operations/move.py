@@ -12,7 +12,7 @@ from sqlalchemy import Integer, Table, func, inspect, select, text
 
 from fairdraw.app import Fairdraw
 from fairdraw.audit.check import CheckReport
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.errors import FairdrawError, InvalidRequest, OutcomeUnknown, SetupError
 from fairdraw.operations.places import Place, choose, relocated
 from fairdraw.operations.retirement import reinstate, retire
@@ -57,7 +57,7 @@ def move(settings: Settings, name: str | None, url: str, announce: Callable[[str
         _require_movable(source, path)
     with closing(Storage(place.url, pool_size=1)) as storage:
         set_up(storage)
-        storage.read(Vault(settings.secret).check)  # the check at the end needs the seeds
+        storage.read(Seeds(settings.secret).check)  # the check at the end needs the seeds
         with closing(Storage(url, pool_size=1)) as target:
             target.read(_require_empty)
             set_up(target)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.campaigns.rules_cache import Games
+from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.codes.rows import replacements
 from fairdraw.draws.grant_rows import load_earned
 from fairdraw.draws.messages import PlayerView
@@ -18,11 +18,11 @@ PAGE_SIZE = 100
 
 
 def player_view(
-    tx: Tx, games: Games, campaign_id: str, user_id: str, *, before: int | None, only_wins: bool
+    tx: Tx, rules_cache: RulesCache, campaign_id: str, user_id: str, *, before: int | None, only_wins: bool
 ) -> PlayerView:
     campaign = load_campaign(tx, campaign_id, lock=False)
-    live = games.of(tx, campaign)
-    rules = live.game.rules
+    live = rules_cache.of(tx, campaign)
+    rules = live.compiled.rules
     alias = alias_of(live.alias_key, user_id)
     player = load_players(tx, [(campaign.number, alias)]).get(campaign.number, {}).get(alias, NEW_PLAYER)
     below = player.draws + 1 if before is None else max(0, min(before, player.draws + 1))
@@ -42,7 +42,7 @@ def player_view(
     return PlayerView(
         user_id=user_id,
         draws_made=player.draws,
-        draws_left=chances_left(rules.limits, player, held, now_ms, live.game.day_start_ms(now_ms)),
+        draws_left=chances_left(rules.limits, player, held, now_ms, live.compiled.day_start_ms(now_ms)),
         wins=player.wins,
         prizes_won=dict(player.prizes_won or {}),
         draws=list(map(Answers(tx, campaign, rules).of, rows[:PAGE_SIZE])),

@@ -11,7 +11,7 @@ from sqlalchemy import Table, delete, func, select, tuple_, update
 
 from fairdraw.access.actions import Caller, record_alone, write_once
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.campaigns.rules_cache import Games
+from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.draws.grant_rows import Grant, find_by_player
 from fairdraw.draws.messages import PlayerView
 from fairdraw.guards.blocks import Block, block_of, blocked_among
@@ -20,7 +20,7 @@ from fairdraw.players.history import player_view
 from fairdraw.rules.rolls import alias_of
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
-from fairdraw.storage.idempotency import Replays
+from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.storage.tables import (
     actions,
     blocks,
@@ -74,15 +74,15 @@ def _theirs(table: Table, number: int, alias: bytes) -> Any:
     return (table.c.campaign == number) & (table.c.player == alias)
 
 
-def player_file(databases: Databases, games: Games, user_id: str) -> PlayerFile:
+def player_file(databases: Databases, rules_cache: RulesCache, user_id: str) -> PlayerFile:
     subject = f"account:{check_label('user_id', user_id)}"
-    read = partial(_participations, games, user_id)
+    read = partial(_participations, rules_cache, user_id)
     found = [each for storage in databases.complete() for each in storage.read(read)]
     found.sort(key=lambda each: each.campaign)
     return PlayerFile(user_id, found, *databases.home.read(partial(_standing, subject)))
 
 
-def _participations(games: Games, user_id: str, tx: Tx) -> list[Participation]:
+def _participations(rules_cache: RulesCache, user_id: str, tx: Tx) -> list[Participation]:
     found = []
     for name, number, alias in _aliases(tx, user_id):
         marks = select(func.count(), func.sum(draws.c.blocked)).where(_theirs(draws, number, alias))
@@ -101,7 +101,7 @@ def _participations(games: Games, user_id: str, tx: Tx) -> list[Participation]:
                 Participation(
                     campaign=name,
                     alias=alias.hex(),
-                    summary=player_view(tx, games, name, user_id, before=None, only_wins=False),
+                    summary=player_view(tx, rules_cache, name, user_id, before=None, only_wins=False),
                     blocked_draws=int(blocked or 0),
                     wins=wins_in(tx, campaign, latest),
                     grants=[replace(row.view(campaign, row.reference), key_id=row.key_id) for row in granted],
@@ -125,7 +125,7 @@ def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
     subject = f"account:{check_label('user_id', user_id)}"
     # A retry, or a key that is refused, must be known before the first row changes.
     ticket = caller.ticket(*_ERASE, user_id)
-    if stored := databases.home.read(lambda tx: Replays(tx, [ticket]).find(ticket, Erased)):
+    if stored := databases.home.read(lambda tx: IdempotencyStore(tx, [ticket]).find(ticket, Erased)):
         return stored
     storages = databases.complete()
     record_alone(databases.home, caller, *_ERASE)

@@ -27,7 +27,7 @@ class Refusal(Enum):
     DRAWS_PER_DAY = "draws_per_day"
 
 
-class Game:
+class CompiledRules:
     """One version of the rules with the campaign's seed, made ready for deciding."""
 
     def __init__(self, rules: Rules, seed: bytes, plans: Mapping[str, Plan]) -> None:
@@ -80,17 +80,17 @@ class Decisions(Struct, frozen=True):
     grants: dict[str, list[Earned]]  # only of those who spent one
 
 
-def decide(game: Game, state: State, entries: Sequence[Entry], now_ms: int) -> Decisions:
+def decide(compiled: CompiledRules, state: State, entries: Sequence[Entry], now_ms: int) -> Decisions:
     """Settle a batch in order. Pure, and the same however the entries are split into batches."""
-    shelf = _Shelf(game, state, now_ms)
+    shelf = _Shelf(compiled, state, now_ms)
     players: dict[str, Player] = {}
     grants: dict[str, list[Earned]] = {}
-    if phase_of(game.rules, state.status, now_ms) != "open":
+    if phase_of(compiled.rules, state.status, now_ms) != "open":
         return Decisions(
             [Refusal.NOT_OPEN] * len(entries), state.draws, shelf.given, players, shelf.codes_left, grants
         )
 
-    limits, today_ms = game.rules.limits, shelf.today_ms
+    limits, today_ms = compiled.rules.limits, shelf.today_ms
     room = len(entries) if limits.draws is None else limits.draws - state.draws.total
     room_today = (
         len(entries) if limits.draws_per_day is None else limits.draws_per_day - state.draws.since(today_ms)
@@ -141,32 +141,35 @@ def decide(game: Game, state: State, entries: Sequence[Entry], now_ms: int) -> D
 class _Shelf:
     """One batch's working copy of the stock."""
 
-    def __init__(self, game: Game, state: State, now_ms: int) -> None:
-        self._game = game
-        self._wins_max = game.rules.limits.wins_per_user
+    def __init__(self, compiled: CompiledRules, state: State, now_ms: int) -> None:
+        self._compiled = compiled
+        self._wins_max = compiled.rules.limits.wins_per_user
         self._now_ms = now_ms
-        self.today_ms = game.day_start_ms(now_ms)
+        self.today_ms = compiled.day_start_ms(now_ms)
         self.given = dict(state.given)
         self.codes_left = dict(state.codes_left)
         self.short_of: tuple[str, ...] = ()
-        self._due = self._due_moments() if game.moments else []
+        self._due = self._due_moments() if compiled.moments else []
 
     def prize_for(self, entry: Entry, player: Player) -> Prize | None:
-        game, prize = self._game, None
+        compiled, prize = self._compiled, None
         self.short_of = ()
         if not entry.blocked:
             for due in self._due:
                 if self._take(due, player):
                     self._due = self._due_moments()
                     return due
-            rolled = game.segments[game.wheel.spin(game.dice.block, entry.alias, player.draws + 1)]
+            rolled = compiled.segments[
+                compiled.wheel.spin(compiled.dice.block, entry.alias, player.draws + 1)
+            ]
             prize = rolled and self._take(rolled, player)
-        return prize or (game.consolation and self._take(game.consolation, player))
+        return prize or (compiled.consolation and self._take(compiled.consolation, player))
 
     def _due_moments(self) -> list[Prize]:
         """The prizes that have an unclaimed moment, the longest waiting first."""
         waiting = [
-            (each.at(self.given.get(each.prize.id, Tally()).total), each.prize) for each in self._game.moments
+            (each.at(self.given.get(each.prize.id, Tally()).total), each.prize)
+            for each in self._compiled.moments
         ]
         due = [(at_ms, prize) for at_ms, prize in waiting if at_ms is not None and at_ms <= self._now_ms]
         return [prize for _, prize in sorted(due, key=lambda pair: pair[0])]
@@ -176,7 +179,7 @@ class _Shelf:
         if (
             (prize.stock is not None and given.total >= prize.stock)
             or (prize.stock_per_day is not None and given.since(self.today_ms) >= prize.stock_per_day)
-            or (prize.pace and not self._game.paces[prize.id].allows(given, self._now_ms, self.today_ms))
+            or (prize.pace and not self._compiled.paces[prize.id].allows(given, self._now_ms, self.today_ms))
             or (prize.per_user is not None and (player.prizes_won or {}).get(prize.id, 0) >= prize.per_user)
             or (self._wins_max is not None and not prize.consolation and player.wins >= self._wins_max)
         ):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from fairdraw.rules.chain import RECEIPT_DIGITS, link
 from fairdraw.rules.chances import Earned, Player, usable
-from fairdraw.rules.decide import Drawn, Entry, Game, State, decide
+from fairdraw.rules.decide import CompiledRules, Drawn, Entry, State, decide
 from fairdraw.rules.formats import format_numbered
 from fairdraw.rules.formats.faults import Invalid, Unknown
 from fairdraw.rules.formats.v1 import OPEN_GRANTS_MAX, SCHEDULE_MS_MAX
@@ -76,7 +76,7 @@ class Replay:
         self.format = 0  # until the first entry names it
         self.rules: Rules | None = None
         self.plans: dict[str, Plan] = {}
-        self._game: Game | None = None
+        self._compiled: CompiledRules | None = None
         self.dry_sets: set[str] = set()
         self.given: dict[str, Tally] = {}
         self.grants: dict[str, list[Earned]] = {}  # those not yet spent, by alias
@@ -84,11 +84,11 @@ class Replay:
         self._wins = bytearray()  # by seq, the mark of a prize that was won there and not revoked
 
     @property
-    def game(self) -> Game | None:
+    def compiled(self) -> CompiledRules | None:
         """The rules in force. They are built on first use, so a version with no draws costs little."""
-        if self._game is None and self.rules is not None:
-            self._game = Game(self.rules, self._seed, self.plans)
-        return self._game
+        if self._compiled is None and self.rules is not None:
+            self._compiled = CompiledRules(self.rules, self._seed, self.plans)
+        return self._compiled
 
     def read(self, body: str, receipt: str) -> Logged:
         """Chain the next entry, check it by the campaign's format, and decode it."""
@@ -173,7 +173,7 @@ class Replay:
         self.campaign.version = entry.version
         self.rules = rules
         self.plans = plans
-        self._game = None
+        self._compiled = None
 
     def _grant(self, entry: Logged) -> None:
         granted = Earned(entry.seq, entry.count, entry.expires)
@@ -200,18 +200,18 @@ class Replay:
     def redraw(self, entries: Sequence[Logged], players: Mapping[str, Player]) -> list[Drawn]:
         """Decide consecutive draws of one instant again, and compare."""
         campaign = self.campaign
-        game = self.game
-        if game is None:
+        compiled = self.compiled
+        if compiled is None:
             raise Mismatch(entries[0].seq, "is a draw before any rules")
         state = State(
             campaign.status,
             campaign.draws,
             self.given,
             players,
-            dict.fromkeys(game.code_sets & self.dry_sets, 0),
+            dict.fromkeys(compiled.code_sets & self.dry_sets, 0),
             self.grants,
         )
-        decisions = decide(game, state, [Entry(e.player, e.blocked) for e in entries], entries[0].at)
+        decisions = decide(compiled, state, [Entry(e.player, e.blocked) for e in entries], entries[0].at)
         results = []
         for entry, result in zip(entries, decisions.results, strict=True):
             if not isinstance(result, Drawn):

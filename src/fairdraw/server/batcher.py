@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, Protocol
 
 from fairdraw.errors import FairdrawError, OutcomeUnknown, Shed
 from fairdraw.logs import get_logger
-from fairdraw.storage.batches import Answer, Request, Settle
+from fairdraw.storage.batches import Answer, BatchWork, Request
 from fairdraw.storage.transactions import Storage
 
 log = get_logger(__name__)
@@ -39,7 +39,7 @@ class Waiter(Protocol):
     def set_result(self, answer: Any, /) -> None: ...
 
 
-Work = Settle[Request, Answer] | Staged[Request, Answer]
+Work = BatchWork[Request, Answer] | Staged[Request, Answer]
 
 # Hears of each batch: its size, and the seconds that its first request queued and that it then took.
 Observer = Callable[[int, float, float], None]

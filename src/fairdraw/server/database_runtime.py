@@ -9,10 +9,10 @@ from typing import Any, ParamSpec, TypeVar
 from fairdraw.access import sessions
 from fairdraw.app import Fairdraw
 from fairdraw.cache.snapshot import Snapshot
-from fairdraw.campaigns.campaign_cache import Directory
+from fairdraw.campaigns.campaign_cache import CampaignCache
 from fairdraw.codes import guesses, supply
 from fairdraw.draws.guarded import GuardedDraws
-from fairdraw.draws.messages import Draw, SpeltDraw
+from fairdraw.draws.messages import Draw, EncodedDraw
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.guards import blocks, suspects
 from fairdraw.logs import get_logger
@@ -38,7 +38,7 @@ HEARTBEAT_WAIT_S = 2
 _RESERVED_CONNECTIONS = 4
 
 
-class Lane:
+class DatabaseRuntime:
     def __init__(
         self,
         app: Fairdraw,
@@ -68,8 +68,8 @@ class Lane:
         )
         self._writer = writer = Writer(app, storage)
         run = partial(guards.run, storage, writer.settle) if guards else writer.settle
-        self.draws: Staged[Any, Draw | SpeltDraw] = Staged(run, writer.is_running)
-        self.directory = Directory(storage)
+        self.draws: Staged[Any, Draw | EncodedDraw] = Staged(run, writer.is_running)
+        self.directory = CampaignCache(storage)
         self.campaigns = Snapshot(lambda: loop.run_in_executor(self.background, self.directory.reload))
         self.chores: list[asyncio.Task[None]] = []
         self.every(pruning.EVERY_S, partial(prune, storage, pruning.RunningTime()), self.chore_thread)

@@ -38,7 +38,7 @@ class Sample(Struct, frozen=True):
 _STORE = BatchChange.insert("pulses", campaign="text", at_ms="int", writer="text", beat="text")
 
 
-class Pulse:
+class LiveStatistics:
     """One process's counts. `note` and `take` belong to the event loop."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Pulse:
         return beats
 
 
-def settle_beats(tx: Tx, batch: Sequence[dict[str, Beat]]) -> list[None]:
+def commit_beats(tx: Tx, batch: Sequence[dict[str, Beat]]) -> list[None]:
     """It takes its turn with the draws, since a second writer would make them wait for SQLite's lock."""
     at_ms = (tx.now_ms() + BEAT_MS // 2) // BEAT_MS * BEAT_MS
     beats = [each for beats in batch for each in beats.items()]

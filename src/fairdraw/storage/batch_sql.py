@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 
 @contextmanager
-def together(tx: Tx) -> Iterator[None]:
+def pipelined(tx: Tx) -> Iterator[None]:
     """Hold back the `then`, `send` and `each` calls of this block, and send them at its end in one round trip.
 
     They must not depend on one another, and no two may change the same table.
@@ -73,7 +73,7 @@ class BatchQuery(_Statement, Generic[Item]):
         return self._decode(tx.run([self._step(tx, rows)])[0] or "[]") if rows else []
 
     def then(self, tx: Tx, rows: Sequence[Any], keep: Callable[[Item], None]) -> None:
-        """Pass each item to `keep`: now, or at the end of a `together` block."""
+        """Pass each item to `keep`: now, or at the end of a `pipelined` block."""
 
         def finish(answer: str | None) -> None:
             for item in self._decode(answer or "[]"):

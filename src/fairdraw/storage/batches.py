@@ -11,11 +11,11 @@ Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 
 # Settles a batch in one transaction, with one answer or refusal for each request, in order.
-Settle = Callable[[Tx, Sequence[Request]], Sequence[Answer | FairdrawError]]
+BatchWork = Callable[[Tx, Sequence[Request]], Sequence[Answer | FairdrawError]]
 
 
-def settle_alone(
-    storage: Storage, settle: Settle[Request, Answer], request: Request, *, write: bool = True
+def commit_alone(
+    storage: Storage, settle: BatchWork[Request, Answer], request: Request, *, write: bool = True
 ) -> Answer:
     """A batch of one, for callers with no event loop."""
     run = storage.write if write else storage.read

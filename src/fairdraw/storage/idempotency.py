@@ -29,12 +29,12 @@ def check_key(key: str) -> str:
     return key
 
 
-class Ticket(NamedTuple):
+class IdempotencyKey(NamedTuple):
     scope: str  # names the key, its operation, its target and its caller
     fingerprint: str  # names what was asked
 
     @classmethod
-    def of(cls, key: str, scope: Sequence[str], request: Any) -> "Ticket":
+    def of(cls, key: str, scope: Sequence[str], request: Any) -> "IdempotencyKey":
         return cls(_digest([check_key(key), *scope], 16), _digest(request, 8))
 
 
@@ -51,17 +51,17 @@ _FIND = BatchQuery(
 _STORE = BatchChange.insert("replays", scope="blob", fingerprint="blob", answer="text", at_ms="int")
 
 
-class Replays:
+class IdempotencyStore:
     """The stored answers that one transaction needs. Make it after taking the targets' locks."""
 
-    def __init__(self, tx: Tx, tickets: Sequence[Ticket | None]) -> None:
+    def __init__(self, tx: Tx, tickets: Sequence[IdempotencyKey | None]) -> None:
         self._tx = tx
         self._stored: dict[str, tuple[str, str]] = {}
         self._new: dict[str, tuple[str, Any]] = {}
         scopes = [(ticket.scope,) for ticket in tickets if ticket]
         _FIND.then(tx, scopes, lambda row: self._stored.update({row[0]: row[1:]}))
 
-    def find(self, ticket: Ticket | None, answer_type: type[T]) -> T | None:
+    def find(self, ticket: IdempotencyKey | None, answer_type: type[T]) -> T | None:
         if ticket is None or (known := self._new.get(ticket.scope) or self._stored.get(ticket.scope)) is None:
             return None
         if known[0] != ticket.fingerprint:
@@ -69,7 +69,7 @@ class Replays:
         answer: Any = known[1]
         return cast(T, answer) if ticket.scope in self._new else msgspec.json.decode(answer, type=answer_type)
 
-    def add(self, ticket: Ticket | None, answer: Any) -> None:
+    def add(self, ticket: IdempotencyKey | None, answer: Any) -> None:
         if ticket is not None:
             self._new[ticket.scope] = (ticket.fingerprint, answer)
 

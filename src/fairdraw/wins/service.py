@@ -14,7 +14,7 @@ from fairdraw.campaigns import log
 from fairdraw.campaigns.records import load_campaign, load_given, save_campaigns, take_stock
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.codes import support
-from fairdraw.codes.locked_codes import WIN_REVOKED, Account, void_code
+from fairdraw.codes.locked_codes import WIN_REVOKED, LockedCode, void_code
 from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.rows import replacements
 from fairdraw.codes.sets import State
@@ -190,7 +190,7 @@ def _lock_win(tx: Tx, draw_id: str) -> tuple[Campaign, int, Win]:
     return campaign, row, _win(tx, campaign, row)
 
 
-def _codes_of(tx: Tx, row: int) -> list[Account]:
+def _codes_of(tx: Tx, row: int) -> list[LockedCode]:
     """The code that was won and its replacements, locked."""
     won = tx.execute(select(draws.c.code).where(draws.c.id == row)).scalar()
     return support.open_succession(tx, won) if won else []

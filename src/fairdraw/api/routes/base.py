@@ -13,7 +13,7 @@ from litestar.params import HeaderParameter, PathParameter, QueryParameter
 from fairdraw.access.actions import Caller
 from fairdraw.access.authenticator import is_token
 from fairdraw.access.keys import Key, Role
-from fairdraw.api.fast_routes import BODY_BYTES_MAX, BatchedRoute
+from fairdraw.api.fast_routes import BODY_BYTES_MAX, FastRoute
 from fairdraw.api.players import player_of
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.server.http.asgi import BODY_LIMIT
@@ -27,7 +27,7 @@ After = Annotated[
     str, QueryParameter(pattern=r"^[A-Za-z0-9_-]{0,64}$", description="`next` of the page before.")
 ]
 Before = Annotated[int | None, QueryParameter(description="`next_before` of the page before.")]
-IdempotencyKey = Annotated[
+IdempotencyHeader = Annotated[
     str | None,
     HeaderParameter(name="Idempotency-Key", description="A retry with the same key gets the first result."),
 ]
@@ -99,14 +99,14 @@ def problems(*statuses: int) -> dict[int, ResponseSpec]:
     }
 
 
-def batched(thin: BatchedRoute, *, summary: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
+def batched(thin: FastRoute, *, summary: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
     kind = thin.decoder.type
     return route(
         *thin.roles, summary=summary, errors=(404, 409, *errors), body=kind, tokens=thin.takes_tokens
     )
 
 
-async def submit(request: AnyRequest, thin: BatchedRoute, kind: type[T], target: str = "") -> T:
+async def submit(request: AnyRequest, thin: FastRoute, kind: type[T], target: str = "") -> T:
     """The gateway answers these paths itself; only other spellings, as with a final slash, come here."""
     body = await body_within(request, BODY_BYTES_MAX)
     return await settled(thin.submit(worker_of(request), request.auth, target, request.headers, body), kind)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
-    IdempotencyKey,
+    IdempotencyHeader,
     body_of,
     body_within,
     caller_of,
@@ -36,7 +36,7 @@ class BlockBody(SubjectBody):
 
 
 @post("/blocks", **route(summary="Block an account, a device or a range", errors=(422,), body=BlockBody))
-async def add_block(request: AnyRequest, once: IdempotencyKey = None) -> Block:
+async def add_block(request: AnyRequest, once: IdempotencyHeader = None) -> Block:
     worker, body = worker_of(request), await body_of(request, BlockBody)
     add = worker.app.blocks.add
     return await worker.call(
@@ -48,7 +48,7 @@ async def add_block(request: AnyRequest, once: IdempotencyKey = None) -> Block:
     "/blocks/remove",
     **route(summary="Lift a block and clear its evidence", errors=(404, 422), body=SubjectBody),
 )
-async def remove_block(request: AnyRequest, once: IdempotencyKey = None) -> Block:
+async def remove_block(request: AnyRequest, once: IdempotencyHeader = None) -> Block:
     worker, body = worker_of(request), await body_of(request, SubjectBody)
     return await worker.call(worker.app.blocks.remove, body.kind, body.value, caller=caller_of(request))
 
@@ -64,7 +64,7 @@ async def import_blocks(
     dry_run: Annotated[bool, QueryParameter(description="Check, but write nothing.")] = False,
     encoding: Annotated[str | None, QueryParameter(pattern=r"^[A-Za-z0-9_-]{1,40}$")] = None,
     date_order: Annotated[DateOrder | None, QueryParameter()] = None,
-    once: IdempotencyKey = None,
+    once: IdempotencyHeader = None,
 ) -> ImportReport:
     worker, caller = worker_of(request), caller_of(request)
     body = await body_within(request, IMPORT_BYTES_MAX)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from fairdraw.api.routes.base import (
     After,
     AnyRequest,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     body_of,
     caller_of,
@@ -49,7 +49,7 @@ async def show_campaign(request: AnyRequest, id: PathId) -> Response[CampaignVie
 
 
 @post(**route(summary="Create a campaign from JSON or TOML", errors=(409, 412, 422), body=Rules))
-async def create_campaign(request: AnyRequest, once: IdempotencyKey = None) -> Response[Applied]:
+async def create_campaign(request: AnyRequest, once: IdempotencyHeader = None) -> Response[Applied]:
     return await _apply(request, await _rules_in(request), 0)
 
 
@@ -104,19 +104,19 @@ async def _apply(request: AnyRequest, rules: Rules, version: int | None) -> Resp
 
 
 @post("/{id:str}/pause", **route(summary="Pause a campaign", errors=(404, 409)))
-async def pause_campaign(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CampaignView:
+async def pause_campaign(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CampaignView:
     worker = worker_of(request)
     return await worker.call(worker.app.campaigns.pause, id, caller=caller_of(request))
 
 
 @post("/{id:str}/resume", **route(summary="Resume a campaign", errors=(404, 409)))
-async def resume_campaign(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CampaignView:
+async def resume_campaign(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CampaignView:
     worker = worker_of(request)
     return await worker.call(worker.app.campaigns.resume, id, caller=caller_of(request))
 
 
 @post("/{id:str}/close", **route(summary="Close a campaign for good", errors=(404,)))
-async def close_campaign(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CampaignView:
+async def close_campaign(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CampaignView:
     worker = worker_of(request)
     return await worker.call(worker.app.campaigns.close, id, caller=caller_of(request))
 

@@ -7,7 +7,7 @@ from fairdraw.api.fast_routes import ISSUE
 from fairdraw.api.routes.base import (
     After,
     AnyRequest,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     batched,
     body_of,
@@ -28,7 +28,7 @@ class CodeSetPage(Struct):
 
 
 @post(**route(summary="Create a code set, or change its dates", errors=(422,), body=CodeSetSpec))
-async def create_code_set(request: AnyRequest, once: IdempotencyKey = None) -> CodeSetView:
+async def create_code_set(request: AnyRequest, once: IdempotencyHeader = None) -> CodeSetView:
     worker, table = worker_of(request), await body_of(request, dict[str, Any])
     return await worker.call(worker.app.code_sets.declare, table, caller=caller_of(request))
 
@@ -47,12 +47,12 @@ async def show_code_set(request: AnyRequest, id: PathId) -> CodeSetView:
 
 
 @post("/{id:str}/issues", **batched(ISSUE, summary="Issue codes", errors=(422,)))
-async def issue_codes(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Issued:
+async def issue_codes(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Issued:
     return await submit(request, ISSUE, Issued, id)
 
 
 @post("/{id:str}/void", **route(summary="Void a whole set, for good", errors=(404,)))
-async def void_code_set(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> CodeSetView:
+async def void_code_set(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CodeSetView:
     worker = worker_of(request)
     return await worker.call(worker.app.code_sets.void, id, caller=caller_of(request))
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from fairdraw.api.fast_routes import CHECK, HOLD, REDEEM
 from fairdraw.api.routes.base import (
     AnyRequest,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     batched,
     body_of,
@@ -38,27 +38,27 @@ async def check_code(request: AnyRequest) -> CodeStatus:
 
 
 @post("/redemptions", **batched(REDEEM, summary="Redeem a code", errors=(422, 429)))
-async def redeem_code(request: AnyRequest, once: IdempotencyKey = None) -> Redemption:
+async def redeem_code(request: AnyRequest, once: IdempotencyHeader = None) -> Redemption:
     return await submit(request, REDEEM, Redemption)
 
 
 @post("/holds", **batched(HOLD, summary="Hold one use of a code during a checkout", errors=(422, 429)))
-async def hold_code(request: AnyRequest, once: IdempotencyKey = None) -> Redemption:
+async def hold_code(request: AnyRequest, once: IdempotencyHeader = None) -> Redemption:
     return await submit(request, HOLD, Redemption)
 
 
 @post("/redemptions/{id:str}/rollback", **route("redeem", summary="Give a use back", errors=(404, 409)))
-async def roll_back(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Redemption:
+async def roll_back(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Redemption:
     return await _change_use(request, "rollback", id)
 
 
 @post("/holds/{id:str}/confirm", **route("redeem", summary="Redeem what is held", errors=(404, 409)))
-async def confirm_hold(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Redemption:
+async def confirm_hold(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Redemption:
     return await _change_use(request, "confirm", id)
 
 
 @post("/holds/{id:str}/release", **route("redeem", summary="Free what is held", errors=(404, 409)))
-async def release_hold(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Redemption:
+async def release_hold(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Redemption:
     return await _change_use(request, "release", id)
 
 
@@ -76,13 +76,13 @@ async def code_history(request: AnyRequest) -> CodeHistory:
 
 
 @post("/codes/void", **route(summary="Void a code", errors=(404, 409, 422), body=VoidBody))
-async def void_code(request: AnyRequest, once: IdempotencyKey = None) -> CodeStatus:
+async def void_code(request: AnyRequest, once: IdempotencyHeader = None) -> CodeStatus:
     worker, body = worker_of(request), await body_of(request, VoidBody)
     return await worker.call(worker.app.codes.void, body.code, reason=body.reason, caller=caller_of(request))
 
 
 @post("/codes/replace", **route(summary="Replace a lost code", errors=(404, 409, 422), body=VoidBody))
-async def replace_code(request: AnyRequest, once: IdempotencyKey = None) -> CodeStatus:
+async def replace_code(request: AnyRequest, once: IdempotencyHeader = None) -> CodeStatus:
     worker, body = worker_of(request), await body_of(request, VoidBody)
     return await worker.call(
         worker.app.codes.replace, body.code, reason=body.reason, caller=caller_of(request)

@@ -8,7 +8,7 @@ from fairdraw.api.fast_routes import DRAW
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     batched,
     key_of,
@@ -20,7 +20,7 @@ from fairdraw.draws.messages import Draw, PlayerView
 
 
 @post(**batched(DRAW, summary="Draw", errors=(429,)))
-async def draw(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Draw:
+async def draw(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Draw:
     return await submit(request, DRAW, Draw, id)
 
 
@@ -33,8 +33,8 @@ async def show_player(
     only_wins: Annotated[bool, QueryParameter()] = False,
 ) -> PlayerView:
     worker = worker_of(request)
-    lane = await worker.lane_at(("campaign", id))
-    view = await lane.call(worker.app.player, id, user_id, before=before, only_wins=only_wins)
+    runtime = await worker.runtime_at(("campaign", id))
+    view = await runtime.call(worker.app.player, id, user_id, before=before, only_wins=only_wins)
     if key_of(request).role == "read":
         return replace(view, draws=[replace(each, code=None) for each in view.draws])
     return view

@@ -4,7 +4,7 @@ from msgspec import Struct
 from fairdraw.api.routes.base import (
     After,
     AnyRequest,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     body_of,
     caller_of,
@@ -37,7 +37,7 @@ async def add_webhook(request: AnyRequest) -> NewWebhook:
 
 
 @post("/stream", **route(summary="Add the Redis Stream", errors=(409, 422), body=StreamBody))
-async def add_stream(request: AnyRequest, once: IdempotencyKey = None) -> Receiver:
+async def add_stream(request: AnyRequest, once: IdempotencyHeader = None) -> Receiver:
     worker, body = worker_of(request), await body_of(request, StreamBody)
     add = worker.app.events.add_stream
     return await worker.call(add, body.types, body.retry_seconds, caller=caller_of(request))
@@ -50,7 +50,7 @@ async def list_receivers(request: AnyRequest) -> ReceiverList:
 
 
 @post("/{id:str}/remove", **route(summary="Remove a receiver, and drop what waits for it", errors=(404,)))
-async def remove_receiver(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Receiver:
+async def remove_receiver(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Receiver:
     worker = worker_of(request)
     return await worker.call(worker.app.events.remove, id, caller=caller_of(request))
 
@@ -62,7 +62,7 @@ async def list_failed(request: AnyRequest, id: PathId, after: After = "") -> Fai
 
 
 @post("/{id:str}/resend", **route(summary="Queue events again", errors=(404, 422), body=ResendBody))
-async def resend(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Resent:
+async def resend(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Resent:
     worker, body = worker_of(request), await body_of(request, ResendBody)
     return await worker.call(worker.app.events.resend, id, body.event, caller=caller_of(request))
 

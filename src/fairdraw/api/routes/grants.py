@@ -4,7 +4,7 @@ from msgspec import Struct
 from fairdraw.api.fast_routes import EXCHANGE, GRANT
 from fairdraw.api.routes.base import (
     AnyRequest,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     batched,
     body_of,
@@ -21,20 +21,20 @@ class RefundBody(Struct, forbid_unknown_fields=True):
 
 
 @post("/grants", **batched(GRANT, summary="Grant a player chances", errors=(422,)))
-async def grant_chances(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Grant:
+async def grant_chances(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Grant:
     return await submit(request, GRANT, Grant, id)
 
 
 @post(
     "/grants/revoke", **route("draw", summary="Take back unspent chances", errors=(404, 422), body=RefundBody)
 )
-async def revoke_grant(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Grant:
+async def revoke_grant(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Grant:
     worker, body = worker_of(request), await body_of(request, RefundBody)
     return await worker.call(worker.app.revoke_grant, id, body.reference, caller=caller_of(request))
 
 
 @post("/exchanges", **batched(EXCHANGE, summary="Exchange a code for chances", errors=(422, 429)))
-async def exchange_code(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Grant:
+async def exchange_code(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Grant:
     return await submit(request, EXCHANGE, Grant, id)
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.cache.redis import Feature
 from fairdraw.errors import Busy
-from fairdraw.server.database_runtime import Lane
+from fairdraw.server.database_runtime import DatabaseRuntime
 from fairdraw.server.worker import Worker
 from fairdraw.storage import Tx
 from fairdraw.storage.replica import Replicated
@@ -47,21 +47,21 @@ async def metrics(request: AnyRequest) -> Response[bytes]:
     if authorization:
         with suppress(Busy):  # the page matters most when the key cannot be looked up
             detailed = bool(await worker.access.authorize(authorization, ("read",)))
-    parts = [_database(lane, detailed) for lane in worker.lanes.values()]
+    parts = [_database(runtime, detailed) for runtime in worker.runtimes.values()]
     found = await asyncio.gather(*parts, _services(worker, detailed))
     families = worker.metrics.families() + _gauges(reading for part in found for reading in part)
     source: Any = SimpleNamespace(collect=lambda: families)
     return Response(exposition.generate_latest(source), media_type="text/plain; version=0.0.4")
 
 
-async def _database(lane: Lane, detailed: bool) -> list[Reading]:
+async def _database(runtime: DatabaseRuntime, detailed: bool) -> list[Reading]:
     up, stock = False, []
     with suppress(Busy, TimeoutError):
         async with asyncio.timeout(READ_WAIT_S):
-            await lane.campaigns.recent()
-            up = not lane.storage.suspended
-            stock = await lane.call(lane.storage.report, _stock) if detailed else []
-    return [("database_up", up, lane.storage.name), *stock]
+            await runtime.campaigns.recent()
+            up = not runtime.storage.suspended
+            stock = await runtime.call(runtime.storage.report, _stock) if detailed else []
+    return [("database_up", up, runtime.storage.name), *stock]
 
 
 def _stock(tx: Tx) -> list[Reading]:

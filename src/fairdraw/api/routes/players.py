@@ -22,7 +22,7 @@ async def show_me(
 ) -> PlayerView:
     worker, player = worker_of(request), request.auth
     await admit_reader(worker, player, id)
-    return await worker.lane_of(id).call(
+    return await worker.runtime_of(id).call(
         worker.app.player, id, player.token.user_id, before=before, only_wins=only_wins
     )
 

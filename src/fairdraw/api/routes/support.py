@@ -8,7 +8,7 @@ from fairdraw.api.downloads import download
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     body_of,
     caller_of,
@@ -34,7 +34,7 @@ async def show_player_file(request: AnyRequest) -> PlayerFile:
 
 
 @post("/players/erase", **route(summary="Erase a player's personal data", errors=(422,), body=PlayerBody))
-async def erase_player(request: AnyRequest, once: IdempotencyKey = None) -> Erased:
+async def erase_player(request: AnyRequest, once: IdempotencyHeader = None) -> Erased:
     worker, body = worker_of(request), await body_of(request, PlayerBody)
     return await worker.call(worker.app.erase, body.user_id, caller=caller_of(request))
 

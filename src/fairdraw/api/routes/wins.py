@@ -9,7 +9,7 @@ from fairdraw.access.actions import Caller
 from fairdraw.api.downloads import SHEET_TYPES, download
 from fairdraw.api.routes.base import (
     AnyRequest,
-    IdempotencyKey,
+    IdempotencyHeader,
     PathId,
     body_of,
     caller_of,
@@ -93,13 +93,13 @@ async def wins_download(
     "/wins/{id:str}/fulfil",
     **route(summary="Mark a win as fulfilled", errors=(404, 409, 422), body=FulfilBody),
 )
-async def fulfil_win(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Win:
+async def fulfil_win(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Win:
     worker, body = worker_of(request), await body_of(request, FulfilBody)
     return await worker.call(worker.app.wins.fulfil, id, note=body.note, caller=caller_of(request))
 
 
 @post("/wins/{id:str}/revoke", **route(summary="Take a win back", errors=(404, 409, 422), body=RevokeBody))
-async def revoke_win(request: AnyRequest, id: PathId, once: IdempotencyKey = None) -> Win:
+async def revoke_win(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Win:
     worker, body = worker_of(request), await body_of(request, RevokeBody)
     return await worker.call(
         worker.app.wins.revoke, id, body.reason, restock=body.restock, caller=caller_of(request)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from sqlalchemy import func, select
 
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.errors import SetupError
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
 from fairdraw.storage import Storage, Tx
@@ -44,7 +44,7 @@ def commit_latency(storage: Storage, touch: Callable[[Tx], object], remedy: str)
     )
 
 
-def contents(storage: Storage, vault: Vault) -> Iterator[Verdict]:
+def contents(storage: Storage, seeds: Seeds) -> Iterator[Verdict]:
     """Raises if fairdraw would refuse the database."""
     revision = storage.read(stored_revision)
     if revision is None:
@@ -69,7 +69,7 @@ def contents(storage: Storage, vault: Vault) -> Iterator[Verdict]:
         raise SetupError(f"it is the database {own.id!r}; correct its URL")
     yield Verdict("schema", "ok", f"revision {revision}")
     try:
-        if storage.read(vault.check):
+        if storage.read(seeds.check):
             yield Verdict("secret", "ok", "FAIRDRAW_SECRET opens the seeds")
     except SetupError as error:
         yield failure_of("secret", error)

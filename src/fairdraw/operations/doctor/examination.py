@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 
-from fairdraw.campaigns.seeds import Vault
+from fairdraw.campaigns.seeds import Seeds
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.operations.doctor import postgres
 from fairdraw.operations.doctor.database import contents, failure_of
@@ -31,7 +31,7 @@ def diagnose(settings: Settings, launch: Launch, clock: Clock = system_clock) ->
             require_file(place.file)
         with closing(Storage(place.url, pool_size=1, name=place.name)) as storage:
             if not is_replica:
-                yield from contents(storage, Vault(settings.secret))
+                yield from contents(storage, Seeds(settings.secret))
             if place.file:
                 yield from examine_sqlite(storage, place.file, launch)
                 return

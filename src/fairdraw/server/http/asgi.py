@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from httptools import HttpParserInvalidURLError, parse_url
 
 from fairdraw.errors import InvalidRequest
-from fairdraw.server.http.request import Exchange
+from fairdraw.server.http.request import Request
 
 BODY_LIMIT = "fairdraw.body_limit"
 FILE_HEADER = "fairdraw-file"  # on an answer: send this file as its body
@@ -18,32 +18,32 @@ FILE_HEADER = "fairdraw-file"  # on an answer: send this file as its body
 HEAD_ONLY = ContextVar("head_only", default=False)
 
 
-def path_and_query(exchange: Exchange) -> tuple[str, bytes]:
+def path_and_query(request: Request) -> tuple[str, bytes]:
     try:
-        url = parse_url(exchange.target)
+        url = parse_url(request.target)
     except HttpParserInvalidURLError:
         raise InvalidRequest("the URL cannot be read; percent-encode its special characters") from None
     return unquote(url.path or b"/"), url.query or b""
 
 
-async def call_asgi(application: Any, exchange: Exchange, bytes_max: int) -> None:
-    path, query = path_and_query(exchange)
+async def call_asgi(application: Any, request: Request, bytes_max: int) -> None:
+    path, query = path_and_query(request)
     body_limit = {"bytes_max": bytes_max}  # a route may change it before it reads
-    HEAD_ONLY.set(exchange.method == b"HEAD")
+    HEAD_ONLY.set(request.method == b"HEAD")
     scope = {
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.3"},
         "http_version": "1.1",
-        "method": "GET" if HEAD_ONLY.get() else exchange.method.decode(),
+        "method": "GET" if HEAD_ONLY.get() else request.method.decode(),
         "scheme": "http",
         "path": path,
         "raw_path": path.encode(),
         "root_path": "",
         "query_string": query,
         "headers": [
-            (name.encode("latin-1"), value.encode("latin-1")) for name, value in exchange.headers.items()
+            (name.encode("latin-1"), value.encode("latin-1")) for name, value in request.headers.items()
         ],
-        "client": exchange.peer,
+        "client": request.peer,
         "server": None,
         "extensions": {BODY_LIMIT: body_limit},
     }
@@ -57,7 +57,7 @@ async def call_asgi(application: Any, exchange: Exchange, bytes_max: int) -> Non
         if received:
             await asyncio.Future()  # the caller only wants to hear of a disconnection
         received = True
-        return {"type": "http.request", "body": await exchange.read(body_limit["bytes_max"])}
+        return {"type": "http.request", "body": await request.read(body_limit["bytes_max"])}
 
     async def send(message: dict[str, Any]) -> None:
         if message["type"] == "http.response.start":
@@ -70,8 +70,8 @@ async def call_asgi(application: Any, exchange: Exchange, bytes_max: int) -> Non
     file = dict(headers).get(FILE_HEADER)
     headers = [header for header in headers if header[0] != FILE_HEADER]
     if file is None:
-        exchange.answer(start["status"], headers, b"".join(parts))
+        request.answer(start["status"], headers, b"".join(parts))
     elif HEAD_ONLY.get():
-        exchange.answer_unsized(start["status"], headers)
+        request.answer_unsized(start["status"], headers)
     else:
-        await exchange.answer_file(start["status"], headers, Path(file))
+        await request.answer_file(start["status"], headers, Path(file))

@@ -8,7 +8,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from fairdraw.api.wire import problem
 from fairdraw.errors import FairdrawError, HeadTooLarge, InvalidRequest
-from fairdraw.server.http.request import EAGER_BYTES, Exchange, spell_headers, unfinished
+from fairdraw.server.http.request import EAGER_BYTES, Request, encode_headers, unfinished
 from fairdraw.server.http.send_budget import Priority
 
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ class Connection(asyncio.Protocol):
         self._target = b""
         self._headers: dict[str, str] = {}
         self._unparsed_bytes = 0  # fed since the last head, or piece of a body
-        self._incoming: Exchange | None = None  # its body is on the way
-        self._line: deque[Exchange] = deque()  # not yet answered
+        self._incoming: Request | None = None  # its body is on the way
+        self._line: deque[Request] = deque()  # not yet answered
         self._serving = False  # the first in line is with the application
         self._paused = self._upgrading = False
         self._clogged: asyncio.Event | None = None
@@ -133,38 +133,36 @@ class Connection(asyncio.Protocol):
         if parser.should_upgrade():
             self._upgrading = True
             return
-        exchange = Exchange(
-            self, parser.get_method(), self._target, self._headers, parser.should_keep_alive()
-        )
+        request = Request(self, parser.get_method(), self._target, self._headers, parser.should_keep_alive())
         self._target, self._headers, self._unparsed_bytes = b"", {}, 0
         if not self.is_receiving:
             return
         if parser.get_http_version() != "1.1":
-            exchange.keep_alive = False
-            exchange.headers.pop("expect", None)  # HTTP/1.0 has no interim answers
-        self._incoming = exchange
-        self._line.append(exchange)
+            request.keep_alive = False
+            request.headers.pop("expect", None)  # HTTP/1.0 has no interim answers
+        self._incoming = request
+        self._line.append(request)
 
     def on_body(self, part: bytes) -> None:
         self._unparsed_bytes = 0
-        if exchange := self._incoming:
-            if not exchange.body:
-                exchange.body = part
-            elif isinstance(exchange.body, bytes):
-                exchange.body = bytearray(exchange.body + part)
+        if request := self._incoming:
+            if not request.body:
+                request.body = part
+            elif isinstance(request.body, bytes):
+                request.body = bytearray(request.body + part)
             else:
-                exchange.body += part
+                request.body += part
             if self._receive_by:
                 self._receive_by += len(part) / UPLOAD_BYTES_PER_S_MIN
 
     def on_message_complete(self) -> None:
-        if exchange := self._incoming:
-            exchange.complete = True
-            exchange.wake()
+        if request := self._incoming:
+            request.complete = True
+            request.wake()
             self._incoming, self._receive_by, self._unparsed_bytes = None, 0.0, 0
             if self._headers:  # trailers
                 self._headers = {}
-            if not exchange.keep_alive or len(self._line) >= PIPELINED_MAX:
+            if not request.keep_alive or len(self._line) >= PIPELINED_MAX:
                 self.is_receiving = False
 
     def _decline_upgrade(self, rest: bytes) -> None:
@@ -173,7 +171,7 @@ class Connection(asyncio.Protocol):
         if not self._upgrading or headers.pop("upgrade", None) is None or method == b"CONNECT":
             self.refuse(InvalidRequest("this server speaks only HTTP/1.1, and is no proxy"))
             return
-        version, lines = self._parser.get_http_version().encode(), spell_headers(list(headers.items()))
+        version, lines = self._parser.get_http_version().encode(), encode_headers(list(headers.items()))
         head = b"%b %b HTTP/%b\r\n%b\r\n" % (method, self._target, version, lines)
         self._parser, self._target, self._headers, self._upgrading = HttpRequestParser(self), b"", {}, False
         self._parse(head + rest)
@@ -193,33 +191,33 @@ class Connection(asyncio.Protocol):
             self._paused = full
             self._transport.pause_reading() if full else self._transport.resume_reading()
 
-    def ask_for_body(self, exchange: Exchange) -> None:
-        if exchange.headers.get("expect", "").lower() == "100-continue" and not self._transport.is_closing():
+    def ask_for_body(self, request: Request) -> None:
+        if request.headers.get("expect", "").lower() == "100-continue" and not self._transport.is_closing():
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._receive_by = self._listener.now + RECEIVE_WAIT_S
         self._advance()
 
-    def usual_headers(self, exchange: Exchange) -> bytes:
-        if not exchange.complete or self._listener.closing or not (self.is_receiving or len(self._line) > 1):
-            exchange.keep_alive = False
-        return self._listener.date if exchange.keep_alive else self._listener.date + b"connection: close\r\n"
+    def usual_headers(self, request: Request) -> bytes:
+        if not request.complete or self._listener.closing or not (self.is_receiving or len(self._line) > 1):
+            request.keep_alive = False
+        return self._listener.date if request.keep_alive else self._listener.date + b"connection: close\r\n"
 
-    def send(self, exchange: Exchange, data: bytes, more: bytes = b"") -> None:
+    def send(self, request: Request, data: bytes, more: bytes = b"") -> None:
         """Send the whole of an answer, or its last part."""
-        if exchange.answered or self._transport.is_closing():
+        if request.answered or self._transport.is_closing():
             return
-        exchange.answered, self._serving = True, False
+        request.answered, self._serving = True, False
         self._line.popleft()
         self._transport.write(data)
         if more:
             self._transport.write(more)
         if self._clogged:
-            priority = Priority.READ if exchange.method in (b"GET", b"HEAD") else Priority.CHANGE
+            priority = Priority.READ if request.method in (b"GET", b"HEAD") else Priority.CHANGE
             self._allow_time_to_read()
             self._listener.send_budget.hold(self, [data, more], priority)
         else:
             self._close_by = self._listener.now + self._listener.idle_wait_s
-        if not exchange.keep_alive or not (self.is_receiving or self._line):
+        if not request.keep_alive or not (self.is_receiving or self._line):
             self._close()
         elif self._line or self._paused:
             self._receive_by = self._receive_by and self._listener.now + RECEIVE_WAIT_S
@@ -259,7 +257,7 @@ class Connection(asyncio.Protocol):
             self._line.pop()
         if was_receiving and not self._line:
             method = self._parser.get_method() if broken or self._target else b""  # a HEAD gets no body
-            self._line.append(refused := Exchange(self, method, b"", {}, keep_alive=False))
+            self._line.append(refused := Request(self, method, b"", {}, keep_alive=False))
             refused.answer(*problem(error))
 
     def expire(self, now: float) -> None:
@@ -302,7 +300,7 @@ class Connection(asyncio.Protocol):
         self._advance()
 
 
-def _is_small(exchange: Exchange) -> bool:
+def _is_small(request: Request) -> bool:
     """Whether to wait for all of its body before the application hears of it."""
-    length = exchange.declared_length
-    return length is not None and length <= EAGER_BYTES and "expect" not in exchange.headers
+    length = request.declared_length
+    return length is not None and length <= EAGER_BYTES and "expect" not in request.headers

@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 from fairdraw.errors import Busy
 from fairdraw.server.http.connection import Connection
-from fairdraw.server.http.request import Exchange
+from fairdraw.server.http.request import Request
 from fairdraw.server.http.send_budget import UNSENT_BYTES_MAX, SendBudget
 
 CONNECTIONS_MAX = 16_000
@@ -23,7 +23,7 @@ class Listener:
     """A timer for each request would cost as much as parsing it, so one sweep serves them all."""
 
     def __init__(
-        self, serve: Callable[[Exchange], None], idle_wait_s: float, unsent_bytes_max: int = UNSENT_BYTES_MAX
+        self, serve: Callable[[Request], None], idle_wait_s: float, unsent_bytes_max: int = UNSENT_BYTES_MAX
     ) -> None:
         self.serve = serve
         self.idle_wait_s = idle_wait_s

@@ -24,7 +24,7 @@ _STATUS_LINES = {
 _JSON = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n%b%b\r\n%b"
 
 
-class Exchange:
+class Request:
     __slots__ = (
         "_arrival",
         "_connection",
@@ -121,12 +121,12 @@ class Exchange:
 
     def _head(self, status: int, headers: Headers, length: int | None) -> bytes:
         sized = [] if length is None or status in (204, 304) else [("content-length", str(length))]
-        lines = spell_headers([*(each for each in headers if each[0] != "content-length"), *sized])
+        lines = encode_headers([*(each for each in headers if each[0] != "content-length"), *sized])
         usual = self._connection.usual_headers(self)
         return b"".join([_STATUS_LINES[status], lines, usual, self.more_headers, b"\r\n"])
 
 
-def spell_headers(headers: Headers) -> bytes:
+def encode_headers(headers: Headers) -> bytes:
     lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
     if not len(headers) == lines.count("\r") == lines.count("\n"):
         raise ValueError("a header holds a line break")

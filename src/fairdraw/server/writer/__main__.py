@@ -40,7 +40,7 @@ def main(channels: list[Connection]) -> None:
             if not all(received):  # an empty message asks it to stop
                 return
             batches = list(map(messages.decode_requests, received))
-            answers = committer.commit(app.settle_draws, [request for batch in batches for request in batch])
+            answers = committer.commit(app.commit_draws, [request for batch in batches for request in batch])
             for channel, batch in zip(ready, batches, strict=True):
                 channel.send_bytes(messages.encode_answers(answers[: len(batch)]))
                 answers = answers[len(batch) :]

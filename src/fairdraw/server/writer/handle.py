@@ -51,7 +51,7 @@ class Writer:
         free = self._free
         if free is None:
             self._start_if_wanted(len(requests))
-            return self._storage.write(lambda tx: self._app.settle_draws(tx, requests))
+            return self._storage.write(lambda tx: self._app.commit_draws(tx, requests))
         channel = free.get()
         try:
             channel.send_bytes(messages.encode(requests))

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from fairdraw import errors
-from fairdraw.draws.messages import Draw, DrawRequest, SpeltDraw
+from fairdraw.draws.messages import Draw, DrawRequest, EncodedDraw
 from fairdraw.errors import FairdrawError
 from fairdraw.settings import Settings
 
-Answers = Sequence[Draw | SpeltDraw | FairdrawError]
+Answers = Sequence[Draw | EncodedDraw | FairdrawError]
 # Its place in the batch, its class's name, its message and its facts.
 _Refusal = tuple[int, str, str, dict[str, Any]]
 
@@ -18,7 +18,7 @@ encode = msgspec.msgpack.encode
 _spell = msgspec.json.Encoder().encode
 decode_briefing = msgspec.msgpack.Decoder(tuple[Settings, str]).decode  # with the database's name
 decode_requests = msgspec.msgpack.Decoder(list[DrawRequest]).decode
-_decode_answers = msgspec.msgpack.Decoder(tuple[list[SpeltDraw | None], list[_Refusal]]).decode
+_decode_answers = msgspec.msgpack.Decoder(tuple[list[EncodedDraw | None], list[_Refusal]]).decode
 
 
 def encode_answers(answers: Sequence[Draw | FairdrawError]) -> bytes:

@@ -79,8 +79,8 @@ def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
         return show_error(request, error)
     status = problem(as_refusal(error), keyless=True).status
     play = Play()
-    for lane in worker_of(request).lanes.values():
-        if listing := (lane.campaigns.last_known() or {}).get(request.path_params["id"]):
+    for runtime in worker_of(request).runtimes.values():
+        if listing := (runtime.campaigns.last_known() or {}).get(request.path_params["id"]):
             play = listing.rules.play
     language, texts = _wording(request, play)
     message = NO_SUCH_DRAW.get(language, NO_SUCH_DRAW["en"])
