@@ -1,4 +1,4 @@
-# Prometheus alert rules for a job named fairdraw. docs/metrics.md explains the metrics.
+# Prometheus alert rules for a job named fairdraw. docs/operating/monitoring.md explains the metrics.
 groups:
   - name: fairdraw
     rules:

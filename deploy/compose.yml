@@ -1,4 +1,4 @@
-# nginx, two servers, PostgreSQL and Redis on one machine. docs/deploy.md explains it.
+# nginx, two servers, PostgreSQL and Redis on one machine. docs/operating/deploy.md explains it.
 name: fairdraw
 
 x-open-files: &open-files

@@ -1,4 +1,4 @@
-"""Prize draws and numeric codes. docs/library.md names the public API; the rest may change."""
+"""Prize draws and numeric codes. docs/reference/library.md names the public API; the rest may change."""
 
 from fairdraw.app import Fairdraw
 from fairdraw.audit.verify import verify_audit

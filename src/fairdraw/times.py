@@ -1,4 +1,4 @@
-"""docs/forecast.md has users import `system_clock` from here."""
+"""docs/reference/library.md has users import `system_clock` from here."""
 
 from fairdraw.values.times import system_clock
 

@@ -65,7 +65,7 @@ def test_tokens_need_a_long_secret():
 
 
 def test_the_manuals_python_signs_a_good_token(monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "tokens.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/browser.md").read_text()
     monkeypatch.setenv("FAIRDRAW_TOKEN_SECRET", NEW)
     names = {}
 

@@ -59,7 +59,7 @@ def test_counts_of_all_workers_are_added_and_stock_needs_a_key(database_url, red
     promtool("check", "metrics", input=page)
 
     served = set(re.findall(r"# TYPE (\w+)", page)) | {"fairdraw_replica_in_use"}
-    assert set(re.findall(r"`(fairdraw_\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == served
+    assert set(re.findall(r"`(fairdraw_\w+)`", (ROOT / "docs/operating/monitoring.md").read_text())) == served
     assert {
         name.removesuffix("_bucket") for name in re.findall(r"fairdraw_\w+", ALERTS.read_text())
     } <= served

@@ -199,7 +199,7 @@ def test_openapi_and_the_manual_list_every_route(shop):
     response = shop.anonymous.get("/openapi.json")
     document = response.json()
     listed = {f"{method.upper()} {path}" for path, item in document["paths"].items() for method in item}
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
 
     keyless = {"GET /healthz", "GET /readyz", "GET /v1/campaigns/{id}/public", "GET /v1/campaigns/{id}/me"}
     assert listed == {*ROLES, *keyless, "GET /metrics"}

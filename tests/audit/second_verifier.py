@@ -1,4 +1,4 @@
-"""Checks the chain, rolls and moments by docs/log.md and docs/audit.md, with standard Python alone.
+"""Checks the chain, rolls and moments by docs/reference/log.md, with standard Python alone.
 
 It checks that each prize was landed on or was due. It leaves out limits, caps and pacing, so it cannot say
 that a loss should have been a win.

@@ -14,12 +14,12 @@ from tests.audit.history import bodies_of, rechained
 from tests.support.campaigns import prize, rules
 
 
-def block_in(page, language):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+def block_in(language):
+    text = (Path(__file__).parents[2] / "docs/reference/log.md").read_text()
     return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
 
 
-VECTORS = json.loads(block_in("log.md", "json"))
+VECTORS = json.loads(block_in("json"))
 SEED = bytes.fromhex(VECTORS["seed"])
 
 
@@ -44,7 +44,7 @@ def test_both_agree_on_the_moments():
 
 
 def test_both_accept_the_example_file_and_the_second_refuses_a_forgery(tmp_path):
-    (path := tmp_path / "audit.jsonl").write_text(block_in("audit.md", "jsonl"))
+    (path := tmp_path / "audit.jsonl").write_text(block_in("jsonl"))
     lines = path.read_text().splitlines()
     assert (verify_audit(path).draws, second_verifier.verify(lines)) == (3, 1)
     with pytest.raises(AssertionError):

@@ -39,7 +39,7 @@ def cluster_fact(node, name):
 
 def user_url(server, changes=""):
     """A user with the manual's rights, and then these changes."""
-    manual = (Path(__file__).parents[2] / "docs" / "servers.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/operating/servers.md").read_text()
     assert server.send(f"{re.search('ACL SETUSER .*', manual)[0]} {changes}") == "+OK"
     return server.url.replace("//", "//fairdraw:PASSWORD@")
 

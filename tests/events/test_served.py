@@ -25,7 +25,7 @@ class Example(Daemon):
     secret = ""
 
     def command(self):
-        manual = (Path(__file__).parents[2] / "docs" / "events.md").read_text()
+        manual = (Path(__file__).parents[2] / "docs/reference/events.md").read_text()
         return [sys.executable, "-c", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]]
 
     def process_options(self):

@@ -1,4 +1,4 @@
-"""The shared calendar gives what docs/log.md defines by plain lists."""
+"""The shared calendar gives what docs/reference/log.md defines by plain lists."""
 
 from bisect import bisect_right
 from datetime import datetime

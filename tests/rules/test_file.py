@@ -13,7 +13,7 @@ from fairdraw.rules.code_sets import CodeSetSpec
 from fairdraw.rules.file import FILE_BYTES_MAX, PRIZES_MAX, parse_rules, parse_toml
 from fairdraw.rules.model import Limits, Prize, Rules
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "campaign-file.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/campaign-file.md").read_text(encoding="utf-8")
 SAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1].replace("Spring sale", "Café 春")
 PEN = {"id": "pen", "odds": "10%"}
 

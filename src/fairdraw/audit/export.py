@@ -1,4 +1,4 @@
-"""Writes a closed campaign's audit file. docs/audit.md specifies it."""
+"""Writes a closed campaign's audit file. docs/reference/log.md specifies it."""
 
 import gzip
 import os

@@ -1,4 +1,4 @@
-"""Reads a campaign file from disk. docs/forecast.md has users import `read_file` from here."""
+"""Reads a campaign file from disk. docs/reference/library.md has users import `read_file` from here."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The hash chain of a campaign's log. The bytes hashed here are a published format: see docs/log.md."""
+"""The hash chain of a campaign's log. The bytes hashed here are a published format: see docs/reference/log.md."""
 
 from hashlib import sha256
 

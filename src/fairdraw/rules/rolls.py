@@ -1,4 +1,4 @@
-"""Aliases and rolls. The roll is a published format: see docs/log.md."""
+"""Aliases and rolls. The roll is a published format: see docs/reference/log.md."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""When a prize's stock becomes available: by moments, or by pace. Pure; docs/log.md specifies both."""
+"""When a prize's stock becomes available: by moments, or by pace. Pure; docs/reference/log.md specifies both."""
 
 import hmac
 from array import array

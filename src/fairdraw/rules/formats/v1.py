@@ -1,4 +1,4 @@
-"""Format 1 of the log: its entries, the keys of its rules, and what each may hold. docs/log.md specifies it.
+"""Format 1 of the log: its entries, the keys of its rules, and what each may hold. docs/reference/log.md specifies it.
 
 This module is frozen, and pure. It repeats limits that the campaign file has too, on purpose: those may
 change, and a log that was once valid must stay so.
