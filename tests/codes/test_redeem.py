@@ -184,7 +184,7 @@ def test_without_the_lock_only_the_conditional_writes_stop_a_second_redemption(
 
     lock = sets._LOCK_BY_CODE
     monkeypatch.setattr(
-        sets, "_LOCK_BY_CODE", BatchQuery(sets.CodeSet, without(lock, "LOCKED"), **lock._columns)
+        sets, "_LOCK_BY_CODE", BatchQuery(sets.CodeSet, without(lock, "@LOCKED"), **lock._columns)
     )
     guards = {"_SPEND": "AND codes.uses_left = r.uses_before", "_STORE_USES": "WHERE uses.tag = excluded.tag"}
     for name, guard in () if guarded else guards.items():

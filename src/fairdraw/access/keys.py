@@ -30,8 +30,8 @@ CODE_SETS_MAX = 100
 
 _SETS = BatchQuery(
     tuple[str, str, int | None, int | None],
-    """SELECT ITEM(s.id, s.source, s.voided_ms, s.expires_ms) AS item
-       FROM ROWS CROSS JOIN code_sets s WHERE s.id = r.id""",
+    """SELECT @ITEM(s.id, s.source, s.voided_ms, s.expires_ms) AS item
+       FROM @ROWS CROSS JOIN code_sets s WHERE s.id = r.id""",
     id="text",
 )
 

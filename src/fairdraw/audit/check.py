@@ -29,7 +29,7 @@ PROBLEMS_MAX = 100
 
 _CODES_OF_DRAWS = BatchQuery(
     tuple[int],
-    "SELECT ITEM(c.draw) AS item FROM ROWS CROSS JOIN codes c WHERE c.code = r.code AND c.draw = r.draw",
+    "SELECT @ITEM(c.draw) AS item FROM @ROWS CROSS JOIN codes c WHERE c.code = r.code AND c.draw = r.draw",
     code="text",
     draw="int",
 )

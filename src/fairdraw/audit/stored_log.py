@@ -61,16 +61,16 @@ class DrawRow(Struct, frozen=True, array_like=True, gc=False):
 
 _ENTRIES = BatchQuery(
     EntryRow,
-    """SELECT ITEM(e.id, HEX(e.receipt), e.body) AS item
-       FROM ROWS CROSS JOIN log_entries e WHERE e.id BETWEEN r.low AND r.high""",
+    """SELECT @ITEM(e.id, @HEX(e.receipt), e.body) AS item
+       FROM @ROWS CROSS JOIN log_entries e WHERE e.id BETWEEN r.low AND r.high""",
     low="int",
     high="int",
 )
 _DRAWS = BatchQuery(
     DrawRow,
-    """SELECT ITEM(d.id, HEX(d.receipt), d.at_ms, HEX(d.player), d.n, d.prize, d.blocked, d.campaign, d.version,
+    """SELECT @ITEM(d.id, @HEX(d.receipt), d.at_ms, @HEX(d.player), d.n, d.prize, d.blocked, d.campaign, d.version,
                    d.draws_today, d.wins, d.prizes_won, d.draws_left, d.code, d.earned, d.grant_seq) AS item
-       FROM ROWS CROSS JOIN draws d WHERE d.id BETWEEN r.low AND r.high""",
+       FROM @ROWS CROSS JOIN draws d WHERE d.id BETWEEN r.low AND r.high""",
     low="int",
     high="int",
 )

@@ -8,18 +8,18 @@ from fairdraw.rules.tally import Tally
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.values.fields import ID_PATTERN
 
-_SELECT = """SELECT ITEM(c.number, c.id, c.status, c.version, HEX(c.rules_hash), c.log_length, HEX(c.log_head),
-                         c.log_ms, ITEM(c.draws, c.draws_today, c.last_draw_ms), c.blocked_draws,
+_SELECT = """SELECT @ITEM(c.number, c.id, c.status, c.version, @HEX(c.rules_hash), c.log_length, @HEX(c.log_head),
+                         c.log_ms, @ITEM(c.draws, c.draws_today, c.last_draw_ms), c.blocked_draws,
                          c.dry_sets, c.grants) AS item
-             FROM campaigns c WHERE c.id IN (SELECT r.id FROM ROWS) ORDER BY c.id"""
+             FROM campaigns c WHERE c.id IN (SELECT r.id FROM @ROWS) ORDER BY c.id"""
 _READ = BatchQuery(Campaign, _SELECT, id="text")
-_LOCK = BatchQuery(Campaign, _SELECT + " LOCKED", id="text")
+_LOCK = BatchQuery(Campaign, _SELECT + " @LOCKED", id="text")
 _SAVE = BatchChange(
     """UPDATE campaigns SET status = r.status, version = r.version, rules_hash = r.rules_hash,
               log_length = r.log_length, log_head = r.log_head, log_ms = r.log_ms, draws = r.draws,
               draws_today = r.draws_today, last_draw_ms = r.last_draw_ms, blocked_draws = r.blocked_draws,
               dry_sets = r.dry_sets, grants = r.grants
-       FROM ROWS WHERE campaigns.number = r.number""",
+       FROM @ROWS WHERE campaigns.number = r.number""",
     number="int",
     status="text",
     version="int",
@@ -36,14 +36,14 @@ _SAVE = BatchChange(
 )
 _GIVEN = BatchQuery(
     tuple[int, str, Tally],
-    """SELECT ITEM(p.campaign, p.id, ITEM(p.given, p.given_today, p.last_given_ms, p.given_this_hour)) AS item
-       FROM ROWS CROSS JOIN prizes p WHERE p.campaign = r.campaign""",
+    """SELECT @ITEM(p.campaign, p.id, @ITEM(p.given, p.given_today, p.last_given_ms, p.given_this_hour)) AS item
+       FROM @ROWS CROSS JOIN prizes p WHERE p.campaign = r.campaign""",
     campaign="int",
 )
 _TAKE_STOCK = BatchChange(
     """UPDATE prizes SET remaining = remaining - r.taken, given = given + r.taken,
               given_today = r.given_today, last_given_ms = r.last_given_ms, given_this_hour = r.given_this_hour
-       FROM ROWS WHERE prizes.campaign = r.campaign AND prizes.id = r.id
+       FROM @ROWS WHERE prizes.campaign = r.campaign AND prizes.id = r.id
                    AND (remaining IS NULL OR remaining >= r.taken)""",
     campaign="int",
     id="text",

@@ -27,7 +27,7 @@ BATCH = 10_000
 OnProgress = Callable[[int, int], None]
 
 _BY_ID = BatchQuery(
-    Code, f"SELECT {CODE_ITEM} AS item FROM ROWS CROSS JOIN codes c WHERE c.id = r.id", id="int"
+    Code, f"SELECT {CODE_ITEM} AS item FROM @ROWS CROSS JOIN codes c WHERE c.id = r.id", id="int"
 )
 
 

@@ -64,8 +64,8 @@ def _digest(name: str) -> str:
 
 _FIND = BatchQuery(
     tuple[str, int, int],
-    """SELECT ITEM(g.guesser, g.misses, g.until_ms) AS item
-       FROM ROWS CROSS JOIN guesses g WHERE g.guesser = r.guesser""",
+    """SELECT @ITEM(g.guesser, g.misses, g.until_ms) AS item
+       FROM @ROWS CROSS JOIN guesses g WHERE g.guesser = r.guesser""",
     guesser="text",
 )
 _ADD = BatchChange.insert(

@@ -15,7 +15,7 @@ WIN_REVOKED = "its win was revoked"  # the reason in a code's history
 
 _SPEND = BatchChange(
     """UPDATE codes SET state = r.state, uses_left = r.uses_left, last_use = r.last_use
-       FROM ROWS WHERE codes.id = r.id AND codes.uses_left = r.uses_before""",
+       FROM @ROWS WHERE codes.id = r.id AND codes.uses_left = r.uses_before""",
     id="int",
     state="int",
     uses_left="int",

@@ -36,7 +36,7 @@ _INSERT = BatchChange.insert(
 _INSERT_PLAIN = BatchChange(
     f"""INSERT INTO codes (id, code, state, uses_left, issued_ms)
         SELECT h.first_id + e.key, e.value, {State.ISSUED}, h.uses, h.issued_ms
-        FROM (SELECT * FROM ROWS LIMIT 1) AS h CROSS JOIN EACH(h.codes) WHERE true
+        FROM (SELECT * FROM @ROWS LIMIT 1) AS h CROSS JOIN @EACH(h.codes) WHERE true
         ON CONFLICT (code) DO NOTHING""",
     first_id="int",
     uses="int",
@@ -45,7 +45,7 @@ _INSERT_PLAIN = BatchChange(
 )
 _STORED = BatchQuery(
     tuple[int],
-    "SELECT ITEM(c.id) AS item FROM ROWS CROSS JOIN codes c WHERE c.id BETWEEN r.low AND r.high",
+    "SELECT @ITEM(c.id) AS item FROM @ROWS CROSS JOIN codes c WHERE c.id BETWEEN r.low AND r.high",
     low="int",
     high="int",
 )

@@ -20,7 +20,7 @@ class _Names(_Named):
 
 _WINS = BatchQuery(
     tuple[int, int, int, str],
-    "SELECT ITEM(d.id, d.campaign, d.version, d.prize) AS item FROM ROWS CROSS JOIN draws d WHERE d.id = r.id",
+    "SELECT @ITEM(d.id, d.campaign, d.version, d.prize) AS item FROM @ROWS CROSS JOIN draws d WHERE d.id = r.id",
     id="int",
 )
 

@@ -27,14 +27,14 @@ BLOCK_MAX = 2_048
 _ENTER = BatchChange(
     f"""INSERT INTO codes (id, code, state, uses_left)
         SELECT h.first_id + e.key, e.value, {State.ISSUED}, 0
-        FROM (SELECT * FROM ROWS LIMIT 1) AS h CROSS JOIN EACH(h.codes) WHERE true
+        FROM (SELECT * FROM @ROWS LIMIT 1) AS h CROSS JOIN @EACH(h.codes) WHERE true
         ON CONFLICT (code) DO NOTHING""",
     first_id="int",
     codes="text",
 )
 _OWNED = BatchQuery(
     tuple[str],
-    f"""SELECT ITEM(c.code) AS item FROM ROWS CROSS JOIN codes c
+    f"""SELECT @ITEM(c.code) AS item FROM @ROWS CROSS JOIN codes c
         WHERE c.code = r.code AND c.id >> {POSITION_BITS} = r.owner""",
     code="text",
     owner="int",

@@ -88,38 +88,38 @@ def parse_use_id(use_id: str) -> tuple[int, int] | None:
     return (int(parts[1], 16), int(parts[2])) if parts else None
 
 
-CODE_ITEM = f"ITEM({', '.join(f'c.{name}' for name in Code.__struct_fields__)})"
-USE_ITEM = f"ITEM({', '.join(f'u.{name}' for name in Use.__struct_fields__)})"
+CODE_ITEM = f"@ITEM({', '.join(f'c.{name}' for name in Code.__struct_fields__)})"
+USE_ITEM = f"@ITEM({', '.join(f'u.{name}' for name in Use.__struct_fields__)})"
 
 find_codes = BatchQuery(
     Code,
-    f"""SELECT {CODE_ITEM} AS item FROM ROWS CROSS JOIN codes c
+    f"""SELECT {CODE_ITEM} AS item FROM @ROWS CROSS JOIN codes c
         WHERE c.id = coalesce(r.id, (SELECT id FROM codes WHERE code = r.code))""",
     id="int",
     code="text",
 )
 find_uses = BatchQuery(
     Use,
-    f"SELECT {USE_ITEM} AS item FROM ROWS CROSS JOIN uses u WHERE u.code = r.code AND u.n = r.n",
+    f"SELECT {USE_ITEM} AS item FROM @ROWS CROSS JOIN uses u WHERE u.code = r.code AND u.n = r.n",
     code="int",
     n="int",
 )
 find_holds = BatchQuery(
     Use,
-    f"""SELECT {USE_ITEM} AS item FROM ROWS CROSS JOIN uses u
+    f"""SELECT {USE_ITEM} AS item FROM @ROWS CROSS JOIN uses u
         WHERE u.code = r.code AND u.status = 'held' AND u.until_ms > r.now_ms""",
     code="int",
     now_ms="int",
 )
 find_last_redemptions = BatchQuery(
     Use,
-    f"""SELECT {USE_ITEM} AS item FROM ROWS CROSS JOIN uses u WHERE u.code = r.code AND u.n = (
+    f"""SELECT {USE_ITEM} AS item FROM @ROWS CROSS JOIN uses u WHERE u.code = r.code AND u.n = (
             SELECT n FROM uses WHERE code = r.code AND status = 'redeemed' ORDER BY n DESC LIMIT 1)""",
     code="int",
 )
 find_revoked = BatchQuery(
     tuple[int],
-    """SELECT ITEM(w.id) AS item FROM ROWS CROSS JOIN win_states w
+    """SELECT @ITEM(w.id) AS item FROM @ROWS CROSS JOIN win_states w
        WHERE w.id = r.draw AND w.revoked_ms IS NOT NULL""",
     draw="int",
 )

@@ -69,15 +69,15 @@ class CodeSet(Struct, array_like=True):
 
 
 _COLUMNS = ", ".join(f"s.{name}" for name in CodeSet.__struct_fields__)
-_SELECT = f"""SELECT ITEM({_COLUMNS}) AS item
-              FROM code_sets s WHERE s.id IN (SELECT r.id FROM ROWS) ORDER BY s.id"""
+_SELECT = f"""SELECT @ITEM({_COLUMNS}) AS item
+              FROM code_sets s WHERE s.id IN (SELECT r.id FROM @ROWS) ORDER BY s.id"""
 _READ = BatchQuery(CodeSet, _SELECT, id="text")
-_LOCK = BatchQuery(CodeSet, _SELECT + " LOCKED", id="text")
+_LOCK = BatchQuery(CodeSet, _SELECT + " @LOCKED", id="text")
 _LOCK_BY_CODE = BatchQuery(
     CodeSet,
-    f"""SELECT ITEM({_COLUMNS}) AS item FROM code_sets s WHERE s.number IN (
-            SELECT coalesce(r.id, (SELECT id FROM codes WHERE code = r.code)) >> {POSITION_BITS} FROM ROWS)
-        ORDER BY s.id LOCKED""",
+    f"""SELECT @ITEM({_COLUMNS}) AS item FROM code_sets s WHERE s.number IN (
+            SELECT coalesce(r.id, (SELECT id FROM codes WHERE code = r.code)) >> {POSITION_BITS} FROM @ROWS)
+        ORDER BY s.id @LOCKED""",
     id="int",
     code="text",
 )
@@ -85,7 +85,7 @@ _SAVE = BatchChange(
     """UPDATE code_sets SET last_position = r.last_position, exhausted = r.exhausted,
               ready_expiry_ms = r.ready_expiry_ms, ready = r.ready,
               issued = r.issued, redeemed = r.redeemed, voided = r.voided
-       FROM ROWS WHERE code_sets.number = r.number""",
+       FROM @ROWS WHERE code_sets.number = r.number""",
     number="int",
     last_position="int",
     exhausted="int",

@@ -17,7 +17,7 @@ _EXPIRED_UNISSUED = "expired before it was issued"
 _CLAIM = BatchChange(
     f"""UPDATE codes SET state = {State.ISSUED}, issued_ms = r.issued_ms,
                user_id = coalesce(r.user_id, codes.user_id), draw = r.draw, issued_by = r.issued_by
-        FROM ROWS WHERE codes.id = r.id AND codes.state + 0 = {State.READY}""",  # + 0: go by the primary key
+        FROM @ROWS WHERE codes.id = r.id AND codes.state + 0 = {State.READY}""",  # + 0: go by the primary key
     id="int",
     issued_ms="int",
     user_id="text",

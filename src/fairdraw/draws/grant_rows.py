@@ -51,8 +51,8 @@ class GrantRow(Struct, array_like=True, gc=False):
         return Grant(grant_id, self.count, self.spent, from_ms(self.at_ms), *ends, draws_left, reference)
 
 
-_SELECT = """SELECT ITEM(g.id, g.campaign, HEX(g.player), HEX(g.digest), g.reference, g.count, g.spent, g.at_ms,
-                         g.expires_ms, g.revoked_ms, g.key_id) AS item FROM ROWS CROSS JOIN grants g"""
+_SELECT = """SELECT @ITEM(g.id, g.campaign, @HEX(g.player), @HEX(g.digest), g.reference, g.count, g.spent, g.at_ms,
+                         g.expires_ms, g.revoked_ms, g.key_id) AS item FROM @ROWS CROSS JOIN grants g"""
 find_by_reference = BatchQuery(
     GrantRow,
     f"{_SELECT} WHERE g.digest = r.digest AND g.campaign = r.campaign",
@@ -67,7 +67,7 @@ find_by_player = BatchQuery(
 )
 _OPEN = BatchQuery(
     tuple[int, str, int, int | None],
-    """SELECT ITEM(g.id, HEX(g.player), g.count - g.spent, g.expires_ms) AS item FROM ROWS CROSS JOIN grants g
+    """SELECT @ITEM(g.id, @HEX(g.player), g.count - g.spent, g.expires_ms) AS item FROM @ROWS CROSS JOIN grants g
        WHERE g.campaign = r.campaign AND g.player = r.player AND g.spent < g.count AND g.revoked_ms IS NULL
          AND (g.expires_ms IS NULL OR g.expires_ms > r.since_ms)""",
     campaign="int",
@@ -89,7 +89,7 @@ store_grants = BatchChange.insert(
     key_id="text",
 )
 _SPEND = BatchChange(
-    """UPDATE grants SET spent = spent + r.draws FROM ROWS
+    """UPDATE grants SET spent = spent + r.draws FROM @ROWS
        WHERE grants.id = r.id AND spent + r.draws <= count""",
     id="int",
     draws="int",

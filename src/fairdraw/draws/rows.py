@@ -53,9 +53,9 @@ class _Totals(NamedTuple):
     earned: int | None
 
 
-_TOTALS = """SELECT ITEM(d.campaign, HEX(d.player), d.n, d.draws_today, d.at_ms, d.wins, d.prizes_won,
+_TOTALS = """SELECT @ITEM(d.campaign, @HEX(d.player), d.n, d.draws_today, d.at_ms, d.wins, d.prizes_won,
                          d.earned) AS item
-             FROM ROWS CROSS JOIN draws d"""
+             FROM @ROWS CROSS JOIN draws d"""
 _LATEST = BatchQuery(
     _Totals, f"{_TOTALS} WHERE d.id = ({_OF_PLAYER} ORDER BY n DESC LIMIT 1)", campaign="int", player="blob"
 )
@@ -68,9 +68,9 @@ _NTH = BatchQuery(
 )
 find_by_key = BatchQuery(
     tuple[int, str, int, StoredDraw],
-    f"""SELECT ITEM(d.campaign, HEX(d.player), d.key,
-                    ITEM(d.id, d.at_ms, d.n, d.version, d.prize, d.code, d.draws_left, HEX(d.receipt))) AS item
-        FROM ROWS CROSS JOIN draws d WHERE d.id = coalesce(
+    f"""SELECT @ITEM(d.campaign, @HEX(d.player), d.key,
+                    @ITEM(d.id, d.at_ms, d.n, d.version, d.prize, d.code, d.draws_left, @HEX(d.receipt))) AS item
+        FROM @ROWS CROSS JOIN draws d WHERE d.id = coalesce(
             ({_OF_PLAYER} AND n <= {UNINDEXED_DRAWS} AND key = r.key),
             ({_OF_PLAYER} AND n > {UNINDEXED_DRAWS} AND key = r.key))""",
     campaign="int",

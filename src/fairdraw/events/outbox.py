@@ -38,7 +38,7 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
 
 
 _APPEND = BatchChange(
-    """INSERT INTO outbox (events) SELECT r.events FROM ROWS
+    """INSERT INTO outbox (events) SELECT r.events FROM @ROWS
        WHERE r.blind = 1 OR EXISTS (SELECT 1 FROM receivers WHERE removed_ms IS NULL)""",
     events="text",
     blind="int",

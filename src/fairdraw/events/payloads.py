@@ -51,15 +51,15 @@ class _Use(Struct, array_like=True):
 
 _WINS = BatchQuery(
     _Win,
-    """SELECT ITEM(d.id, c.id, d.version, d.prize, d.user_id, d.code, w.reason, w.restocked) AS item
-       FROM ROWS CROSS JOIN draws d CROSS JOIN campaigns c LEFT JOIN win_states w ON w.id = d.id
+    """SELECT @ITEM(d.id, c.id, d.version, d.prize, d.user_id, d.code, w.reason, w.restocked) AS item
+       FROM @ROWS CROSS JOIN draws d CROSS JOIN campaigns c LEFT JOIN win_states w ON w.id = d.id
        WHERE d.id = r.id AND c.number = d.campaign""",
     id="int",
 )
 _USES = BatchQuery(
     _Use,
-    f"""SELECT ITEM(u.code, u.n, c.code, s.id, u.user_id, u.reference) AS item
-        FROM ROWS CROSS JOIN uses u CROSS JOIN codes c CROSS JOIN code_sets s
+    f"""SELECT @ITEM(u.code, u.n, c.code, s.id, u.user_id, u.reference) AS item
+        FROM @ROWS CROSS JOIN uses u CROSS JOIN codes c CROSS JOIN code_sets s
         WHERE u.code = r.code AND u.n = r.n AND c.id = r.code AND s.number = r.code >> {POSITION_BITS}""",
     code="int",
     n="int",
@@ -67,8 +67,8 @@ _USES = BatchQuery(
 # A null version stands for the current one.
 _VERSIONS = BatchQuery(
     tuple[str, int | None, int, int],
-    """SELECT ITEM(r.id, r.version, c.number, coalesce(r.version, c.version)) AS item
-       FROM ROWS CROSS JOIN campaigns c WHERE c.id = r.id""",
+    """SELECT @ITEM(r.id, r.version, c.number, coalesce(r.version, c.version)) AS item
+       FROM @ROWS CROSS JOIN campaigns c WHERE c.id = r.id""",
     id="text",
     version="int",
 )

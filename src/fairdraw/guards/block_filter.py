@@ -15,8 +15,8 @@ CHUNK = 5_000
 _MASK = FILTER_BITS - 1
 _CHANGES = BatchQuery(
     tuple[int, str, int | None],
-    f"""SELECT ITEM(b.revision, b.subject, b.lifted_ms) AS item FROM blocks b
-        WHERE b.revision > (SELECT r.revision FROM ROWS) ORDER BY b.revision LIMIT {CHUNK}""",
+    f"""SELECT @ITEM(b.revision, b.subject, b.lifted_ms) AS item FROM blocks b
+        WHERE b.revision > (SELECT r.revision FROM @ROWS) ORDER BY b.revision LIMIT {CHUNK}""",
     revision="int",
 )
 

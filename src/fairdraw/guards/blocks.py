@@ -83,13 +83,13 @@ _STORE = BatchChange.insert(
 )
 _FIND = BatchQuery(
     tuple[str, int | None],
-    """SELECT ITEM(b.subject, b.expires_ms) AS item FROM ROWS CROSS JOIN blocks b
+    """SELECT @ITEM(b.subject, b.expires_ms) AS item FROM @ROWS CROSS JOIN blocks b
        WHERE b.subject = r.subject AND b.lifted_ms IS NULL""",
     subject="text",
 )
 _REDATE = BatchChange(
     """UPDATE blocks SET revision = r.revision, created_ms = r.created_ms, expires_ms = r.expires_ms,
-       lifted_ms = r.lifted_ms FROM ROWS WHERE blocks.subject = r.subject AND blocks.revision = r.was""",
+       lifted_ms = r.lifted_ms FROM @ROWS WHERE blocks.subject = r.subject AND blocks.revision = r.was""",
     subject="text",
     was="int",
     revision="int",

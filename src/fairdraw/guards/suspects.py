@@ -49,8 +49,8 @@ class _Pending(Struct):
 
 _FIND = BatchQuery(
     tuple[str, str, int, int, int, str],
-    """SELECT ITEM(s.subject, s.campaign, s.verdicts, s.strikes, s.last_ms, s.reasons) AS item
-       FROM ROWS CROSS JOIN suspects s WHERE s.subject = r.subject AND s.campaign = r.campaign""",
+    """SELECT @ITEM(s.subject, s.campaign, s.verdicts, s.strikes, s.last_ms, s.reasons) AS item
+       FROM @ROWS CROSS JOIN suspects s WHERE s.subject = r.subject AND s.campaign = r.campaign""",
     subject="text",
     campaign="text",
 )

@@ -60,4 +60,4 @@ class Backend(Protocol):
         """The cause, without the values of any row."""
 
     def render(self, sql: str, columns: Mapping[str, ColumnKind]) -> str:
-        """Expand the words of `batch_sql`."""
+        """Expand the placeholders of `batch_sql`."""

@@ -1,13 +1,14 @@
 """Statements that handle a whole batch in one round trip, written once for both databases.
 
 The batch goes in as one JSON array of rows, and a query's answer comes back as another, so the
-driver does no work per row. The SQL may use five words of its own:
+driver does no work per row. The SQL may use five placeholders, whose `@` keeps them
+apart from SQL's own `ROWS BETWEEN` and `SKIP LOCKED`:
 
-    ROWS       the batch, as a table `r` with the declared columns
-    ITEM(...)  one row of the answer
-    EACH(x)    a JSON array of text, as a table `e` of `value` and its index `key`
-    HEX(x)     a blob as lower-case hex
-    LOCKED     FOR UPDATE, in a write to a database that locks rows
+    @ROWS       the batch, as a table `r` with the declared columns
+    @ITEM(...)  one row of the answer
+    @EACH(x)    a JSON array of text, as a table `e` of `value` and its index `key`
+    @HEX(x)     a blob as lower-case hex
+    @LOCKED     FOR UPDATE, in a write to a database that locks rows
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -49,7 +50,7 @@ class _Statement:
     def _step(self, tx: Tx, rows: Sequence[Any]) -> Step:
         form = (tx.backend.name, tx.is_write)
         if form not in self._rendered:
-            sql = self._sql if tx.is_write else self._sql.replace("LOCKED", "")
+            sql = self._sql if tx.is_write else self._sql.replace("@LOCKED", "")
             self._rendered[form] = tx.backend.render(sql, self._columns)
         return Step(self._rendered[form], msgspec.json.encode(rows).decode(), self._is_query)
 
@@ -61,7 +62,7 @@ class _Statement:
 
 
 class BatchQuery(_Statement, Generic[Item]):
-    """A SELECT of one column, `ITEM(...) AS item`. The answer comes in no particular order."""
+    """A SELECT of one column, `@ITEM(...) AS item`. The answer comes in no particular order."""
 
     _is_query = True
 
@@ -91,7 +92,7 @@ class BatchChange(_Statement):
     @classmethod
     def insert(cls, table: str, tail: str = "", /, **columns: ColumnKind) -> "BatchChange":
         # Without a WHERE, SQLite would read ON CONFLICT as the start of a join condition.
-        sql = f"INSERT INTO {table} ({', '.join(columns)}) SELECT * FROM ROWS WHERE true {tail}"
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) SELECT * FROM @ROWS WHERE true {tail}"
         return cls(sql, **columns)
 
     def __call__(self, tx: Tx, rows: Sequence[Any]) -> int:

@@ -44,8 +44,8 @@ def _digest(value: Any, size: int) -> str:
 
 _FIND = BatchQuery(
     tuple[str, str, str],
-    """SELECT ITEM(HEX(p.scope), HEX(p.fingerprint), p.answer) AS item
-       FROM ROWS CROSS JOIN replays p WHERE p.scope = r.scope""",
+    """SELECT @ITEM(@HEX(p.scope), @HEX(p.fingerprint), p.answer) AS item
+       FROM @ROWS CROSS JOIN replays p WHERE p.scope = r.scope""",
     scope="blob",
 )
 _STORE = BatchChange.insert("replays", scope="blob", fingerprint="blob", answer="text", at_ms="int")

@@ -249,7 +249,7 @@ class Postgres:
         fields = ", ".join(
             f"{_CASTS[kind].format(at)} AS {name}" for at, (name, kind) in enumerate(columns.items())
         )
-        sql = sql.replace("ROWS", f"(SELECT {fields} FROM jsonb_array_elements(%s::jsonb)) AS r")
-        sql = re.sub(r"EACH\((.+?)\)", _EACH, sql)
-        sql = re.sub(r"HEX\((.+?)\)", r"encode(\1, 'hex')", sql)
-        return sql.replace("ITEM(", "json_build_array(").replace("LOCKED", "FOR UPDATE")
+        sql = sql.replace("@ROWS", f"(SELECT {fields} FROM jsonb_array_elements(%s::jsonb)) AS r")
+        sql = re.sub(r"@EACH\((.+?)\)", _EACH, sql)
+        sql = re.sub(r"@HEX\((.+?)\)", r"encode(\1, 'hex')", sql)
+        return sql.replace("@ITEM(", "json_build_array(").replace("@LOCKED", "FOR UPDATE")

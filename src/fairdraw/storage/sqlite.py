@@ -159,10 +159,10 @@ class SQLite:
             for at, (name, kind) in enumerate(columns.items())
         )
         each = "jsonb_each" if sqlite3.sqlite_version_info >= (3, 51) else "json_each"
-        sql = sql.replace("ROWS", f"(SELECT {fields} FROM {each}(?1)) AS r")
-        sql = re.sub(r"EACH\((.+?)\)", r"json_each(\1) AS e", sql)
-        sql = re.sub(r"HEX\((.+?)\)", r"lower(hex(\1))", sql)
-        return sql.replace("ITEM(", "json_array(").replace("LOCKED", "")
+        sql = sql.replace("@ROWS", f"(SELECT {fields} FROM {each}(?1)) AS r")
+        sql = re.sub(r"@EACH\((.+?)\)", r"json_each(\1) AS e", sql)
+        sql = re.sub(r"@HEX\((.+?)\)", r"lower(hex(\1))", sql)
+        return sql.replace("@ITEM(", "json_array(").replace("@LOCKED", "")
 
 
 def _poll(attempt: Callable[[], Any], wait_s: float) -> Any:

@@ -47,8 +47,8 @@ class StoredRules(Struct, frozen=True, array_like=True):
 
 _STORED = BatchQuery(
     StoredRules,
-    """SELECT ITEM(c.number, r.version, c.id, e.body, v.document, v.plans) AS item
-       FROM ROWS CROSS JOIN campaigns c
+    """SELECT @ITEM(c.number, r.version, c.id, e.body, v.document, v.plans) AS item
+       FROM @ROWS CROSS JOIN campaigns c
        LEFT JOIN log_entries e ON e.id = r.first_entry
        LEFT JOIN rules v ON v.campaign = c.number AND v.version = r.version
        WHERE c.number = r.number""",

@@ -12,10 +12,10 @@ from fairdraw.storage.tables import POSITION_BITS
 
 _HOLDERS = BatchQuery(
     tuple[str, str | None, str | None],
-    f"""SELECT ITEM(c.code, (SELECT s.id FROM code_sets s WHERE s.number = c.id >> {POSITION_BITS}),
+    f"""SELECT @ITEM(c.code, (SELECT s.id FROM code_sets s WHERE s.number = c.id >> {POSITION_BITS}),
                     (SELECT p.id FROM placements p
                      WHERE p.number = (c.id >> {POSITION_BITS}) - {FIRST_DATABASE_OWNER})) AS item
-        FROM ROWS CROSS JOIN codes c WHERE c.code = r.code""",
+        FROM @ROWS CROSS JOIN codes c WHERE c.code = r.code""",
     code="text",
 )
 _INSERT = BatchChange.insert(
