@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from fairdraw.access.actions import LOCAL, ActionPage, Caller, list_actions, perform, record_alone
+from fairdraw.access.actions import LOCAL, ActionPage, Caller, list_actions, record, record_alone, write_once
 from fairdraw.access.keys import Keys
 from fairdraw.audit.check import CheckReport, check
 from fairdraw.audit.export import Exported, export_audit
@@ -30,6 +30,7 @@ from fairdraw.guards.suspects import SuspectPage, list_suspects
 from fairdraw.players.history import player_view
 from fairdraw.players.personal_data import Erased, PlayerFile, erase, player_file
 from fairdraw.settings import Settings, load_settings
+from fairdraw.storage import Tx
 from fairdraw.storage.batches import commit_alone
 from fairdraw.storage.databases import Databases
 from fairdraw.values.fields import check_label
@@ -105,16 +106,14 @@ class Fairdraw:
 
     def revoke_grant(self, campaign_id: str, reference: str, *, caller: Caller = LOCAL) -> Grant:
         """Take back a grant's unspent chances."""
-        work = partial(revoke_grant, self._rules_cache, campaign_id, reference)
-        revoked = perform(
-            self.databases.of_campaign(campaign_id),
-            caller,
-            ("grant.revoke", campaign_id),
-            work,
-            Grant,
-            reference,
-            lambda g: g.id,
-        )
+
+        def work(tx: Tx) -> Grant:
+            grant = revoke_grant(self._rules_cache, campaign_id, reference, tx)
+            record(tx, caller, "grant.revoke", grant.id)
+            return grant
+
+        key = caller.scoped_key("grant.revoke", campaign_id, reference)
+        revoked = write_once(self.databases.of_campaign(campaign_id), key, work, Grant)
         return revoked.with_reference(reference)
 
     def exchange(

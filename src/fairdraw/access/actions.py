@@ -1,8 +1,7 @@
-"""Who asks for a change, the record of it, and the replay of one that was asked for twice."""
+"""Who asks for a change, and its two safeguards: `record` logs it, and `write_once` keeps a retry from repeating it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
-from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -20,6 +19,8 @@ PAGE_SIZE = 200
 
 
 class Caller(Struct, frozen=True):
+    """Who asks for a change that has been authorized."""
+
     key_id: str = "local"  # the command line or the library
     idempotency_key: str | None = None
     code_sets: tuple[str, ...] | None = None  # the only ones that it may use
@@ -27,7 +28,8 @@ class Caller(Struct, frozen=True):
     def may_use(self, set_id: str) -> bool:
         return self.code_sets is None or set_id in self.code_sets
 
-    def ticket(self, operation: str, target: str, request: Any = None) -> IdempotencyKey | None:
+    def scoped_key(self, operation: str, target: str, request: Any = None) -> IdempotencyKey | None:
+        """The caller's idempotency key, if it sent one, tied to this operation, target and request."""
         if self.idempotency_key is None:
             return None
         return IdempotencyKey.of(self.idempotency_key, (operation, target, self.key_id), request)
@@ -44,24 +46,17 @@ class Action(Struct, frozen=True):
     detail: str | None = None  # what changed, with old and new values; never personal data
 
 
-class SideEffect(Struct, frozen=True):
-    """A further change that an action made, which gets a record of its own."""
-
-    operation: str
-    target: str
-    detail: str
-
-
 class ActionPage(Struct, frozen=True):
     actions: list[Action]  # newest first
     next_before: int | None
 
 
 def record(tx: Tx, caller: Caller, operation: str, target: str, detail: str | None = None) -> None:
+    """Add to the action log, which is in the home database, if this transaction commits."""
     row = {"key_id": caller.key_id, "operation": operation, "target": target}
     if detail is not None:  # the first schema has no such column
         row["detail"] = detail
-    tx.execute(insert(actions).values(at_ms=tx.now_ms(), **row))
+    tx.write_home_if_committed(lambda home: home.execute(insert(actions).values(at_ms=home.now_ms(), **row)))
 
 
 def record_alone(storage: Storage, caller: Caller, operation: str, target: str) -> None:
@@ -82,61 +77,27 @@ def list_actions(tx: Tx, before: int | None) -> ActionPage:
     return ActionPage(page, rows[-1].id if len(rows) == PAGE_SIZE else None)
 
 
-def perform(
-    storage: Storage,
-    caller: Caller,
-    action: tuple[str, str],
-    work: Callable[[Tx], T],
-    answer_type: type[T],
-    request: Any = None,
-    about: Callable[[T], str] | None = None,
-    side_effects: Callable[[T], Iterable[SideEffect]] | None = None,
-) -> T:
-    """Do `action`, an operation and its target, once for each idempotency key, and record who did it.
-
-    `about` names the target for the record where only the answer knows it.
-    """
-    ticket = caller.ticket(*action, request)
-
-    def note(answer: T, tx: Tx) -> None:
-        record(tx, caller, action[0], about(answer) if about else action[1])
-        if side_effects:
-            for effect in side_effects(answer):
-                record(tx, caller, effect.operation, effect.target, effect.detail)
-
-    def recorded_work(tx: Tx) -> T:
-        answer = work(tx)
-        if storage.home is None:
-            note(answer, tx)
-        return answer
-
-    answer, is_new = write_once(storage, ticket, recorded_work, answer_type)
-    if is_new and storage.home:  # the record is kept at home, so it follows the commit
-        storage.home.write(partial(note, answer))
-    return answer
-
-
 def write_once(
-    storage: Storage, ticket: IdempotencyKey | None, work: Callable[[Tx], T], answer_type: type[T]
-) -> tuple[T, bool]:
-    """Commit `work` with its answer, unless the ticket has one. Returns the answer, and whether it is new.
+    storage: Storage, key: IdempotencyKey | None, work: Callable[[Tx], T], answer_type: type[T]
+) -> T:
+    """Commit `work` with its answer, unless the idempotency key has an answer already: then return that one.
 
-    On PostgreSQL two requests with one ticket can both find no answer. The later one then either loses the race
+    On PostgreSQL two requests with one key can both find no answer. The later one then either loses the race
     to store its own and runs again, or is refused because of what the first one did, and so looks again.
     """
 
-    def attempt(tx: Tx) -> tuple[T, bool]:
-        replays = IdempotencyStore(tx, [ticket])
-        if (stored := replays.find(ticket, answer_type)) is not None:
-            return stored, False
+    def attempt(tx: Tx) -> T:
+        store = IdempotencyStore(tx, [key])
+        if (stored := store.find(key, answer_type)) is not None:
+            return stored
         try:
             answer = work(tx)
         except FairdrawError:
-            if IdempotencyStore(tx, [ticket]).find(ticket, answer_type) is not None:
+            if IdempotencyStore(tx, [key]).find(key, answer_type) is not None:
                 raise LostRace from None
             raise
-        replays.add(ticket, answer)
-        replays.save(tx.now_ms())
-        return answer, True
+        store.add(key, answer)
+        store.save(tx.now_ms())
+        return answer
 
     return storage.write(attempt)

@@ -8,7 +8,7 @@ from hashlib import sha256
 from msgspec import Struct
 from sqlalchemy import func, insert, select
 
-from fairdraw.access.actions import LOCAL, Caller, SideEffect, perform
+from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.campaigns import log
 from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.campaigns.file import read_file
@@ -17,7 +17,7 @@ from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.versions import add_version, format_faults, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
 from fairdraw.codes.availability import Stocktaker, Supply, supply_of
-from fairdraw.codes.declare import redating
+from fairdraw.codes.declare import record_redating
 from fairdraw.codes.sets import unknown_set
 from fairdraw.errors import (
     Fault,
@@ -86,11 +86,16 @@ class Campaigns:
     ) -> Applied:
         """Create or edit. With `if_version`, change only that version; 0 stands for no campaign."""
         prepare_calendar(rules)
-        work = partial(_apply, self._seeds, rules, source, if_version, for_real=True)
+
+        def work(tx: Tx) -> Applied:
+            applied = _apply(self._seeds, rules, source, if_version, tx, for_real=True)
+            record(tx, caller, "campaign.apply", rules.id)
+            for set_id, changes in applied.redated.items():
+                record_redating(tx, caller, set_id, changes)
+            return applied
+
         storage = self._storage_for(rules, source)
-        return perform(
-            storage, caller, ("campaign.apply", rules.id), work, Applied, rules, side_effects=_redatings
-        )
+        return write_once(storage, caller.scoped_key("campaign.apply", rules.id, rules), work, Applied)
 
     def dry_run(self, rules: Rules, *, if_version: int | None = None) -> Applied:
         """What `apply` would answer or raise. It does the same work, and rolls it back."""
@@ -147,15 +152,11 @@ class Campaigns:
                 save_campaigns(tx, [campaign])
                 if verb == "close":
                     announce(tx, [Event("campaign.closed", campaign.log_ms, campaign.id, ())])
+            record(tx, caller, f"campaign.{verb}", campaign_id)
             return view_of(tx, campaign)
 
-        return perform(
-            self._databases.of_campaign(campaign_id),
-            caller,
-            (f"campaign.{verb}", campaign_id),
-            work,
-            CampaignView,
-        )
+        key = caller.scoped_key(f"campaign.{verb}", campaign_id)
+        return write_once(self._databases.of_campaign(campaign_id), key, work, CampaignView)
 
 
 def _page(after: str, tx: Tx) -> list[CampaignView]:
@@ -207,10 +208,6 @@ def _apply(
         warnings=[*declarations.warnings(), *view.warnings],
         redated={set_id: list(map(str, dates)) for set_id, dates in declarations.redated.items()},
     )
-
-
-def _redatings(applied: Applied) -> list[SideEffect]:
-    return [redating(set_id, changes) for set_id, changes in applied.redated.items()]
 
 
 def _conditions(rules: Rules, tx: Tx) -> Conditions:

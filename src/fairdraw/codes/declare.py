@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import insert, update
 
-from fairdraw.access.actions import Action, SideEffect
+from fairdraw.access.actions import Action, Caller, record
 from fairdraw.codes.sets import CodeSet
 from fairdraw.errors import Fault
 from fairdraw.rules.code_sets import CodeSetSpec
@@ -42,13 +42,13 @@ def date_changes(old: CodeSet, new: CodeSet) -> list[DateChange]:
     return changes
 
 
-def redating(set_id: str, changes: Iterable[str]) -> SideEffect:
-    """The record of a change of dates, whichever way it was made."""
-    return SideEffect(_REDATE, set_id, "; ".join(changes))
+def record_redating(tx: Tx, caller: Caller, set_id: str, changes: Iterable[str]) -> None:
+    """Log a change of dates, whichever way it was made."""
+    record(tx, caller, _REDATE, set_id, "; ".join(changes))
 
 
 def latest_redating(set_id: str, newest_first: Iterable[Action]) -> list[str]:
-    """The changes in a set's latest `redating`, if these actions hold one."""
+    """The changes in a set's latest change of dates, if these actions hold one."""
     for action in newest_first:
         if action.operation == _REDATE and action.target == set_id and action.detail:
             return action.detail.split("; ")

@@ -43,7 +43,7 @@ def issue_request(set_id: str, count: int, user_id: str | None, caller: Caller) 
     if not 1 <= count <= COUNT_MAX:
         raise InvalidRequest(f"count must be from 1 to {COUNT_MAX}; for more, use `fairdraw codes generate`")
     optional_label("user_id", user_id)
-    ticket = caller.ticket("issue", set_id, (count, user_id))
+    ticket = caller.scoped_key("issue", set_id, (count, user_id))
     return IssueRequest(set_id, count, user_id, ticket, caller.key_id)
 
 

@@ -71,7 +71,7 @@ def code_request(
     ticket = (
         None
         if verb == "check"
-        else caller.ticket(verb, "", (wanted[:1], code_set, reference, user_id, seconds))
+        else caller.scoped_key(verb, "", (wanted[:1], code_set, reference, user_id, seconds))
     )
     allowed = allowances(settings, caller, user_id, address)
     return CodeRequest(verb, wanted, code_set, reference, user_id, seconds, caller, ticket, allowed)
@@ -80,7 +80,7 @@ def code_request(
 def use_request(caller: Caller, verb: Literal["confirm", "release", "rollback"], use_id: str) -> UseRequest:
     if (place := parse_use_id(use_id)) is None:
         raise unknown_use()
-    return UseRequest(verb, use_id, *place, caller, caller.ticket(verb, use_id))
+    return UseRequest(verb, use_id, *place, caller, caller.scoped_key(verb, use_id))
 
 
 def unknown_use() -> NotFound:

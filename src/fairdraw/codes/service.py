@@ -6,7 +6,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from fairdraw.access.actions import LOCAL, Caller, perform
+from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.codes import support
 from fairdraw.codes.issue import commit_issues, issue_request
 from fairdraw.codes.messages import (
@@ -114,7 +114,7 @@ class Codes:
             support.void(tx, account, caller.key_id, reason)
             return support.status(tx, account)
 
-        return self._perform(caller, "code.void", work, asked)
+        return self._change(caller, "code.void", work, asked)
 
     def replace(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
         """Void a lost code, and return the one that takes its place."""
@@ -124,7 +124,7 @@ class Codes:
             lost = support.open_account(tx, asked[0])
             return support.status(tx, support.replace(tx, self._pool, lost, caller.key_id, reason))
 
-        return self._perform(caller, "code.replace", work, asked)
+        return self._change(caller, "code.replace", work, asked)
 
     def _use(self, request: CodeRequest | UseRequest) -> Redemption:
         return cast(Redemption, self._settle(request))
@@ -137,10 +137,13 @@ class Codes:
             return settle(self._databases.at(request.set_number))
         return wherever(self._databases, settle)
 
-    def _perform(
+    def _change(
         self, caller: Caller, operation: str, work: Callable[[Tx], CodeStatus], asked: object
     ) -> CodeStatus:
-        return wherever(
-            self._databases,
-            lambda storage: perform(storage, caller, (operation, ""), work, CodeStatus, asked, _about),
-        )
+        def recorded(tx: Tx) -> CodeStatus:
+            status = work(tx)
+            record(tx, caller, operation, _about(status))
+            return status
+
+        key = caller.scoped_key(operation, "", asked)
+        return wherever(self._databases, lambda storage: write_once(storage, key, recorded, CodeStatus))

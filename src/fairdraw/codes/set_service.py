@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import select, update
 
-from fairdraw.access.actions import LOCAL, Caller, perform, record_alone
-from fairdraw.codes.declare import date_changes, declare, redating, spec_faults
+from fairdraw.access.actions import LOCAL, Caller, record, record_alone, write_once
+from fairdraw.codes.declare import date_changes, declare, record_redating, spec_faults
 from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.generate import generate
 from fairdraw.codes.importing.job import Import
@@ -56,17 +56,13 @@ class CodeSets:
             declare(tx, spec, existing)
             stored = load_set(tx, set_id, lock=False)
             changes = date_changes(existing or stored, stored)
+            record(tx, caller, "code_set.create", set_id)
+            if changes:
+                record_redating(tx, caller, set_id, map(str, changes))
             return replace(view_of(tx, stored), changes=list(map(str, changes)))
 
-        return perform(
-            self._databases.of_set(set_id),
-            caller,
-            ("code_set.create", set_id),
-            work,
-            CodeSetView,
-            table,
-            side_effects=lambda view: [redating(set_id, view.changes)] if view.changes else [],
-        )
+        key = caller.scoped_key("code_set.create", set_id, table)
+        return write_once(self._databases.of_set(set_id), key, work, CodeSetView)
 
     def get(self, set_id: str) -> CodeSetView:
         def read(tx: Tx) -> CodeSetView:
@@ -127,9 +123,11 @@ class CodeSets:
                 code_set.voided_ms = tx.now_ms()
                 change = update(code_sets).values(voided_ms=code_set.voided_ms, voided_by=caller.key_id)
                 tx.execute(change.where(code_sets.c.id == set_id))
+            record(tx, caller, "code_set.void", set_id)
             return view_of(tx, code_set)
 
-        return perform(self._databases.of_set(set_id), caller, ("code_set.void", set_id), work, CodeSetView)
+        key = caller.scoped_key("code_set.void", set_id)
+        return write_once(self._databases.of_set(set_id), key, work, CodeSetView)
 
     def list(self, after: str = "") -> list[CodeSetView]:
         """One page, in order of id."""

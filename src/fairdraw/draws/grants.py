@@ -61,7 +61,7 @@ def grant_request(
     if expires and expires.year > YEAR_MAX:
         raise InvalidRequest(f"expires is after the year {YEAR_MAX}; leave it out for chances that last")
     asked = (check_label("reference", reference), count, to_ms(expires) if expires else None)
-    ticket = caller.ticket("grant", campaign_id, (check_label("user_id", user_id), asked))
+    ticket = caller.scoped_key("grant", campaign_id, (check_label("user_id", user_id), asked))
     return GrantRequest(campaign_id, user_id, caller.key_id, ticket, *asked)
 
 
@@ -83,7 +83,7 @@ def exchange_request(
         "exchanged for chances",
         address=address,
     )
-    ticket = caller.ticket("exchange", f"{campaign_id} {user_id}", redemption.spellings[:1])
+    ticket = caller.scoped_key("exchange", f"{campaign_id} {user_id}", redemption.spellings[:1])
     return GrantRequest(campaign_id, user_id, caller.key_id, ticket, code=redemption)
 
 

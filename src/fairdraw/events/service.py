@@ -13,7 +13,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from fairdraw.access.actions import LOCAL, Caller, perform, record
+from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
 from fairdraw.events import deliveries, receivers, reports
@@ -105,20 +105,25 @@ class Events:
         options = (checked_options(types, retry_seconds), retry_seconds)
 
         def work(tx: Tx) -> Receiver:
-            for stream in (each for each in receivers.in_use(tx) if each.kind == "stream"):
-                if (stream.types, stream.retry_seconds) != options:
-                    raise LimitReached(f"the stream {stream.id} has other settings; remove it first")
-                return stream
-            return receivers.add(tx, "stream", *options)
+            stream = next((each for each in receivers.in_use(tx) if each.kind == "stream"), None)
+            if stream is None:
+                stream = receivers.add(tx, "stream", *options)
+            elif (stream.types, stream.retry_seconds) != options:
+                raise LimitReached(f"the stream {stream.id} has other settings; remove it first")
+            record(tx, caller, "receiver.add", stream.id)
+            return stream
 
-        return perform(
-            self._home, caller, ("receiver.add", "stream"), work, Receiver, options, lambda r: r.id
-        )
+        return write_once(self._home, caller.scoped_key("receiver.add", "stream", options), work, Receiver)
 
     def remove(self, receiver_id: str, *, caller: Caller = LOCAL) -> Receiver:
-        """What waits for it is dropped."""
-        work = partial(receivers.remove, receiver_id=receiver_id)
-        return perform(self._home, caller, ("receiver.remove", receiver_id), work, Receiver)
+        """Remove a receiver, and drop what waits for it."""
+
+        def work(tx: Tx) -> Receiver:
+            removed = receivers.remove(tx, receiver_id)
+            record(tx, caller, "receiver.remove", receiver_id)
+            return removed
+
+        return write_once(self._home, caller.scoped_key("receiver.remove", receiver_id), work, Receiver)
 
     def receivers(self) -> ReceiverList:
         found = self._home.read(receivers.in_use)
@@ -149,9 +154,8 @@ class Events:
 
     def resend(self, receiver_id: str, event: str | None = None, *, caller: Caller = LOCAL) -> Resent:
         """Queue every failed event again, or the one that is named, whatever became of it."""
-        action = ("receiver.resend", receiver_id)
-        ticket = caller.ticket(*action, event)
-        if stored := self._home.read(lambda tx: IdempotencyStore(tx, [ticket]).find(ticket, Resent)):
+        key = caller.scoped_key("receiver.resend", receiver_id, event)
+        if stored := self._home.read(lambda tx: IdempotencyStore(tx, [key]).find(key, Resent)):
             return stored
         self._home.read(lambda tx: receivers.find(tx, receiver_id))
         if event is not None and not _EVENT_ID.fullmatch(event):
@@ -159,7 +163,12 @@ class Events:
         counts, unavailable = self._in_each(partial(_requeue, receiver_id, event))
         if event and not any(counts) and not unavailable:
             raise NotFound("this receiver has no such event; delivered ones are kept for 24 hours")
-        return perform(self._home, caller, action, lambda _: Resent(sum(counts), unavailable), Resent, event)
+
+        def finish(tx: Tx) -> Resent:
+            record(tx, caller, "receiver.resend", receiver_id)
+            return Resent(sum(counts), unavailable)
+
+        return write_once(self._home, key, finish, Resent)
 
     def reseal(self, old_passphrase: str | None) -> int:
         """Bring every webhook's secret under FAIRDRAW_SECRET. Safe to run again. Returns how many there are."""

@@ -60,13 +60,12 @@ class BlockImport:
         with self._path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         request = (digest, self._reading, self._reason, self._expires_ms)
-        ticket = caller.ticket(*_ACTION, request)
+        ticket = caller.scoped_key(*_ACTION, request)
         # A retry must not bring back a block that was lifted since.
         if first := self._storage.write(lambda tx: IdempotencyStore(tx, [ticket]).find(ticket, ImportReport)):
             return first
         report = self._import(caller, dry_run, progress)
-        answer, _ = write_once(self._storage, ticket, lambda _: report, ImportReport)
-        return answer
+        return write_once(self._storage, ticket, lambda _: report, ImportReport)
 
     def _check_request(self) -> None:
         if not self._path.is_file():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from msgspec import Struct
 from sqlalchemy import delete, func, or_, select, update
 
-from fairdraw.access.actions import LOCAL, Caller, perform
+from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.files.dates import DateOrder
 from fairdraw.guards.block_files import Reading
@@ -183,9 +183,11 @@ class Blocks:
             if block.expires_ms is not None and block.expires_ms <= tx.now_ms():
                 raise InvalidRequest("expires is in the past; give a later time, or none for a lasting block")
             store_blocks(tx, [block])
+            record(tx, caller, "block.add", block.subject)
             return block_of(tx.execute(select(blocks).where(blocks.c.subject == block.subject)).one())
 
-        return perform(self._storage, caller, ("block.add", block.subject), work, Block, block)
+        key = caller.scoped_key("block.add", block.subject, block)
+        return write_once(self._storage, key, work, Block)
 
     def import_file(
         self,
@@ -218,9 +220,11 @@ class Blocks:
             if not rows:
                 raise NotFound(f"that {kind} has no block of its own; `fairdraw blocks list` shows them")
             tx.execute(delete(suspects).where(suspects.c.subject == subject))
+            record(tx, caller, "block.remove", subject)
             return block_of(rows[0])
 
-        return perform(self._storage, caller, ("block.remove", subject), work, Block, subject)
+        key = caller.scoped_key("block.remove", subject, subject)
+        return write_once(self._storage, key, work, Block)
 
     def among(self, wanted: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
         """Those of these kinds and values that have a block of their own."""

@@ -124,7 +124,7 @@ def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
     """The log holds only aliases, so it still verifies and no limit is reset. Safe to run again."""
     subject = f"account:{check_label('user_id', user_id)}"
     # A retry, or a key that is refused, must be known before the first row changes.
-    ticket = caller.ticket(*_ERASE, user_id)
+    ticket = caller.scoped_key(*_ERASE, user_id)
     if stored := databases.home.read(lambda tx: IdempotencyStore(tx, [ticket]).find(ticket, Erased)):
         return stored
     storages = databases.complete()
@@ -139,8 +139,7 @@ def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
             gone += tx.execute(delete(blocks).where(blocks.c.subject == subject)).rowcount
         return Erased(rows + gone, kept)
 
-    erased, _ = write_once(databases.home, ticket, finish, Erased)
-    return erased
+    return write_once(databases.home, ticket, finish, Erased)
 
 
 def _erase_in(storage: Storage, user_id: str) -> int:

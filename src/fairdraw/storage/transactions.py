@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -64,6 +65,7 @@ class Tx:
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
         self.held: list[tuple[Step, Callable[[Any], None]]] | None = None
+        self.owed_to_home: list[Callable[[Tx], object]] = []
         self._clock = clock
         self._now_ms: int | None = None
 
@@ -96,6 +98,13 @@ class Tx:
     def write_home(self, work: Callable[["Tx"], T]) -> T:
         """From another database this commits at once, and stands even if this transaction does not."""
         return self.storage.home.write(work) if self.storage.home else work(self)
+
+    def write_home_if_committed(self, work: Callable[["Tx"], object]) -> None:
+        """Write at home as part of this transaction, or, from another database, right after its commit."""
+        if self.storage.home:
+            self.owed_to_home.append(work)
+        else:
+            work(self)
 
 
 class Storage:
@@ -181,7 +190,6 @@ class Storage:
                         ):
                             connection.invalidate()
                         raise
-                    return result
             except _Restart as restart:
                 restart.work()
             except LostRace:
@@ -204,6 +212,10 @@ class Storage:
                     ) from None
                 if failure is Failure.DISCONNECTED:
                     self.backend.engine.dispose()  # its idle connections died with this one
+            else:
+                if self.home and tx.owed_to_home:
+                    self.home.write(partial(_run_all, tx.owed_to_home))
+                return result
         raise Busy(
             f"the transaction failed {ATTEMPTS_MAX} times ({cause}); retry, and run `fairdraw check` if it lasts",
             UNAVAILABLE,
@@ -223,6 +235,11 @@ class Storage:
             f"{label} was taken back to schema {found}; run the older fairdraw, or `fairdraw migrate`"
         )
         raise SchemaChanged(f"the schema changed while fairdraw was running: {cause}")
+
+
+def _run_all(works: Sequence[Callable[[Tx], object]], tx: Tx) -> None:
+    for work in works:
+        work(tx)
 
 
 def _cause(error: Exception) -> BaseException:

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 from sqlalchemy import Select, insert, select, update
 
-from fairdraw.access.actions import LOCAL, Caller, perform
+from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import load_campaign, load_given, save_campaigns, take_stock
 from fairdraw.campaigns.versions import load_rules
@@ -125,9 +125,11 @@ class Wins:
                 tx.execute(
                     insert(win_states).values(id=row, fulfilled_ms=tx.now_ms(), note=note, restocked=0)
                 )
+            record(tx, caller, "win.fulfil", draw_id)
             return _win(tx, campaign, row)
 
-        return perform(self._storage_of(draw_id), caller, ("win.fulfil", draw_id), work, Win, note)
+        key = caller.scoped_key("win.fulfil", draw_id, note)
+        return write_once(self._storage_of(draw_id), key, work, Win)
 
     def revoke(self, draw_id: str, reason: str, *, restock: bool = False, caller: Caller = LOCAL) -> Win:
         """Take a win back, and void its code. It still counts toward its player's caps."""
@@ -141,11 +143,11 @@ class Wins:
                 _revoke(tx, campaign, row, win, reason, restock)
             # Also the second time, which mends a revoked win whose code `check` finds live.
             _void_code_of(tx, row, caller)
+            record(tx, caller, "win.revoke", draw_id)
             return _win(tx, campaign, row)
 
-        return perform(
-            self._storage_of(draw_id), caller, ("win.revoke", draw_id), work, Win, (reason, restock)
-        )
+        key = caller.scoped_key("win.revoke", draw_id, (reason, restock))
+        return write_once(self._storage_of(draw_id), key, work, Win)
 
     def _storage_of(self, draw_id: str) -> Storage:
         return self._databases.of_campaign(draw_id.rpartition(".")[0])
