@@ -16,8 +16,7 @@ from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.service import Campaigns
 from fairdraw.codes.pool import Pool
-from fairdraw.codes.service import Codes
-from fairdraw.codes.set_service import CodeSets
+from fairdraw.codes.service import Codes, CodeSets
 from fairdraw.draws.grant_rows import Grant
 from fairdraw.draws.grants import commit_grants, exchange_request, grant_request, revoke_grant
 from fairdraw.draws.guarded import GuardedDraws

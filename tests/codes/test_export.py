@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select, update
 
 from fairdraw.codes import export
-from fairdraw.codes.mint import NOBODY, mint
+from fairdraw.codes.minting import NOBODY, mint
 from fairdraw.codes.sets import load_set, save_counts
 from fairdraw.errors import InvalidRequest, NotFound
 from fairdraw.storage.tables import code_sets, codes

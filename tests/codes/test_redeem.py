@@ -5,8 +5,8 @@ import pytest
 
 from fairdraw import Fairdraw
 from fairdraw.access.actions import LOCAL, Caller
-from fairdraw.codes import locked_codes, redeem, sets
-from fairdraw.codes.messages import use_request
+from fairdraw.codes import locked_codes, redemption, sets
+from fairdraw.codes.redemption import use_request
 from fairdraw.storage import BatchChange, BatchQuery
 from tests.codes.till import SET, ask, batch, counts, from_threads, new_code, refused, verdicts
 from tests.support.campaigns import CAMPAIGN, apply, prize, sql
@@ -190,16 +190,16 @@ def test_without_the_lock_only_the_conditional_writes_stop_a_second_redemption(
     for name, guard in () if guarded else guards.items():
         change = getattr(locked_codes, name)
         monkeypatch.setattr(locked_codes, name, BatchChange(without(change, guard), **change._columns))
-    save, answers = redeem._Till.save, []
+    save, answers = redemption._Till.save, []
 
     def overtaken(till):
-        monkeypatch.setattr(redeem._Till, "save", save)
+        monkeypatch.setattr(redemption._Till, "save", save)
         answers.extend(batch(app, [ask(app, "redeem", code)]))
         save(till)
 
     with Fairdraw(postgres_url) as app:
         code = new_code(app)
-        monkeypatch.setattr(redeem._Till, "save", overtaken)
+        monkeypatch.setattr(redemption._Till, "save", overtaken)
         answers.extend(batch(app, [ask(app, "redeem", code)]))
 
     assert verdicts(answers) == due

@@ -6,8 +6,7 @@ import pytest
 
 from fairdraw import FairdrawError
 from fairdraw.access.actions import LOCAL
-from fairdraw.codes.messages import code_request
-from fairdraw.codes.redeem import commit_redemptions
+from fairdraw.codes.redemption import code_request, commit_redemptions
 
 SET = "gifts"
 UNKNOWN = "000000000000"

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairdraw.errors import NotFound
-from fairdraw.events import deliveries, feed, pruning, receiver_cache, reports, senders
-from fairdraw.events.outbox import Event, announce
+from fairdraw.events import deliveries, dispatcher, outbox, senders, service
+from fairdraw.events.outbox import Event
 from tests.events.inbox import count_rows, hang, wait_for_backlog
 from tests.support.campaigns import CAMPAIGN, apply, draw_batch, players, prize
 from tests.support.clock import Running
@@ -18,7 +18,7 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def closing(tx, name):
-    announce(tx, [Event("campaign.closed", tx.now_ms(), name, ())])
+    outbox.append(tx, [Event("campaign.closed", tx.now_ms(), name, ())])
 
 
 def close_in(storage, name):
@@ -68,7 +68,7 @@ def test_a_row_that_commits_after_a_higher_one_is_not_skipped(app, inbox, delive
 
 @on_sqlite
 def test_a_new_receiver_gets_the_very_next_event(app, new_inbox, deliver, monkeypatch):
-    monkeypatch.setattr(receiver_cache, "FRESH_S", 3600)
+    monkeypatch.setattr(senders, "FRESH_S", 3600)
     old, new = new_inbox(), new_inbox()
     app.events.add_webhook(old.url)
     deliver(app)
@@ -127,7 +127,7 @@ def test_a_receiver_that_is_down_is_spared_and_then_gets_its_backlog(app, new_in
 
 
 def test_a_dead_receivers_events_all_fail_in_time_and_are_paged(app, new_inbox, deliver, clock, monkeypatch):
-    monkeypatch.setattr(reports, "PAGE_SIZE", 40)
+    monkeypatch.setattr(service, "PAGE_SIZE", 40)
     monkeypatch.setattr(deliveries, "CHUNK", 25)
     monkeypatch.setattr(senders, "PROBE_PAUSE_S_MIN", 60)
     receiver = app.events.add_webhook(new_inbox(503).url)
@@ -148,7 +148,7 @@ def test_a_dead_receivers_events_all_fail_in_time_and_are_paged(app, new_inbox, 
 
 @on_sqlite
 def test_a_hanging_receiver_holds_up_nothing_and_keeps_its_lease(app, new_inbox, deliver, clock, monkeypatch):
-    monkeypatch.setattr(feed, "RENEW_EVERY_S", 0.05)
+    monkeypatch.setattr(dispatcher, "RENEW_EVERY_S", 0.05)
     slow, quick = new_inbox(hang), new_inbox()
     receiver = app.events.add_webhook(slow.url)
     app.events.add_webhook(quick.url)
@@ -189,7 +189,7 @@ def test_a_lapsed_lease_goes_to_another_and_its_late_result_is_ignored(app, inbo
 
 
 def test_pruning_keeps_what_waits(app, new_inbox, deliver, clock, monkeypatch):
-    monkeypatch.setattr(pruning, "PRUNE_EVERY_S", 0.02)
+    monkeypatch.setattr(dispatcher, "PRUNE_EVERY_S", 0.02)
     taking, gone, removed = (app.events.add_webhook(new_inbox(status).url) for status in (204, 410, 500))
     failing = app.events.add_webhook(new_inbox(500).url, retry_seconds=30 * 86_400)
     close_in(app.storage, "spring")

@@ -3,7 +3,7 @@ import json
 import pytest
 from redis import Redis
 
-from fairdraw.events import pruning, senders, stream
+from fairdraw.events import dispatcher, senders, stream
 from fairdraw.events.stream import STREAM
 from tests.events.inbox import wait_for_backlog
 from tests.support.campaigns import apply, draw_batch, players
@@ -14,7 +14,7 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 @pytest.fixture
 def app(open_app, own_redis, deliver, monkeypatch):
-    monkeypatch.setattr(pruning, "WATCH_EVERY_S", 0.05)
+    monkeypatch.setattr(dispatcher, "WATCH_EVERY_S", 0.05)
     monkeypatch.setattr(senders, "PROBE_PAUSE_S_MIN", 0.05)
     monkeypatch.setattr("fairdraw.cache.redis.WAIT_S", 5)  # a loaded machine is no outage
     monkeypatch.setattr("fairdraw.cache.redis.PROBE_EVERY_S", 0.05)

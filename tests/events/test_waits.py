@@ -2,9 +2,9 @@
 
 import pytest
 
-from fairdraw.events import clock_jumps, deliveries
-from fairdraw.events.outbox import Event, announce
-from fairdraw.events.parcels import Outcome, Result
+from fairdraw.events import deliveries, outbox
+from fairdraw.events.deliveries import Outcome, Result
+from fairdraw.events.outbox import Event
 from tests.events.inbox import asks_to_wait, count_rows, wait_for_backlog
 from tests.support.daemon import wait_until
 
@@ -15,7 +15,9 @@ ASKED = Result(Outcome.REJECTED, "answered 500", 600)
 
 
 def happen(app, *names):
-    app.storage.write(lambda tx: announce(tx, [Event("campaign.closed", tx.now_ms(), n, ()) for n in names]))
+    app.storage.write(
+        lambda tx: outbox.append(tx, [Event("campaign.closed", tx.now_ms(), n, ()) for n in names])
+    )
 
 
 def claim(app, receiver, *, early=False):
@@ -42,7 +44,7 @@ def wait_for_rows(app, condition, count=1):
 
 
 def any_ahead(app, receiver):
-    return app.storage.read(lambda tx: clock_jumps.any_ahead(tx, receiver.id, tx.now_ms()))
+    return app.storage.read(lambda tx: deliveries.any_ahead(tx, receiver.id, tx.now_ms()))
 
 
 def test_no_server_tries_an_event_before_its_retry_after(app, new_inbox, deliver, clock):
@@ -173,7 +175,7 @@ def test_the_oldest_wait_is_true_before_and_after_redating(app, inbox, clock):
     clock.advance(days=-365, seconds=90)
 
     assert app.events.backlog()[receiver.id] == (2, 0, 90)
-    app.storage.write(lambda tx: clock_jumps.redate(tx, receiver.id))
+    app.storage.write(lambda tx: deliveries.redate(tx, receiver.id))
     clock.advance(seconds=10)
     assert app.events.backlog()[receiver.id] == (2, 0, 100)
     assert count_rows(app.storage, "deliveries", f"since_ms = {clock() - 10_000}") == 1

@@ -5,7 +5,7 @@ from hypothesis import Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from fairdraw import Fairdraw
-from fairdraw.codes import redeem
+from fairdraw.codes import redemption
 from fairdraw.storage.tables import metadata
 from fairdraw.wins import service
 from tests.model.machine import ShopMachine
@@ -32,7 +32,7 @@ def test_any_sequence_of_actions_leaves_what_the_model_holds(app, clock):
 
 @pytest.mark.parametrize(
     ("module", "protection", "telling_step"),
-    [(redeem, "find_revoked", "roll_back|cancel_an_order"), (service, "_check_restock", "restock")],
+    [(redemption, "find_revoked", "roll_back|cancel_an_order"), (service, "_check_restock", "restock")],
     ids=["revived code", "second winner"],
 )
 def test_the_model_finds_a_protection_that_is_removed(

@@ -9,7 +9,7 @@ from fairdraw import Fairdraw
 from fairdraw.access import sessions
 from fairdraw.errors import OutOfCodes
 from fairdraw.events import deliveries
-from fairdraw.events.delivery_rows import State
+from fairdraw.events.deliveries import State
 from fairdraw.guards.blocks import NewBlock, store_blocks
 from fairdraw.server.database_runtime import prune
 from fairdraw.server.live_statistics import Beat, commit_beats

@@ -14,7 +14,7 @@ from fairdraw.api.players import Client, DrawBody, Player, admit_reader, draw, l
 from fairdraw.api.wire import decode_body, idempotency_key
 from fairdraw.codes.guesses import TOKEN_KEY_ID
 from fairdraw.codes.issue import issue_request
-from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, code_request
+from fairdraw.codes.redemption import HOLD_SECONDS_DEFAULT, code_request
 from fairdraw.draws.grants import exchange_request, grant_request
 from fairdraw.errors import Forbidden
 from fairdraw.server.worker import Worker

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.campaigns.views import is_out_of_codes, is_over, prize_sets
-from fairdraw.codes.availability import Stocktaker
+from fairdraw.codes.inventory import Stocktaker
 from fairdraw.codes.sets import load_sets
 from fairdraw.errors import UnreadableCampaign
 from fairdraw.guards.visits import Policy

@@ -6,8 +6,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import or_, select
 
-from fairdraw.codes.declare import DATES, DateChange, as_declared, date_changes, declare, spec_faults
-from fairdraw.codes.sets import CodeSet, load_sets
+from fairdraw.codes.sets import (
+    DATES,
+    CodeSet,
+    DateChange,
+    as_declared,
+    date_changes,
+    declare,
+    load_sets,
+    spec_faults,
+)
 from fairdraw.errors import Fault, UnreadableCampaign
 from fairdraw.rules.code_sets import CodeSetSpec
 from fairdraw.rules.model import Rules

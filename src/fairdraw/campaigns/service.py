@@ -16,9 +16,8 @@ from fairdraw.campaigns.records import load_campaign, load_campaigns, load_given
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.versions import add_version, format_faults, load_plans, load_rules
 from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
-from fairdraw.codes.availability import Stocktaker, Supply, supply_of
-from fairdraw.codes.declare import record_redating
-from fairdraw.codes.sets import unknown_set
+from fairdraw.codes.inventory import Stocktaker, Supply, supply_of
+from fairdraw.codes.sets import record_redating, unknown_set
 from fairdraw.errors import (
     Fault,
     InvalidDocument,
@@ -28,7 +27,8 @@ from fairdraw.errors import (
     StaleVersion,
     UnreadableCampaign,
 )
-from fairdraw.events.outbox import Event, announce, stock_events
+from fairdraw.events import outbox
+from fairdraw.events.outbox import Event, stock_events
 from fairdraw.logs import get_logger
 from fairdraw.rules.difference import difference
 from fairdraw.rules.edits import edit_faults, restore_moments, schedule_faults
@@ -151,7 +151,7 @@ class Campaigns:
                 log.append(tx, campaign, verb)
                 save_campaigns(tx, [campaign])
                 if verb == "close":
-                    announce(tx, [Event("campaign.closed", campaign.log_ms, campaign.id, ())])
+                    outbox.append(tx, [Event("campaign.closed", campaign.log_ms, campaign.id, ())])
             record(tx, caller, f"campaign.{verb}", campaign_id)
             return view_of(tx, campaign)
 
@@ -251,7 +251,7 @@ def _announce_stock(tx: Tx, campaign: Campaign, old: Rules, new: Rules, given: d
         if prize.id in stocks:
             subject, count = f"{campaign.id}.{campaign.log_length}.{prize.id}", given[prize.id].total
             events += stock_events(subject, campaign.log_ms, (stocks[prize.id], count), (prize.stock, count))
-    announce(tx, events)
+    outbox.append(tx, events)
 
 
 def _create(tx: Tx, seeds: Seeds, campaign_id: str) -> Campaign:

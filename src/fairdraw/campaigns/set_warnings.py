@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from fairdraw.codes.availability import Availability, Shortage
+from fairdraw.codes.inventory import Availability, Shortage
 from fairdraw.codes.sets import CodeSet
 from fairdraw.rules.model import Prize, Rules
 from fairdraw.values.times import from_ms, to_ms

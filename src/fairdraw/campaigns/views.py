@@ -11,7 +11,7 @@ from fairdraw.campaigns.code_sets import sets_in
 from fairdraw.campaigns.records import load_given
 from fairdraw.campaigns.set_warnings import exchange_warnings, prize_warnings
 from fairdraw.campaigns.versions import load_rules
-from fairdraw.codes.availability import Availability, Stocktaker
+from fairdraw.codes.inventory import Availability, Stocktaker
 from fairdraw.codes.sets import CodeSet, load_sets
 from fairdraw.rules.edits import hide_moments
 from fairdraw.rules.model import Prize, Rules

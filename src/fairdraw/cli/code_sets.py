@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 from fairdraw.cli.progress import progress_bar, stop_requested
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
-from fairdraw.codes.views import CodeSetView
+from fairdraw.codes.inventory import CodeSetView
 from fairdraw.errors import FairdrawError
 from fairdraw.rules.code_sets import Source
 

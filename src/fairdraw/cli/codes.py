@@ -2,7 +2,7 @@
 
 from fairdraw.cli.code_sets import SetId, app
 from fairdraw.cli.terminal import DEFAULTS, Common, cell, table
-from fairdraw.codes.messages import CodeStatus, Redemption
+from fairdraw.codes.redemption import CodeStatus, Redemption
 
 __all__ = ["app"]
 

@@ -10,7 +10,7 @@ from typing import get_args
 
 from sqlalchemy import select
 
-from fairdraw.codes.generate import WAVE
+from fairdraw.codes.issue import WAVE
 from fairdraw.codes.rows import CODE_ITEM, Code, CodeState, find_holds
 from fairdraw.codes.sets import CodeSet, State, load_set
 from fairdraw.errors import InvalidRequest

@@ -5,7 +5,7 @@ import struct
 import zlib
 from typing import Literal, get_args
 
-from fairdraw.codes.typed import spellings
+from fairdraw.codes.format import spellings
 from fairdraw.errors import InvalidRequest
 
 ImageKind = Literal["qr", "code128"]

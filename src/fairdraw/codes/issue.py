@@ -1,21 +1,135 @@
-"""Batches of requests for codes."""
+"""Gives out a set's codes: to wins, to batches of requests, and by the million."""
 
+import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct
+from sqlalchemy import ColumnElement, func, select, update
 
 from fairdraw.access.actions import Caller
-from fairdraw.codes.mint import Owner
+from fairdraw.codes.format import Format
+from fairdraw.codes.minting import NOBODY, Owner, mint, mint_from
 from fairdraw.codes.pool import Pool
-from fairdraw.codes.sets import CodeSet, load_sets, save_counts, unknown_set
-from fairdraw.codes.supply import available, hand_out
-from fairdraw.codes.views import room_in
+from fairdraw.codes.rows import IS_READY, find_codes, ready_codes
+from fairdraw.codes.sets import (
+    CodeSet,
+    State,
+    load_set,
+    load_sets,
+    lock_sets_of,
+    room_in,
+    save_counts,
+    unknown_set,
+)
 from fairdraw.errors import Expired, FairdrawError, Forbidden, InvalidRequest, OutOfCodes, Voided
-from fairdraw.storage import Tx, pipelined
+from fairdraw.storage import BatchChange, LostRace, Storage, Tx, pipelined, pruning
 from fairdraw.storage.batches import each_or_refusal
+from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
+from fairdraw.storage.tables import POSITION_BITS, codes, owned_by
 from fairdraw.values.fields import optional_label
+
+_EXPIRED_UNISSUED = "expired before it was issued"
+
+_CLAIM = BatchChange(
+    f"""UPDATE codes SET state = {State.ISSUED}, issued_ms = r.issued_ms,
+               user_id = coalesce(r.user_id, codes.user_id), draw = r.draw, issued_by = r.issued_by
+        FROM @ROWS WHERE codes.id = r.id AND codes.state + 0 = {State.READY}""",  # + 0: go by the primary key
+    id="int",
+    issued_ms="int",
+    user_id="text",
+    draw="int",
+    issued_by="text",
+)
+
+
+def available(tx: Tx, code_set: CodeSet, wanted: int, now_ms: int) -> int:
+    """How many of `wanted` codes `hand_out` is sure to find."""
+    if code_set.is_over(now_ms):
+        return 0
+    if code_set.ready_expiry_ms is not None and code_set.ready_expiry_ms <= now_ms:
+        _void_expired(tx, code_set, now_ms)
+    if code_set.source == "generated":
+        if code_set.format.is_boundless:
+            return wanted
+        # Other sets share a small format, so only a stored code is certain.
+        mint(
+            tx, code_set, [NOBODY] * max(0, min(wanted, len(code_set.format.numbers)) - code_set.ready), None
+        )
+    return min(wanted, code_set.ready)
+
+
+def hand_out(tx: Tx, pool: Pool | None, code_set: CodeSet, owners: Sequence[Owner], now_ms: int) -> list[str]:
+    """Issue a code to each owner: ready ones first, and the rest minted on the spot."""
+    generated = code_set.source == "generated"
+    issued: list[str] = []
+
+    def claim(ready: list[tuple[int, str]]) -> None:
+        _CLAIM.each(tx, [(row, now_ms, *owners[at]) for at, (row, _) in enumerate(ready, len(issued))])
+        code_set.ready -= len(ready)
+        code_set.issued += len(ready)
+        issued.extend(code for _, code in ready)
+
+    if pool and generated and code_set.ready and owners:
+        hinted = find_codes(tx, [(hint, None) for hint in set(pool.take(code_set, len(owners)))])
+        claim([(c.id, c.code) for c in hinted if c.state is State.READY and c.set_number == code_set.number])
+    # Rows that are on their way into the pool are left to it, where minting cannot fail.
+    if (
+        code_set.ready
+        and len(issued) < len(owners)
+        and not (pool and generated and code_set.format.is_boundless)
+    ):
+        claim(ready_codes(tx, code_set, len(owners) - len(issued)))
+    if generated:
+        minted = mint(tx, code_set, owners[len(issued) :], now_ms)
+        issued += [minted[at][1] for at in sorted(minted)]
+    if len(issued) < len(owners):
+        raise LostRace
+    return issued
+
+
+def _void_expired(tx: Tx, code_set: CodeSet, now_ms: int) -> None:
+    """An imported code may expire while it waits, and must then not be given to anyone."""
+    waiting = (IS_READY, owned_by(codes, code_set.number), codes.c.expires_ms.is_not(None))
+    change = update(codes).values(state=State.VOIDED, voided_ms=now_ms, void_reason=_EXPIRED_UNISSUED)
+    count = tx.execute(change.where(*waiting, codes.c.expires_ms <= now_ms)).rowcount
+    code_set.ready -= count
+    code_set.voided += count
+    code_set.ready_expiry_ms = tx.execute(select(func.min(codes.c.expires_ms)).where(*waiting)).scalar()
+
+
+def restore_unexpired(storage: Storage) -> bool:
+    """Make ready again one chunk of the codes that only a wrong clock expired. Says whether more may be left."""
+
+    def search(tx: Tx) -> Sequence[int]:
+        if not pruning.clock_came_back(tx):
+            return []
+        return tx.execute(select(codes.c.id).where(_voided_early(tx)).limit(pruning.CHUNK)).scalars().all()
+
+    rows = storage.read(search)
+    if rows:
+        storage.write(partial(_restore, rows))
+    return len(rows) == pruning.CHUNK
+
+
+def _voided_early(tx: Tx) -> ColumnElement[bool]:
+    by_expiry = (codes.c.void_reason == _EXPIRED_UNISSUED) & codes.c.voided_by.is_(None)
+    return by_expiry & codes.c.issued_ms.is_(None) & (codes.c.expires_ms > tx.now_ms())
+
+
+def _restore(rows: Sequence[int], tx: Tx) -> None:
+    sets = lock_sets_of(tx, [(row, None) for row in rows])
+    change = update(codes).values(state=State.READY, voided_ms=None, void_reason=None)
+    change = change.where(codes.c.id.in_(rows), _voided_early(tx))
+    for row, expires_ms in tx.execute(change.returning(codes.c.id, codes.c.expires_ms)).all():
+        code_set = sets[row >> POSITION_BITS]
+        code_set.voided -= 1
+        code_set.ready += 1
+        code_set.ready_expiry_ms = min(expires_ms, code_set.ready_expiry_ms or expires_ms)
+    save_counts(tx, sets.values())
+
 
 COUNT_MAX = 1_000
 
@@ -105,3 +219,57 @@ def commit_issues(
         save_counts(tx, sets.values())
         replays.save(now_ms)
     return answers
+
+
+GENERATE_COUNT_MAX = 1_000_000_000
+WAVE = 1_000_000
+RUN = 500
+CHUNK = 20 * RUN
+
+
+def generate(storage: Storage, set_id: str, count: int) -> Iterator[int]:
+    """Refuses at once what cannot be done. Then each step commits one chunk, and yields its size."""
+    if not 1 <= count <= GENERATE_COUNT_MAX:
+        raise InvalidRequest(f"count must be from 1 to {GENERATE_COUNT_MAX:,}")
+    shape = storage.read(partial(_check_room, set_id, count))
+    return (write_chunk(storage, partial(_store_chunk, set_id, chunk)) for chunk in _chunks(shape, count))
+
+
+def _check_room(set_id: str, count: int, tx: Tx) -> Format:
+    code_set, now_ms = load_set(tx, set_id, lock=False), tx.now_ms()
+    if code_set.source != "generated":
+        raise InvalidRequest(
+            f"the code set {set_id!r} takes {code_set.source} codes; use `fairdraw codes import`"
+        )
+    room = room_in(tx, code_set)
+    if count > room or code_set.is_over(now_ms):
+        raise shortage(code_set, count, room, now_ms)
+    return code_set.format
+
+
+def _chunks(shape: Format, count: int) -> Iterator[list[str]]:
+    """A chunk of random codes would rewrite an index page for every code. So a million are sorted and
+    cut into runs, and a chunk is a few runs taken at random. Exports undo that order."""
+    for done in range(0, count, WAVE):
+        numbers = shape.random_numbers(min(WAVE, count - done))
+        numbers.sort()
+        starts = list(range(0, len(numbers), RUN))
+        random.SystemRandom().shuffle(starts)
+        for first in range(0, len(starts), CHUNK // RUN):
+            chunk: list[int] = []
+            for start in sorted(starts[first : first + CHUNK // RUN]):
+                chunk += numbers[start : start + RUN]
+            yield shape.spell(chunk)
+
+
+def _store_chunk(set_id: str, candidates: list[str], tx: Tx) -> int:
+    code_set, now_ms = load_set(tx, set_id, lock=True), tx.now_ms()
+    wanted = len(candidates)
+    minted = 0 if code_set.is_over(now_ms) else mint_from(tx, code_set, candidates, now_ms)
+    if code_set.is_over(now_ms) or minted + code_set.ready < wanted:
+        raise shortage(code_set, wanted, minted + code_set.ready, now_ms)
+    hand_out(
+        tx, None, code_set, [NOBODY] * (wanted - minted), now_ms
+    )  # a full format's last codes are ready ones
+    save_counts(tx, [code_set])
+    return wanted

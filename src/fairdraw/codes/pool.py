@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import or_, select
 
 from fairdraw.cache.redis import SharedCache
-from fairdraw.codes.mint import NOBODY, mint
+from fairdraw.codes.minting import NOBODY, mint
 from fairdraw.codes.rows import ready_codes
 from fairdraw.codes.sets import CodeSet, load_set, load_sets, save_counts
 from fairdraw.storage import Storage, Tx

@@ -4,9 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
-from fairdraw.codes.messages import CodePrize
 from fairdraw.storage import BatchQuery, Tx
 from fairdraw.storage.stored_rules import load_versions
+
+
+class CodePrize(Struct, frozen=True):
+    id: str
+    name: str
+    campaign: str
 
 
 class _Named(Struct):

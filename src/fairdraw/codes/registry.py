@@ -46,7 +46,7 @@ class Elsewhere(UnknownCode):
 
     def __init__(self, owner: int) -> None:
         super().__init__("this code is in another database")
-        self.place = owner - FIRST_DATABASE_OWNER
+        self.database_number = owner - FIRST_DATABASE_OWNER
 
 
 def wherever(databases: Databases, work: Callable[[Storage], T]) -> T:
@@ -54,7 +54,7 @@ def wherever(databases: Databases, work: Callable[[Storage], T]) -> T:
     try:
         return work(databases.home)
     except Elsewhere as elsewhere:
-        return work(databases.at(elsewhere.place))
+        return work(databases.at(elsewhere.database_number))
 
 
 def register(tx: Tx, codes: Sequence[str]) -> list[str]:

@@ -7,16 +7,13 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import select, update
 
-from fairdraw.codes.issue import shortage
+from fairdraw.codes.issue import available, hand_out, shortage
 from fairdraw.codes.locked_codes import LockedCode, LockedCodes, void_code
-from fairdraw.codes.messages import CodeStatus
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.prizes import prizes_of
-from fairdraw.codes.redeem import status_of
-from fairdraw.codes.refusals import already_redeemed, refusal, unknown_code
+from fairdraw.codes.redemption import CodeStatus, already_redeemed, refusal, status_of, unknown_code
 from fairdraw.codes.rows import Use, find_codes, replacements
 from fairdraw.codes.sets import State
-from fairdraw.codes.supply import available, hand_out
 from fairdraw.errors import Held, NotYetValid, WrongSet
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import code_sets, codes, uses
@@ -45,7 +42,7 @@ class CodeHistory(Struct, frozen=True):
     next_before: int | None
 
 
-def open_account(tx: Tx, spellings: tuple[str, ...]) -> LockedCode:
+def lock_code(tx: Tx, spellings: tuple[str, ...]) -> LockedCode:
     """Lock and read one code, in any state."""
     ledger = LockedCodes(tx, set(spellings), set())
     ledger.read_codes()
@@ -142,10 +139,10 @@ def replace(tx: Tx, pool: Pool | None, account: LockedCode, key_id: str, reason:
     return LockedCode(new, code_set)
 
 
-def open_succession(tx: Tx, first: str) -> list[LockedCode]:
+def lock_succession(tx: Tx, first: str) -> list[LockedCode]:
     """Lock and read a code and each that replaced it in turn. The last is the one that stands."""
-    accounts = [open_account(tx, (first,))]
+    accounts = [lock_code(tx, (first,))]
     while successor := accounts[-1].code.replaced_by:
         [code] = find_codes(tx, [(successor, None)])
-        accounts.append(open_account(tx, (code.code,)))
+        accounts.append(lock_code(tx, (code.code,)))
     return accounts

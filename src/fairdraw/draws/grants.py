@@ -12,8 +12,7 @@ from fairdraw.access.actions import Caller
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import load_campaign, load_campaigns, save_campaigns, unknown_campaign
 from fairdraw.campaigns.rules_cache import RulesCache
-from fairdraw.codes.messages import CodeRequest, Redemption, code_request
-from fairdraw.codes.redeem import commit_redemptions
+from fairdraw.codes.redemption import CodeRequest, Redemption, code_request, commit_redemptions
 from fairdraw.draws.grant_rows import AS_ASKED, Grant, GrantRow, find_by_reference, load_earned, store_grants
 from fairdraw.draws.rows import load_players
 from fairdraw.errors import (

@@ -15,9 +15,9 @@ from fairdraw.campaigns.records import (
     unknown_campaign,
 )
 from fairdraw.campaigns.rules_cache import LiveRules, RulesCache
+from fairdraw.codes.issue import available, hand_out
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts
-from fairdraw.codes.supply import available, hand_out
 from fairdraw.draws.grant_rows import load_earned, spend_grants
 from fairdraw.draws.messages import Draw, DrawRequest
 from fairdraw.draws.refusals import blocked, explain
@@ -31,7 +31,8 @@ from fairdraw.draws.rows import (
     store_draws,
 )
 from fairdraw.errors import FairdrawError
-from fairdraw.events.outbox import Event, announce, stock_events
+from fairdraw.events import outbox
+from fairdraw.events.outbox import Event, stock_events
 from fairdraw.guards.blocks import blocked_among
 from fairdraw.rules.chain import RECEIPT_DIGITS, draw_body, link
 from fairdraw.rules.chances import Earned, Player
@@ -112,7 +113,7 @@ class _Batch:
             take_stock(tx, self.stock)
             spend_grants(tx, self.grants_spent)
             save_campaigns(tx, self.changed)
-            announce(tx, self.events)
+            outbox.append(tx, self.events)
         return self._all_answers()
 
     def preview(self, rules_cache: RulesCache) -> list[Any]:

@@ -3,18 +3,111 @@
 import random
 import secrets
 from collections.abc import Sequence
+from enum import Enum, IntEnum, auto
 from typing import Any, TypeAlias
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, delete, func, select, update
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Select, case, delete, func, literal, select, update
 
-from fairdraw.events import delivery_rows as rows
-from fairdraw.events.delivery_rows import RETRY_AFTER_LEASE, Row, State
 from fairdraw.events.outbox import Event
-from fairdraw.events.parcels import Delivery, Outcome
 from fairdraw.events.receivers import Receiver
-from fairdraw.storage import Tx, pruning
+from fairdraw.storage import BatchChange, Tx, pruning
 from fairdraw.storage.tables import deliveries, outbox
+
+RETRY_AFTER_S_MAX = 3_600
+
+
+class Outcome(Enum):
+    DELIVERED = auto()
+    REJECTED = auto()  # the receiver is up, but did not take this event
+    UNREACHABLE = auto()  # any other event would have failed too
+    HOPELESS = auto()  # trying again cannot help
+    UNSENT = auto()
+
+
+class Result(Struct, frozen=True):
+    outcome: Outcome
+    note: str | None = None  # why it failed, or the life of the stream that took it
+    retry_after_s: float = 0  # the wait that the receiver asked for
+
+
+class Delivery(Struct, eq=False):
+    """One event under lease, on its way to one receiver."""
+
+    id: str
+    event: Event
+    attempts: int  # before this one
+    since_ms: int
+    lease: str
+    payload: bytes = b""
+    result: Result | None = None  # set once, by whoever sent it
+
+
+# The lease of an event whose receiver asked for a wait. As with any lease, no server takes it before it is due.
+RETRY_AFTER_LEASE = "retry-after"
+
+
+class State(IntEnum):
+    WAITING = 0
+    FAILED = 1
+    DELIVERED = 2
+
+
+class Row(Struct, array_like=True, gc=False):
+    receiver: str
+    id: str
+    event: str
+    since_ms: int
+    due_ms: int | None
+    lease: str | None = None
+    state: State = State.WAITING
+    attempts: int = 0
+    tried_ms: int | None = None
+    result: str | None = None
+
+
+def _on_conflict(action: str) -> BatchChange:
+    return BatchChange.insert(
+        "deliveries",
+        f"ON CONFLICT (receiver, id) DO {action}",
+        receiver="text",
+        id="text",
+        event="text",
+        since_ms="int",
+        due_ms="int",
+        lease="text",
+        state="int",
+        attempts="int",
+        tried_ms="int",
+        result="text",
+    )
+
+
+def _change(columns: str, rest: str = "") -> BatchChange:
+    """An upsert always goes by the primary key.
+
+    An UPDATE that PostgreSQL planned while the table was nearly empty, as it is before a launch, reads all
+    of a receiver's rows for each one that it changes.
+    """
+    return _on_conflict(
+        f"UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in columns.split())}{rest}"
+    )
+
+
+# A lease that lapsed and went to another server changes nothing.
+_IF_OURS = " WHERE deliveries.lease = excluded.lease"
+
+_ADD = _on_conflict("NOTHING")
+_SCHEDULE = _change("due_ms lease")
+_RENEW = _change("due_ms", _IF_OURS)
+_RELEASE = _change("due_ms", f", lease = NULL{_IF_OURS}")
+_STORE_RESULT = _change("state since_ms due_ms attempts tried_ms result", f", lease = NULL{_IF_OURS}")
+_DEFER = _change("due_ms attempts tried_ms result", f", lease = '{RETRY_AFTER_LEASE}'{_IF_OURS}")
+_REDATE = _change("state since_ms due_ms lease tried_ms")
+_FAIL = _change("state since_ms due_ms result")
+_RESTART = _change("state since_ms due_ms lease attempts result")
+
 
 CHUNK = 500  # about the most rows that one step changes, so that draws never wait long
 LEASE_MS = 8_000
@@ -59,7 +152,7 @@ def fan_out(tx: Tx, outbox_ids: Sequence[int], receivers: Sequence[Receiver]) ->
     for event in (event for text in batches if receivers for event in _EVENTS.decode(text)):
         event_id, text = event.id, _text(event)
         new += [Row(each.id, event_id, text, now_ms, now_ms) for each in receivers if each.wants(event.type)]
-    rows.add(tx, new)
+    _ADD(tx, new)
 
 
 def claimable(receiver_id: str, now_ms: int, *, early: bool) -> Query:
@@ -73,13 +166,13 @@ def claimable(receiver_id: str, now_ms: int, *, early: bool) -> Query:
 def claim(tx: Tx, receiver_id: str, count: int, *, early: bool) -> list[Delivery]:
     now_ms, lease = tx.now_ms(), secrets.token_hex(6)
     found = _lock(tx, claimable(receiver_id, now_ms, early=early), count)
-    rows.schedule(tx, [Row(receiver_id, r.id, r.event, now_ms, now_ms + LEASE_MS, lease) for r in found])
+    _SCHEDULE(tx, [Row(receiver_id, r.id, r.event, now_ms, now_ms + LEASE_MS, lease) for r in found])
     return [Delivery(r.id, _EVENT.decode(r.event), r.attempts, r.since_ms, lease) for r in found]
 
 
 def renew(tx: Tx, receiver_id: str, parcels: Sequence[Delivery]) -> None:
     until_ms = tx.now_ms() + LEASE_MS
-    rows.renew(tx, [_row_of(receiver_id, parcel, until_ms) for parcel in parcels])
+    _RENEW(tx, [_row_of(receiver_id, parcel, until_ms) for parcel in parcels])
 
 
 def settle(tx: Tx, receiver: Receiver, parcels: Sequence[Delivery]) -> None:
@@ -104,9 +197,9 @@ def settle(tx: Tx, receiver: Receiver, parcels: Sequence[Delivery]) -> None:
             deferred.append(new)
         else:
             tried.append(new)
-    rows.settle(tx, tried)
-    rows.defer(tx, deferred)
-    rows.release(tx, unsent)
+    _STORE_RESULT(tx, tried)
+    _DEFER(tx, deferred)
+    _RELEASE(tx, unsent)
 
 
 def hasten(tx: Tx, receiver_id: str, tried_by_ms: int) -> int:
@@ -114,7 +207,7 @@ def hasten(tx: Tx, receiver_id: str, tried_by_ms: int) -> int:
     now_ms = tx.now_ms()
     resting = _of(receiver_id, row.due_ms > now_ms, row.lease.is_(None), row.tried_ms <= tried_by_ms)
     found = _lock(tx, resting.order_by(row.due_ms), CHUNK)
-    return rows.schedule(tx, [Row(receiver_id, r.id, r.event, now_ms, now_ms) for r in found])
+    return _SCHEDULE(tx, [Row(receiver_id, r.id, r.event, now_ms, now_ms) for r in found])
 
 
 def overdue(receiver: Receiver, now_ms: int) -> Query:
@@ -126,7 +219,7 @@ def give_up(tx: Tx, receiver: Receiver, cause: str | None) -> int:
     """Fail one chunk of what has waited too long for a receiver that is down."""
     now_ms = tx.now_ms()
     found = _lock(tx, overdue(receiver, now_ms), CHUNK)
-    return rows.fail(
+    return _FAIL(
         tx, [Row(receiver.id, r.id, r.event, now_ms, None, state=State.FAILED, result=cause) for r in found]
     )
 
@@ -134,7 +227,7 @@ def give_up(tx: Tx, receiver: Receiver, cause: str | None) -> int:
 def requeue(tx: Tx, receiver_id: str, found: Sequence[Any]) -> int:
     """Start these events afresh."""
     now_ms = tx.now_ms()
-    return rows.restart(tx, [Row(receiver_id, r.id, r.event, now_ms, now_ms) for r in found])
+    return _RESTART(tx, [Row(receiver_id, r.id, r.event, now_ms, now_ms) for r in found])
 
 
 def requeue_one(tx: Tx, receiver_id: str, event_id: str) -> int:
@@ -226,3 +319,60 @@ def _row_of(receiver_id: str, parcel: Delivery, due_ms: int) -> Row:
 
 def _text(event: Event) -> str:
     return msgspec.json.encode(event).decode()
+
+
+# Another server's row may be a little newer than our reading of the clock.
+SLACK_MS = 1_000
+
+_DOUBLINGS_MAX = (BACKOFF_MS_MAX // BACKOFF_MS_MIN).bit_length()
+# The longest that a row can rightly have left to wait.
+_WINDOW_MS = case(
+    (row.lease == RETRY_AFTER_LEASE, RETRY_AFTER_S_MAX * 1000),
+    (row.lease.is_not(None), LEASE_MS),
+    (row.attempts > _DOUBLINGS_MAX, BACKOFF_MS_MAX),
+    else_=literal(BACKOFF_MS_MIN // 2).bitwise_lshift(row.attempts),
+)
+
+
+def any_ahead(tx: Tx, receiver_id: str, now_ms: int) -> bool:
+    return any(any_of(tx, query) for query in _ahead(receiver_id, now_ms))
+
+
+def redate(tx: Tx, receiver_id: str) -> None:
+    """Bring one chunk of them back to the present.
+
+    One that failed waits again, since the jump may be what used up its time.
+    """
+    now_ms = tx.now_ms()
+    for query in _ahead(receiver_id, now_ms):
+        found = tx.execute(query.limit(CHUNK).with_for_update(skip_locked=True)).all()
+        _REDATE(tx, [_redated(each, now_ms) for each in found])
+
+
+def waiting_since_ms(event_text: str, since_ms: int, now_ms: int) -> int:
+    """When a wait truly began. One that is dated in the future began with its event, or else by now."""
+    if since_ms <= now_ms:
+        return since_ms
+    return min(msgspec.json.decode(event_text, type=Event).at_ms, now_ms)
+
+
+def _ahead(receiver_id: str, now_ms: int) -> list[Query]:
+    """Rows that began in the future, and rows whose wait outlasts its window. Each query has an index."""
+    soon_ms = now_ms + SLACK_MS
+    ours = deliveries.select().where(row.receiver == receiver_id)
+    return [
+        ours.where(row.state.in_((State.WAITING, State.FAILED)), row.since_ms > soon_ms),
+        ours.where(row.due_ms > soon_ms, row.due_ms - _WINDOW_MS > soon_ms),
+    ]
+
+
+def _redated(found: Any, now_ms: int) -> Row:
+    new = Row(
+        found.receiver, found.id, found.event, waiting_since_ms(found.event, found.since_ms, now_ms), now_ms
+    )
+    if found.tried_ms is not None:
+        new.tried_ms = min(found.tried_ms, now_ms)
+    if found.lease not in (None, RETRY_AFTER_LEASE):  # its holder may be sending it now
+        new.lease = found.lease
+        new.due_ms = now_ms + LEASE_MS
+    return new

@@ -45,7 +45,7 @@ _APPEND = BatchChange(
 )
 
 
-def announce(tx: Tx, events: Sequence[Event]) -> None:
+def append(tx: Tx, events: Sequence[Event]) -> None:
     """At most once in a `pipelined` block."""
     if events:
         # Only the home database can see that no one listens, and so store nothing.

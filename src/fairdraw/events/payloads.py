@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from fairdraw.errors import UnreadableCampaign
+from fairdraw.events.deliveries import Outcome, Result
 from fairdraw.events.outbox import Event
-from fairdraw.events.parcels import Outcome, Result
 from fairdraw.storage import BatchQuery, Tx, pipelined
 from fairdraw.storage.stored_rules import load_versions
 from fairdraw.storage.tables import POSITION_BITS

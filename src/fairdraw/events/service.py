@@ -7,24 +7,104 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
+from sqlalchemy import func, select
 
 from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
-from fairdraw.events import deliveries, receivers, reports
+from fairdraw.events import deliveries, receivers
 from fairdraw.events.addresses import AddressPolicy, parse_target
+from fairdraw.events.deliveries import State, row, waiting_since_ms
+from fairdraw.events.outbox import Event, EventType
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options, open_secret
-from fairdraw.events.reports import Backlog, FailedEvent
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.values.encryption import SECRET_BYTES, seal
+from fairdraw.values.times import from_ms
+
+PAGE_SIZE = 200
+
+_ERROR_SEARCH_MAX = 1_000
+
+
+class Backlog(Struct):
+    waiting: int = 0
+    failed: int = 0
+    oldest_wait_s: float = 0.0
+
+    def add(self, other: "Backlog") -> None:
+        self.waiting += other.waiting
+        self.failed += other.failed
+        self.oldest_wait_s = max(self.oldest_wait_s, other.oldest_wait_s)
+
+
+class FailedEvent(Struct, frozen=True):
+    id: str
+    type: EventType
+    at: datetime
+    subject: str
+    attempts: int
+    failed: datetime
+    error: str | None
+
+
+def backlogs(tx: Tx, receiver_ids: Sequence[str]) -> dict[str, Backlog]:
+    found = {each: Backlog() for each in receiver_ids}
+    query = (
+        select(row.receiver, row.state, func.count(), func.min(row.since_ms), func.max(row.since_ms))
+        .where(row.receiver.in_(receiver_ids), row.state.in_((State.WAITING, State.FAILED)))
+        .group_by(row.receiver, row.state)
+    )
+    for receiver_id, state, count, since_ms, latest_ms in tx.execute(query).all():
+        backlog = found[receiver_id]
+        if state == State.FAILED:
+            backlog.failed = count
+        else:
+            backlog.waiting = count
+            backlog.oldest_wait_s = _oldest_wait_ms(tx, receiver_id, since_ms, latest_ms) / 1000
+    return found
+
+
+def _oldest_wait_ms(tx: Tx, receiver_id: str, earliest_ms: int, latest_ms: int) -> int:
+    now_ms = tx.now_ms()
+    starts_ms = [earliest_ms, now_ms]
+    if latest_ms > now_ms:  # the clock was ahead, and no server has re-dated them yet
+        ahead = select(row.event, row.since_ms).where(
+            row.receiver == receiver_id, row.state == State.WAITING, row.since_ms > now_ms
+        )
+        for first in tx.execute(ahead.order_by(row.id).limit(1)):  # ids begin with their event's time
+            starts_ms.append(waiting_since_ms(first.event, first.since_ms, now_ms))
+    return now_ms - min(starts_ms)
+
+
+def waiting_error(tx: Tx, receiver_id: str) -> str | None:
+    """Why events wait: the latest error among those that have waited longest."""
+    waiting = select(row.result, row.tried_ms).where(row.receiver == receiver_id, row.state == State.WAITING)
+    oldest = waiting.order_by(row.since_ms).limit(_ERROR_SEARCH_MAX).subquery()
+    query = select(oldest.c.result).where(oldest.c.result.is_not(None)).order_by(oldest.c.tried_ms.desc())
+    return tx.execute(query.limit(1)).scalar()
+
+
+def failed_events(tx: Tx, receiver_id: str, after: str) -> list[FailedEvent]:
+    query = select(row.id, row.event, row.attempts, row.since_ms, row.result).where(
+        row.receiver == receiver_id, row.state == State.FAILED, row.id > after
+    )
+    page = []
+    for each in tx.execute(query.order_by(row.id).limit(PAGE_SIZE)):
+        event = msgspec.json.decode(each.event, type=Event)
+        at, failed = from_ms(event.at_ms), from_ms(each.since_ms)
+        page.append(FailedEvent(each.id, event.type, at, event.subject, each.attempts, failed, each.result))
+    return page
+
 
 T = TypeVar("T")
 
@@ -130,7 +210,7 @@ class Events:
         ids = [each.id for each in found]
         totals, unavailable = self._backlogs(ids)
         errors, _ = self._in_each(
-            lambda storage: storage.read(lambda tx: {each: reports.waiting_error(tx, each) for each in ids}),
+            lambda storage: storage.read(lambda tx: {each: waiting_error(tx, each) for each in ids}),
             skip=unavailable,
         )
         statuses = []
@@ -145,12 +225,10 @@ class Events:
             raise InvalidRequest("after must be the `next` of an earlier page")
         self._home.read(lambda tx: receivers.find(tx, receiver_id))
         pages, unavailable = self._in_each(
-            lambda storage: storage.read(lambda tx: reports.failed_events(tx, receiver_id, after))
+            lambda storage: storage.read(lambda tx: failed_events(tx, receiver_id, after))
         )
-        events = sorted((each for page in pages for each in page), key=lambda each: each.id)[
-            : reports.PAGE_SIZE
-        ]
-        return FailedPage(events, events[-1].id if len(events) == reports.PAGE_SIZE else None, unavailable)
+        events = sorted((each for page in pages for each in page), key=lambda each: each.id)[:PAGE_SIZE]
+        return FailedPage(events, events[-1].id if len(events) == PAGE_SIZE else None, unavailable)
 
     def resend(self, receiver_id: str, event: str | None = None, *, caller: Caller = LOCAL) -> Resent:
         """Queue every failed event again, or the one that is named, whatever became of it."""
@@ -189,7 +267,7 @@ class Events:
         """Deliver in the background. Returns the function that stops it, which waits for no receiver."""
         # Most commands never deliver, so they need not import HTTP and TLS.
         from fairdraw.events.dispatcher import Dispatcher
-        from fairdraw.events.receiver_cache import ReceiverCache
+        from fairdraw.events.senders import ReceiverCache
 
         roster = ReceiverCache(self._home, self._redis, self.address_policy, self._passphrase)
         stopping = threading.Event()
@@ -215,7 +293,7 @@ class Events:
         if not ids:
             return {}, []
         totals = {each: Backlog() for each in ids}
-        parts, unavailable = self._in_each(lambda storage: storage.read(lambda tx: reports.backlogs(tx, ids)))
+        parts, unavailable = self._in_each(lambda storage: storage.read(lambda tx: backlogs(tx, ids)))
         for part in parts:
             for receiver_id, backlog in part.items():
                 totals[receiver_id].add(backlog)

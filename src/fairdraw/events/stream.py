@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairdraw.cache.redis import SharedCache
-from fairdraw.events.parcels import Delivery, Outcome, Result
+from fairdraw.events.deliveries import Delivery, Outcome, Result
 
 STREAM = "fairdraw:events"
 LENGTH_MAX = 100_000

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import ceil, floor, sqrt
 from statistics import fmean, stdev
 
-from fairdraw.codes.availability import Supply
+from fairdraw.codes.inventory import Supply
 from fairdraw.forecast.results import Estimate
 from fairdraw.forecast.runs import Run
 from fairdraw.rules.model import Prize, Rules

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fairdraw.campaigns.views import is_on_offer
-from fairdraw.codes.availability import Supply
+from fairdraw.codes.inventory import Supply
 from fairdraw.forecast.traffic import Batch
 from fairdraw.rules.chances import NEW_PLAYER
 from fairdraw.rules.decide import CompiledRules, Entry, Refusal, State, decide

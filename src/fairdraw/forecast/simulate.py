@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from fairdraw.codes.availability import Supply
+from fairdraw.codes.inventory import Supply
 from fairdraw.errors import InvalidDocument, InvalidRequest
 from fairdraw.forecast.ranges import Ranges
 from fairdraw.forecast.results import Estimate, Forecast, PrizeForecast, Traffic

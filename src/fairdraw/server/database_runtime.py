@@ -10,7 +10,7 @@ from fairdraw.access import sessions
 from fairdraw.app import Fairdraw
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.campaigns.campaign_cache import CampaignCache
-from fairdraw.codes import guesses, supply
+from fairdraw.codes import guesses, issue
 from fairdraw.draws.guarded import GuardedDraws
 from fairdraw.draws.messages import Draw, EncodedDraw
 from fairdraw.errors import Busy, FairdrawError
@@ -135,7 +135,7 @@ def prune(storage: Storage, running_time: pruning.RunningTime) -> bool:
         storage.write(table.prune)
         for table in (idempotency, guesses, blocks, suspects, live_statistics, sessions)
     ]
-    more.append(supply.restore_unexpired(storage))
+    more.append(issue.restore_unexpired(storage))
     return any(more)
 
 

@@ -9,8 +9,7 @@ from fairdraw.access.authenticator import Access
 from fairdraw.access.tokens import Tokens
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.campaign_cache import CachedCampaign
-from fairdraw.codes.messages import CodeRequest, UseRequest
-from fairdraw.codes.redeem import commit_redemptions
+from fairdraw.codes.redemption import CodeRequest, UseRequest, commit_redemptions
 from fairdraw.codes.registry import Elsewhere
 from fairdraw.errors import Busy, SetupError
 from fairdraw.server import live_statistics
@@ -74,7 +73,9 @@ class Worker:
         runtime = await self.runtime_at(request.set_number) if isinstance(request, UseRequest) else self.home
         answer = await runtime.batcher.submit(commit_redemptions, request)
         if isinstance(answer, Elsewhere):
-            return await (await self.runtime_at(answer.place)).batcher.submit(commit_redemptions, request)
+            return await (await self.runtime_at(answer.database_number)).batcher.submit(
+                commit_redemptions, request
+            )
         return answer
 
     async def close(self) -> None:

@@ -19,7 +19,8 @@ from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.rows import replacements
 from fairdraw.codes.sets import State
 from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Voided
-from fairdraw.events.outbox import Event, announce
+from fairdraw.events import outbox
+from fairdraw.events.outbox import Event
 from fairdraw.rules.state import Campaign
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
@@ -195,7 +196,7 @@ def _lock_win(tx: Tx, draw_id: str) -> tuple[Campaign, int, Win]:
 def _codes_of(tx: Tx, row: int) -> list[LockedCode]:
     """The code that was won and its replacements, locked."""
     won = tx.execute(select(draws.c.code).where(draws.c.id == row)).scalar()
-    return support.open_succession(tx, won) if won else []
+    return support.lock_succession(tx, won) if won else []
 
 
 def _check_restock(tx: Tx, campaign: Campaign, row: int) -> None:
@@ -226,7 +227,7 @@ def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock
     if restock:
         given = load_given(tx, [campaign])[campaign.number][win.prize]
         take_stock(tx, [(campaign.number, win.prize, given, given.restocked())])
-    announce(tx, [Event("win.revoked", tx.now_ms(), win.id, (row,))])
+    outbox.append(tx, [Event("win.revoked", tx.now_ms(), win.id, (row,))])
     change = {"revoked_ms": tx.now_ms(), "reason": reason, "restocked": int(restock)}
     if win.status == "pending":
         tx.execute(insert(win_states).values(id=row, **change))

@@ -16,9 +16,9 @@ from fairdraw.api.routes.base import (
     submit,
     worker_of,
 )
+from fairdraw.codes.inventory import CodeSetView
 from fairdraw.codes.issue import Issued
-from fairdraw.codes.set_service import PAGE_SIZE
-from fairdraw.codes.views import CodeSetView
+from fairdraw.codes.service import PAGE_SIZE
 from fairdraw.rules.code_sets import CodeSetSpec
 
 

@@ -18,7 +18,7 @@ from fairdraw.api.routes.base import (
     submit,
     worker_of,
 )
-from fairdraw.codes.messages import CodeStatus, Redemption, use_request
+from fairdraw.codes.redemption import CodeStatus, Redemption, use_request
 from fairdraw.codes.support import CodeHistory
 
 

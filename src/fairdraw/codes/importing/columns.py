@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairdraw.codes.format import digits_of
 from fairdraw.codes.importing.options import Options
-from fairdraw.codes.typed import digits_of
 from fairdraw.errors import InvalidRequest
 from fairdraw.files.cells import Row, heading_key
 from fairdraw.values.fields import shown

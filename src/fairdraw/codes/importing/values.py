@@ -3,10 +3,9 @@
 import re
 from typing import NamedTuple
 
-from fairdraw.codes.format import luhn_digit
+from fairdraw.codes.format import TYPED_LENGTH_MAX, digits_of, luhn_digit
 from fairdraw.codes.importing.options import Options
 from fairdraw.codes.sets import CodeSet, State
-from fairdraw.codes.typed import TYPED_LENGTH_MAX, digits_of
 from fairdraw.files.cells import SPREADSHEET_ERROR
 from fairdraw.files.dates import instant_ms
 from fairdraw.files.workbooks import EXACT_DIGITS_MAX

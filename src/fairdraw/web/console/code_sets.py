@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from fairdraw.api.downloads import SHEET_TYPES, download, long_job
 from fairdraw.api.routes.base import After, AnyRequest, PathId, body_within, worker_of
-from fairdraw.codes.declare import DATES, latest_redating
-from fairdraw.codes.set_service import PAGE_SIZE
-from fairdraw.codes.views import CodeSetView
+from fairdraw.codes.inventory import CodeSetView
+from fairdraw.codes.service import PAGE_SIZE
+from fairdraw.codes.sets import DATES, latest_redating
 from fairdraw.errors import FairdrawError, InvalidDocument, InvalidRequest, UnknownCode
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.web.pages import redirect

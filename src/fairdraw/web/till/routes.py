@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from fairdraw.api.routes.base import AnyRequest, body_of, settled, worker_of
 from fairdraw.api.wire import idempotency_key
-from fairdraw.codes.messages import CodeStatus, Redemption, code_request, use_request
+from fairdraw.codes.redemption import CodeStatus, Redemption, code_request, use_request
 from fairdraw.web.session import page, session_of, signed_in
 
 

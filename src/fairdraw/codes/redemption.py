@@ -1,20 +1,191 @@
-"""A batch of checks, holds, redemptions and their undoing, settled in order in one transaction."""
+"""Checks, holds, redemptions and their undoing: what is asked, what is answered, and the batch that decides."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
 
-from fairdraw.codes.guesses import Guesses
+from msgspec import Struct
+
+from fairdraw.access.actions import Caller
+from fairdraw.codes.format import spellings
+from fairdraw.codes.guesses import Allowance, Guesses, allowances
 from fairdraw.codes.locked_codes import WIN_REVOKED, LockedCode, LockedCodes, void_code
-from fairdraw.codes.messages import CodePrize, CodeRequest, CodeStatus, Redemption, UseRequest, unknown_use
-from fairdraw.codes.prizes import prizes_of
-from fairdraw.codes.refusals import already_redeemed, held_until, last_redeemed, refusal, unknown_code
-from fairdraw.codes.rows import Use, find_revoked
+from fairdraw.codes.prizes import CodePrize, prizes_of
+from fairdraw.codes.rows import CodeState, Use, find_revoked, parse_use_id
 from fairdraw.codes.sets import State
-from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongSet
-from fairdraw.events.outbox import Event, EventType, announce
+from fairdraw.errors import (
+    AlreadyRedeemed,
+    Expired,
+    FairdrawError,
+    Held,
+    InvalidRequest,
+    NotFound,
+    NotYetValid,
+    UnknownCode,
+    Voided,
+    WrongSet,
+)
+from fairdraw.events import outbox
+from fairdraw.events.outbox import Event, EventType
+from fairdraw.settings import Settings
 from fairdraw.storage import Tx, pipelined
 from fairdraw.storage.batches import each_or_refusal
-from fairdraw.storage.idempotency import IdempotencyStore
-from fairdraw.values.times import moment_or_none
+from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
+from fairdraw.storage.tables import POSITION_BITS
+from fairdraw.values.addresses import Address
+from fairdraw.values.fields import ID_PATTERN, optional_label
+from fairdraw.values.times import from_ms, moment_or_none
+
+HOLD_SECONDS_DEFAULT = 900
+HOLD_SECONDS_MAX = 7 * 86_400
+
+
+class CodeRequest(Struct, frozen=True, gc=False):
+    """A request that names a code. Checked before it queues."""
+
+    verb: Literal["check", "redeem", "hold"]
+    spellings: tuple[str, ...]
+    code_set: str | None
+    reference: str | None
+    user_id: str | None
+    seconds: int
+    caller: Caller
+    ticket: IdempotencyKey | None
+    allowances: tuple[Allowance, ...]
+    here_only: bool = False  # a code of another database is then unknown
+
+
+class UseRequest(Struct, frozen=True, gc=False):
+    """A request that names a hold or a redemption."""
+
+    verb: Literal["confirm", "release", "rollback"]
+    use_id: str
+    code: int
+    n: int
+    caller: Caller
+    ticket: IdempotencyKey | None
+
+    @property
+    def set_number(self) -> int:
+        return self.code >> POSITION_BITS
+
+
+def code_request(
+    settings: Settings,
+    caller: Caller,
+    verb: Literal["check", "redeem", "hold"],
+    code: str,
+    code_set: str | None = None,
+    user_id: str | None = None,
+    reference: str | None = None,
+    seconds: int = HOLD_SECONDS_DEFAULT,
+    address: Address | None = None,
+) -> CodeRequest:
+    wanted = spellings(code)
+    optional_label("reference", reference)
+    optional_label("user_id", user_id)
+    if code_set is not None and not ID_PATTERN.fullmatch(code_set):
+        raise InvalidRequest("code_set must be the id of a code set")
+    if not 1 <= seconds <= HOLD_SECONDS_MAX:
+        raise InvalidRequest(f"seconds must be from 1 to {HOLD_SECONDS_MAX}")
+    ticket = (
+        None
+        if verb == "check"
+        else caller.scoped_key(verb, "", (wanted[:1], code_set, reference, user_id, seconds))
+    )
+    allowed = allowances(settings, caller, user_id, address)
+    return CodeRequest(verb, wanted, code_set, reference, user_id, seconds, caller, ticket, allowed)
+
+
+def use_request(caller: Caller, verb: Literal["confirm", "release", "rollback"], use_id: str) -> UseRequest:
+    if (place := parse_use_id(use_id)) is None:
+        raise unknown_use()
+    return UseRequest(verb, use_id, *place, caller, caller.scoped_key(verb, use_id))
+
+
+def unknown_use() -> NotFound:
+    return NotFound("there is no hold or redemption of that id; use the `id` from its answer")
+
+
+class CodeStatus(Struct, frozen=True):
+    code: str
+    code_set: str
+    state: CodeState
+    redeemable: bool
+    reason: str | None  # with which a redemption would be refused now
+    prize: CodePrize | None
+    uses_left: int
+    valid_from: datetime | None
+    expires: datetime | None
+    held_until: datetime | None
+    redeemed_at: datetime | None
+    reference: str | None  # of the latest redemption
+
+
+class Redemption(Struct, frozen=True, gc=False):
+    """A hold or a redemption. A confirmed hold keeps its id."""
+
+    id: str
+    code: str
+    code_set: str
+    status: Literal["held", "released", "redeemed", "rolled_back"]
+    uses_left: int
+    prize: CodePrize | None
+    reference: str | None
+    held_until: datetime | None
+    redeemed_at: datetime | None
+
+
+def unknown_code() -> UnknownCode:
+    return UnknownCode("no such code was issued; check its digits")
+
+
+def refusal(account: LockedCode, now_ms: int, own_holds: int = 0) -> FairdrawError | None:
+    code, code_set = account.code, account.code_set
+    state = code.state_at(code_set, len(account.holds) - own_holds, now_ms)
+    if code_set.source == "partner":
+        return WrongSet("this is a partner's code; it is redeemed with the partner, not here")
+    if state == "redeemed":
+        return already_redeemed(account)
+    if state == "voided":
+        at = moment_or_none(code.voided_ms or code_set.voided_ms, code_set.zone)
+        how = "replaced by a new one" if code.replaced_by else "voided"
+        return Voided(f"this code was {how}{_when(at)}", voided_at=at, replaced=bool(code.replaced_by))
+    if state == "expired":
+        at = moment_or_none(code.expiry_ms(code_set), code_set.zone)
+        return Expired(f"this code expired{_when(at)}", expires=at)
+    if code_set.valid_from_ms is not None and now_ms < code_set.valid_from_ms:
+        at = from_ms(code_set.valid_from_ms, code_set.zone)
+        return NotYetValid(f"this code becomes valid{_when(at)}", valid_from=at)
+    if state == "held":
+        at = held_until(account)
+        return Held(
+            f"this code is held by a checkout; it is free when that is released, or{_when(at)}", held_until=at
+        )
+    return None
+
+
+def already_redeemed(account: LockedCode) -> AlreadyRedeemed:
+    at, reference = last_redeemed(account)
+    note = f", with the reference {reference}" if reference else ""
+    return AlreadyRedeemed(f"this code was redeemed{_when(at)}{note}", redeemed_at=at, reference=reference)
+
+
+def last_redeemed(account: LockedCode) -> tuple[datetime | None, str | None]:
+    """When and with what reference. A code imported as used has only the reference that it came with."""
+    if use := account.last_redemption():
+        return moment_or_none(use.redeemed_ms, account.code_set.zone), use.reference
+    return None, None if account.code.uses_left else account.code.reference
+
+
+def held_until(account: LockedCode) -> datetime | None:
+    first_ms = min((hold.until_ms for hold in account.holds.values() if hold.until_ms), default=None)
+    return moment_or_none(first_ms, account.code_set.zone)
+
+
+def _when(moment: datetime | None) -> str:
+    return f" at {moment.isoformat(timespec='seconds')}" if moment else ""
+
 
 HOLDS_PER_CODE_MAX = 10_000
 
@@ -115,7 +286,7 @@ class _Till:
             self._ledger.save()
             self._replays.save(self._now_ms)
             self._guesses.save()
-            announce(self._tx, self._events)
+            outbox.append(self._tx, self._events)
 
     def _find_code(self, request: CodeRequest) -> LockedCode:
         self._guesses.admit(request.allowances, self._now_ms)
