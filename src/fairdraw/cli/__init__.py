@@ -1,50 +1,77 @@
-"""The command line. It holds no business rules."""
+"""The command line: its list of commands, and its entry point. It holds no business rules."""
 
 import io
 import os
 import sys
-from importlib.metadata import version
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli import audit, blocks, campaigns, codes, events, keys, operations, players, running, wins
-from fairdraw.cli import code_export as code_export  # adds its commands to `codes`
-from fairdraw.cli import code_import as code_import  # registers its command
-from fairdraw.cli import forecast as forecast  # adds `simulate` to `campaign`
 from fairdraw.cli.terminal import tell
 from fairdraw.errors import FairdrawError
-from fairdraw.storage.suspension import suspend_between_writes
+
+
+def _version() -> str:
+    from importlib.metadata import version  # slow to import
+
+    return version("fairdraw")
+
 
 app = App(
     name="fairdraw",
     help="Prize draws and numeric codes. Commands work on the database itself, with or without a server.",
-    version=lambda: version("fairdraw"),
+    help_format="plaintext",
+    version=_version,
     default_parameter=Parameter(negative=()),
 )
-for command in (
-    running.demo,
-    running.serve,
-    running.check,
-    campaigns.draw,
-    campaigns.app,
-    codes.app,
-    blocks.app,
-    wins.app,
-    players.app,
-    players.actions,
-    audit.app,
-    keys.app,
-    events.app,
-):
-    app.command(command)
-for operation in operations.COMMANDS:
-    app.command(operation)
+
+
+def _add(name: str, target: str, summary: str) -> None:
+    """Add a command, or a group of them. Its module is imported only when it is used."""
+    app.command(f"fairdraw.cli.{target}", name=name, help=summary)
+
+
+_add("audit", "audit:app", "Prove that a campaign was what it claimed.")
+_add("blocks", "blocks:app", "Block accounts, devices and address ranges.")
+_add("campaign", "campaigns:app", "Create, edit and run campaigns.")
+_add("codes", "code_import:app", "Create, fill and redeem sets of codes.")
+_add("events", "events:app", "Webhooks and the event stream.")
+_add("keys", "keys:app", "Create, list and revoke API keys.")
+_add("player", "players:app", "Look after one player: their history, their chances and their data.")
+_add("wins", "wins:app", "List, export, fulfil and revoke wins.")
+
+_add(
+    "actions",
+    "keys:actions",
+    'List which key did what, newest first. "local" is the command line or the library.',
+)
+_add("demo", "demo:demo", "Serve a sample campaign, and print keys and commands to try it with.")
+_add("draw", "campaigns:draw", "Draw once for a player. It is a real draw.")
+_add("serve", "serve:serve", "Serve the HTTP API.")
+
+_add("backup", "operations:backup", "Write a verified copy of a SQLite database. Safe beside a server.")
+_add("check", "operations:check", "Recount the promises from stored rows, and fail if one is broken.")
+_add(
+    "doctor",
+    "operations:doctor",
+    "Measure commits; check connections, limits, clocks, durability and disks. Safe beside a server.",
+)
+_add("migrate", "operations:migrate", "Bring every database to this version's schema. Back them up first.")
+_add(
+    "move",
+    "operations:move",
+    "Move a SQLite database into an empty PostgreSQL one, and retire the file. Stop its servers first.",
+)
+_add(
+    "restore",
+    "operations:restore",
+    "Put a backup in a SQLite database's place. Every answer given since the backup is forgotten.",
+)
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A refusal is printed on stderr, and exits with status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    suspend_between_writes()
     try:
         app()
     except FairdrawError as error:

@@ -1,17 +1,19 @@
-import os
+"""The `audit` commands: export, verify and report on a campaign's log, and seal its seed.
+
+`verify` needs no database and no templates, so the other commands import those themselves.
+"""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from fairdraw.access.actions import LOCAL, record_alone
 from fairdraw.audit.verify import verify_audit
-from fairdraw.campaigns.seeds import Seeds
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
 from fairdraw.values.fields import ID_PATTERN
 
-app = App(name="audit", help="Prove that a campaign was what it claimed.")
+app = App(name="audit")
 
 OutputFile = Annotated[Path, Parameter(alias="-o", help="The file to write.")]
 
@@ -43,7 +45,9 @@ def verify(
         receipt: A draw's receipt, whose entry is then printed.
     """
     done = verify_audit(file, commitment=commitment, head=head, receipt=receipt)
-    rows = [("Head", done.head), *([("Your entry", done.found)] if done.found else [])]
+    rows = [("Head", done.head)]
+    if done.found:
+        rows.append(("Your entry", done.found))
     counts = f"{done.draws:,} draws by {done.players:,} players"
     summary = f"Verified {done.campaign}: {counts} follow from the seed and the rules."
     common.show(done, f"{summary}\n{table(('Commitment', done.commitment), rows)}")
@@ -62,13 +66,14 @@ def report(file: str, /, *, output: OutputFile, common: Common = DEFAULTS) -> No
     Args:
         file: An audit file, or the id of a closed campaign.
     """
-    from fairdraw.audit.report import write_report  # Jinja2 would slow every command's start
+    from fairdraw.audit.report import write_report
 
     if Path(file).is_file() or not ID_PATTERN.fullmatch(file):
         done = write_report(file, output)
     else:
         with common.open() as fairdraw, TemporaryDirectory(prefix="fairdraw-") as folder:
-            fairdraw.export_audit(file, exported := Path(folder, "audit.jsonl.gz"))
+            exported = Path(folder, "audit.jsonl.gz")
+            fairdraw.export_audit(file, exported)
             done = write_report(exported, output)
     common.show(done, f"Verified {done.campaign}, and wrote its report to {output}.")
 
@@ -76,12 +81,8 @@ def report(file: str, /, *, output: OutputFile, common: Common = DEFAULTS) -> No
 @app.command
 def seal(*, common: Common = DEFAULTS) -> None:
     """Seal seeds and webhook secrets with FAIRDRAW_SECRET. To change it, put the old one in FAIRDRAW_OLD_SECRET."""
+    from fairdraw.operations.seal import seal_secrets
+
     with common.open() as fairdraw:
-        given = os.environ.get("FAIRDRAW_OLD_SECRET", "").strip()
-        old = Seeds(given, "FAIRDRAW_OLD_SECRET") if given else fairdraw.seeds
-        count = 0
-        for storage in fairdraw.databases.complete():
-            count += storage.write(lambda tx: fairdraw.seeds.reseal_all(tx, old))
-            record_alone(storage, LOCAL, "database.seal", storage.name)
-        fairdraw.events.reseal(given or None)
+        count = seal_secrets(fairdraw)
     common.show({"sealed": count}, f"Sealed {count} seeds. Restart every server with this FAIRDRAW_SECRET.")

@@ -1,12 +1,16 @@
+"""The `campaign` commands, and `draw`."""
+
 from pathlib import Path
 
 import msgspec
 from cyclopts import App
 
 from fairdraw.campaigns.views import CampaignView
+from fairdraw.cli.forecast import simulate
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table, warn
 
-app = App(name="campaign", help="Create, edit and run campaigns.")
+app = App(name="campaign")
+app.command(simulate)
 
 
 @app.command

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from fairdraw.cli import code_export, codes  # noqa: F401
 from fairdraw.cli.code_sets import SetId, app, guessing_note
 from fairdraw.cli.progress import progress_bar, stop_requested
 from fairdraw.cli.terminal import DEFAULTS, Common, tell

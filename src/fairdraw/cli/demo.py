@@ -1,24 +1,31 @@
-"""The sample campaign and what to try with it."""
+"""The `demo` command: a sample campaign, and what to try with it."""
 
+import secrets
+from functools import partial
 from itertools import count
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
+from fairdraw.api import serve as serving
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.file import read_file
+from fairdraw.cli.serve import PORT_DEFAULT, Port
+from fairdraw.cli.terminal import DEFAULTS, Common
 from fairdraw.errors import NotFound
+from fairdraw.web.site import build_site
 
 _KEY_NAME = "made by fairdraw demo"
 
 
 def prepare_demo(fairdraw: Fairdraw, url: str) -> str:
-    """Each run makes new keys and revokes those of the run before."""
+    """Set up the sample campaign, and return the text to print. New keys replace those of the run before."""
     campaign_id = _demo_campaign(fairdraw)
     for key in fairdraw.keys.active().values():
         if key.name == _KEY_NAME:
             fairdraw.keys.revoke(key.id)
-    draw_key, admin_key = (fairdraw.keys.create(role, _KEY_NAME).secret for role in ("draw", "admin"))
+    draw_key = fairdraw.keys.create("draw", _KEY_NAME).secret
+    admin_key = fairdraw.keys.create("admin", _KEY_NAME).secret
     campaign = f"{url}/v1/campaigns/{campaign_id}"
     return f"""
 fairdraw is serving a sample campaign. Draw as the player "alice":
@@ -51,5 +58,16 @@ def _demo_campaign(fairdraw: Fairdraw) -> str:
         except NotFound:
             fairdraw.campaigns.apply(rules)
             break
-        rules = msgspec.structs.replace(rules, id=f"demo-{number}")
+        rules = replace(rules, id=f"demo-{number}")
     return rules.id
+
+
+def demo(*, port: Port = PORT_DEFAULT, common: Common = DEFAULTS) -> None:
+    """Serve a sample campaign, and print keys and commands to try it with."""
+    host = serving.free_address("127.0.0.1", port)
+    with common.open() as fairdraw:
+        banner = prepare_demo(fairdraw, serving.url_of(host, port))
+    settings = common.settings()
+    # Demo players are signed for by a secret that lasts as long as this process.
+    settings = replace(settings, token_secret=settings.token_secret or secrets.token_hex(32))
+    serving.serve(settings, partial(build_site, demo=True), host, port, 1, banner)

@@ -1,3 +1,5 @@
+"""The `events` commands."""
+
 import signal
 import threading
 
@@ -7,7 +9,7 @@ from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
 from fairdraw.events.outbox import EventType
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT
 
-app = App(name="events", help="Webhooks and the event stream.")
+app = App(name="events")
 
 
 @app.command

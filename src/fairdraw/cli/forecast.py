@@ -1,9 +1,10 @@
+"""The `campaign simulate` command, and its tables and chart."""
+
 import sys
 from math import ceil
 from pathlib import Path
 
 from fairdraw.campaigns.file import read_file
-from fairdraw.cli.campaigns import app
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
 from fairdraw.forecast import Forecast, Traffic, forecast
 from fairdraw.forecast.results import Estimate
@@ -14,7 +15,6 @@ _ASCII = " .:-=+*%#"
 _WHEN = "%Y-%m-%d %H:%M"
 
 
-@app.command
 def simulate(
     file: Path,
     /,

@@ -1,9 +1,11 @@
+"""The `keys` commands, and `actions`, which lists what each key did."""
+
 from cyclopts import App
 
 from fairdraw.access.keys import Role
-from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, warn
+from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, tell_next_page, warn
 
-app = App(name="keys", help="Create, list and revoke API keys.")
+app = App(name="keys")
 
 
 @app.command
@@ -43,3 +45,12 @@ def revoke(id: str, /, *, common: Common = DEFAULTS) -> None:
     with common.open() as fairdraw:
         key = fairdraw.keys.revoke(id)
     common.show(key, f"Revoked {key.id}.")
+
+
+def actions(*, before: int | None = None, common: Common = DEFAULTS) -> None:
+    """List which key did what, newest first. "local" is the command line or the library."""
+    with common.open() as fairdraw:
+        page = fairdraw.actions(before)
+    rows = [(each.at, each.key_id, each.operation, each.target, each.detail) for each in page.actions]
+    common.show(page, table(("AT", "KEY", "OPERATION", "TARGET", "DETAIL"), rows))
+    tell_next_page(page.next_before)

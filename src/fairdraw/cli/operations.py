@@ -1,8 +1,8 @@
-"""Each command imports its own code, which would slow the start of every other."""
+"""The commands that work on a whole database. Each imports its own code, which would slow the others."""
 
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from fairdraw.cli.running import Workers
+from fairdraw.cli.serve import Workers
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
 from fairdraw.errors import FairdrawError, InvalidRequest
 from fairdraw.rules.model import HOME
@@ -162,4 +162,17 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (doctor, backup, restore, move, migrate)
+def check(*, common: Common = DEFAULTS) -> None:
+    """Recount the promises from stored rows, and fail if one is broken."""
+    with common.open() as fairdraw:
+        report = fairdraw.check()
+    counts = f"campaigns: {report.campaigns}, draws: {report.draws}, codes: {report.codes}"
+    common.show(report, "\n".join(report.problems) or f"All promises hold ({counts}).")
+    for warning in report.warnings:
+        tell(f"Warning: {warning}")
+    if not report.ok:
+        tell(
+            "The check failed. Where a line gives no remedy, pause the campaign named, "
+            "keep this database as it is, and compare it with a backup."
+        )
+        sys.exit(1)

@@ -1,12 +1,14 @@
+"""The `player` commands."""
+
 from cyclopts import App
 
 from fairdraw.cli.blocks import parse_expiry
-from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table, tell_next_page
+from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table
 from fairdraw.cli.wins import wins_table
 from fairdraw.draws.grant_rows import Grant
 from fairdraw.players.personal_data import Participation
 
-app = App(name="player", help="Look after one player: their history, their chances and their data.")
+app = App(name="player")
 
 
 @app.command
@@ -67,15 +69,6 @@ def erase(user_id: str, /, *, yes: Yes = False, common: Common = DEFAULTS) -> No
         " Their block still names them; lift it and erase again to remove that." if erased.block_kept else ""
     )
     common.show(erased, f"Erased the player's data from {erased.rows} rows.{kept}")
-
-
-def actions(*, before: int | None = None, common: Common = DEFAULTS) -> None:
-    """List which key did what, newest first. `local` is the command line or the library."""
-    with common.open() as fairdraw:
-        page = fairdraw.actions(before)
-    rows = [(each.at, each.key_id, each.operation, each.target, each.detail) for each in page.actions]
-    common.show(page, table(("AT", "KEY", "OPERATION", "TARGET", "DETAIL"), rows))
-    tell_next_page(page.next_before)
 
 
 def _participation(part: Participation) -> str:

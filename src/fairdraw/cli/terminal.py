@@ -5,15 +5,17 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from cyclopts import Parameter
 from rich.cells import cell_len
 
-from fairdraw.app import Fairdraw
 from fairdraw.errors import InvalidRequest
 from fairdraw.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from fairdraw.app import Fairdraw
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -21,13 +23,23 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 @Parameter(name="*", group="Common")
 @dataclass(frozen=True, kw_only=True)
 class Common:
+    """The options of every command."""
+
     database_url: Annotated[str | None, Parameter(help="In place of FAIRDRAW_DATABASE_URL.")] = None
     json: Annotated[bool, Parameter(help="Print the result as JSON.")] = False
 
+    # These import the database's code themselves, so that `--help` and `audit verify` go without it.
+
     def settings(self) -> Settings:
+        """The settings of a command that will use the database. From here on, Ctrl-Z waits for open writes."""
+        from fairdraw.storage.suspension import suspend_between_writes
+
+        suspend_between_writes()
         return load_settings(database_url=self.database_url)
 
-    def open(self) -> Fairdraw:
+    def open(self) -> "Fairdraw":
+        from fairdraw.app import Fairdraw
+
         return Fairdraw(settings=self.settings())
 
     def show(self, result: object, text: str) -> None:

@@ -1,3 +1,5 @@
+"""The `wins` commands."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,7 @@ from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, warn
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.wins.service import Win, WinStatus
 
-app = App(name="wins", help="List, export, fulfil and revoke wins.")
+app = App(name="wins")
 
 
 @app.command(name="list")
