@@ -85,7 +85,9 @@ def _processor_seconds(contestant: Contestant) -> dict[str, float]:
 
 
 async def _serve_nothing(port: int) -> None:
-    listener = Listener(lambda exchange: exchange.answer_json(b"{}"), idle_wait_s=75)
+    listener = Listener(
+        lambda request: request.answer_json(b"{}"), lambda refusal: (refusal.status, [], b""), idle_wait_s=75
+    )
     await listener.open(socket.create_server(("127.0.0.1", port)))
     await asyncio.Future()
 

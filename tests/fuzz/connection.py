@@ -15,7 +15,7 @@ from pathlib import Path
 import atheris
 
 # llhttp is compiled and gives no coverage, so h11's stands in for it.
-with atheris.instrument_imports(include=["fairdraw.api.http", "h11"]):
+with atheris.instrument_imports(include=["fairdraw.server.http", "h11"]):
     from tests.fuzz.http_driver import EVENTS, check_framing, converse, cut
 
 BOUNDS = ["-max_total_time=600", "-rss_limit_mb=1024", "-timeout=20", "-max_len=8192"]

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import h11
 
-from fairdraw.api.wire import problem
-from fairdraw.errors import FairdrawError
 from fairdraw.server.http.connection import Connection
 from fairdraw.server.http.listener import Listener
+from fairdraw.server.http.messages import Refusal
 
 BODY_BYTES_MAX = 40_000
 UNSENT_BYTES_MAX = 30_000  # room for the large answer, but not for the largest echo
@@ -91,6 +90,10 @@ class Transport:
             asyncio.get_running_loop().call_soon(self.connection.connection_lost, None)
 
 
+def in_words(refusal):
+    return refusal.status, [], str(refusal).encode()
+
+
 class Conversation:
     """A connection, an application that records what it is asked, and a client that follows a script."""
 
@@ -99,33 +102,30 @@ class Conversation:
         self.served = []
         self.faults = []
         self.tasks = []
-        self.listener = Listener(self.serve, 75, UNSENT_BYTES_MAX)
-        self.connection = Connection(self.listener)
+        self.listener = Listener(self.serve, in_words, 75, UNSENT_BYTES_MAX)
+        self.connection = Connection(self.listener.state)
         self.transport = Transport(self.connection)
         self.inbox = deque()  # sent by the client; None is the end of its stream
 
-    def serve(self, exchange):
+    def serve(self, request):
         assert all(earlier.answered for earlier in self.served), "two requests are served at once"
-        self.served.append(exchange)
-        if exchange.complete and exchange.target == b"/at-once":  # as the fast routes may
-            self.reply(exchange, bytes(exchange.body))
+        self.served.append(request)
+        if request.complete and request.target == b"/at-once":  # as the fast routes may
+            self.reply(request, bytes(request.body))
         else:
-            self.tasks.append(asyncio.create_task(self.read_and_reply(exchange)))
+            self.tasks.append(asyncio.create_task(self.read_and_reply(request)))
 
-    async def read_and_reply(self, exchange):
+    async def read_and_reply(self, request):
         try:
-            self.reply(exchange, await exchange.read(BODY_BYTES_MAX))
-        except FairdrawError as refusal:
-            exchange.answer(*problem(refusal))
+            self.reply(request, await request.read(BODY_BYTES_MAX))
+        except Refusal as refusal:
+            request.answer(*in_words(refusal))
 
-    def reply(self, exchange, body):
-        self.requests.append(
-            Request(exchange.method, exchange.target, body, exchange.headers.get("x-marker"))
-        )
-        exchange.answer(200, [], LARGE_ANSWER if exchange.target == b"/large" else body)
+    def reply(self, request, body):
+        self.requests.append(Request(request.method, request.target, body, request.headers.get("x-marker")))
+        request.answer(200, [], LARGE_ANSWER if request.target == b"/large" else body)
 
-    async def settle(self):
-        """Run until nothing more happens."""
+    async def run_until_quiet(self):
         transport, quiet_turns = self.transport, 0
         while quiet_turns < 3:
             before = (len(self.served), len(self.requests), len(self.inbox))
@@ -140,9 +140,9 @@ class Conversation:
                 quiet_turns = 0
 
     def wait(self, seconds):
-        self.listener.now += seconds
-        for connection in list(self.listener.connections):
-            connection.expire(self.listener.now)
+        self.listener.state.now += seconds
+        for connection in list(self.listener.state.connections):
+            connection.expire(self.listener.state.now)
 
     def happen(self, event):
         if event == STOP_READING:
@@ -156,7 +156,7 @@ class Conversation:
         elif event == RESET:
             self.transport.abort()
         elif event == SHUT_DOWN:
-            self.listener.closing = True
+            self.listener.state.closing = True
             self.connection.close_if_idle()
 
     async def run(self, pieces, events):
@@ -165,19 +165,19 @@ class Conversation:
         events = iter(events)
         for piece in pieces:
             self.inbox.append(piece)
-            await self.settle()
+            await self.run_until_quiet()
             self.happen(event := next(events, NOTHING))
             if event == HALF_CLOSE:
                 break
         # The client falls silent, and every wait must end.
         for _ in range(5):
-            await self.settle()
-            if not self.listener.connections:
+            await self.run_until_quiet()
+            if not self.listener.state.connections:
                 break
             self.wait(100)
-        await self.settle()
-        assert not self.listener.connections, "the connection never ends"
-        assert self.listener.send_budget.held_bytes == 0, "the send budget leaks"
+        await self.run_until_quiet()
+        assert not self.listener.state.connections, "the connection never ends"
+        assert self.listener.state.send_budget.held_bytes == 0, "the send budget leaks"
         for task in self.tasks:
             assert task.done(), "a request waits for ever"
             task.result()
@@ -226,7 +226,7 @@ def framed_by_h11(stream):
 def statuses_of(conversation):
     """Read the answers with h11, which fails on any that is not well formed."""
     stream, statuses = bytes(conversation.transport.delivered), []
-    methods = (exchange.method for exchange in conversation.served)
+    methods = (request.method for request in conversation.served)
     while stream:
         parser = h11.Connection(h11.CLIENT)
         # A refusal of a request that was never served has a body, unless that was a HEAD.

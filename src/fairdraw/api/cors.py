@@ -2,9 +2,9 @@
 
 import re
 
-from fairdraw.api.wire import Headers
 from fairdraw.campaigns.campaign_cache import CachedCampaign
-from fairdraw.server.http.request import Request, encode_headers
+from fairdraw.server.http.connection import Request
+from fairdraw.server.http.messages import Headers, encode_headers
 
 PLAYER_PATH = re.compile("/v1/campaigns/([^/]+)/(?:draws|exchanges|me|public)/?")
 

@@ -29,7 +29,7 @@ from fairdraw.api.routes import (
     wins,
 )
 from fairdraw.api.routes.base import AnyRequest, worker_of
-from fairdraw.api.wire import PROBLEM_TYPE, problem
+from fairdraw.api.wire import PROBLEM_TYPE, from_http, problem
 from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
 from fairdraw.server.worker import Worker
 
@@ -84,14 +84,14 @@ def allowed_methods(framework: Litestar, path: str) -> str:
 
 
 def as_refusal(error: Exception) -> Exception:
-    """The framework's own refusals, as fairdraw's."""
+    """Turn the framework's and the HTTP server's own refusals into fairdraw's."""
     if isinstance(error, NotFoundException):
         error = NotFound("there is no such route; /docs lists them")
     elif isinstance(error, HTTPException) and error.status_code < 500:
         faults = error.extra if isinstance(error.extra, list) else []
         detail = "; ".join(f"{fault.get('key')}: {fault.get('message')}" for fault in faults) or error.detail
         error = InvalidRequest(f"{detail[:300]}; see /docs")
-    return error
+    return from_http(error)
 
 
 def _as_problem(request: AnyRequest, error: Exception) -> Response[bytes]:

@@ -13,12 +13,12 @@ from fairdraw.api import cors
 from fairdraw.api.fast_routes import BODY_BYTES_MAX, DRAW, ROUTES, FastRoute
 from fairdraw.api.framework import allowed_methods, build_framework
 from fairdraw.api.players import Player, player_of, queue_draw
-from fairdraw.api.wire import decode_body, idempotency_key, problem
+from fairdraw.api.wire import decode_body, from_http, idempotency_key, problem
 from fairdraw.draws.messages import EncodedDraw
 from fairdraw.errors import FairdrawError
 from fairdraw.rules.file import FILE_BYTES_MAX
 from fairdraw.server.http.asgi import call_asgi, path_and_query
-from fairdraw.server.http.request import Request
+from fairdraw.server.http.connection import Request
 from fairdraw.server.worker import Worker
 
 _DRAW_TARGET = re.compile(rb"/v1/campaigns/([\w-]+)/draws")
@@ -85,7 +85,7 @@ class RequestRouter:
                     return
             await call_asgi(self._framework, request, FILE_BYTES_MAX)
         except Exception as error:
-            self._reply(request, error)
+            self._reply(request, from_http(error))
 
     def _list_methods(self, request: Request, path: str) -> bool:
         """Answer an OPTIONS, unless its path is unknown. The framework's own answer would leave out HEAD."""

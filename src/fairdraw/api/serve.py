@@ -17,6 +17,7 @@ from litestar import Router
 
 from fairdraw import logs
 from fairdraw.api.router import RequestRouter
+from fairdraw.api.wire import problem
 from fairdraw.app import Fairdraw
 from fairdraw.errors import SetupError
 from fairdraw.server.http.listener import BACKLOG, CONNECTIONS_MAX, Listener
@@ -82,7 +83,7 @@ def _work(
             loop.add_signal_handler(number, stop.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         worker = Worker(Fairdraw(settings=settings), loop)
-        listener = Listener(RequestRouter(worker, site()).serve, settings.idle_timeout_s)
+        listener = Listener(RequestRouter(worker, site()).serve, problem, settings.idle_timeout_s)
         # Requests make many short-lived objects and next to no cycles.
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)

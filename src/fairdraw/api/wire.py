@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
-from fairdraw.errors import Busy, FairdrawError, InvalidRequest, NotReady, Shed
+from fairdraw.errors import Busy, FairdrawError, HeadTooLarge, InvalidRequest, NotReady, Shed, TooLarge
 from fairdraw.logs import get_logger
+from fairdraw.server.http.messages import Headers, Refusal
 
 log = get_logger(__name__)
 
@@ -21,7 +22,12 @@ CAUSE_LOG_GAP_S = 10
 _INTERNAL_FAULT = "an internal fault; the server's log has its place"
 _UNAVAILABLE = "the service is busy or unavailable; retry with the same idempotency key"
 
-Headers = list[tuple[str, str]]
+_ERROR_OF_STATUS: dict[int, type[FairdrawError]] = {
+    400: InvalidRequest,
+    413: TooLarge,
+    431: HeadTooLarge,
+    503: Busy,
+}
 
 
 class Reply(NamedTuple):
@@ -40,8 +46,16 @@ class Problem(Struct):
     detail: str
 
 
+def from_http(error: Exception) -> Exception:
+    """Turn a refusal of the HTTP server into fairdraw's error. Any other error stays as it is."""
+    if isinstance(error, Refusal):
+        return _ERROR_OF_STATUS[error.status](str(error))
+    return error
+
+
 def problem(error: Exception, *, keyless: bool = False) -> Reply:
     """The answer to a request that failed. A `keyless` caller is not told the cause of a server's fault."""
+    error = from_http(error)
     if not isinstance(error, FairdrawError):
         log.error("request failed", exc_info=error)
         error = FairdrawError(_INTERNAL_FAULT)

@@ -1,4 +1,4 @@
-"""Serves an exchange with an ASGI application."""
+"""Serves a request with an ASGI application."""
 
 import asyncio
 from contextvars import ContextVar
@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from httptools import HttpParserInvalidURLError, parse_url
 
-from fairdraw.errors import InvalidRequest
-from fairdraw.server.http.request import Request
+from fairdraw.server.http.connection import Request
+from fairdraw.server.http.messages import Refusal
 
 BODY_LIMIT = "fairdraw.body_limit"
 FILE_HEADER = "fairdraw-file"  # on an answer: send this file as its body
@@ -22,7 +22,7 @@ def path_and_query(request: Request) -> tuple[str, bytes]:
     try:
         url = parse_url(request.target)
     except HttpParserInvalidURLError:
-        raise InvalidRequest("the URL cannot be read; percent-encode its special characters") from None
+        raise Refusal(400, "the URL cannot be read; percent-encode its special characters") from None
     return unquote(url.path or b"/"), url.query or b""
 
 

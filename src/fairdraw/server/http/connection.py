@@ -1,18 +1,20 @@
-"""One client's connection: its requests are parsed as they come, and answered one at a time."""
+"""One client's connection and its requests, which are parsed as they come and answered one at a time.
+
+A connection has one state for each direction: an `Input` and an `Output`.
+"""
 
 import asyncio
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
-from fairdraw.api.wire import problem
-from fairdraw.errors import FairdrawError, HeadTooLarge, InvalidRequest
-from fairdraw.server.http.request import EAGER_BYTES, Request, encode_headers, unfinished
-from fairdraw.server.http.send_budget import Priority
-
-if TYPE_CHECKING:
-    from fairdraw.server.http.listener import Listener
+from fairdraw.server.http.messages import Headers, Refusal, begin_head, encode_headers
+from fairdraw.server.http.send_budget import Priority, SendBudget
 
 HEAD_BYTES_MAX = 65_536
 PIPELINED_MAX = 64
@@ -22,6 +24,15 @@ SEND_WAIT_S = 60
 LINGER_S = 2
 # A connection may hold this much outside the send budget. A draw's answer is smaller, and so costs no counting.
 UNCOUNTED_BYTES_MAX = 2_048
+# A body up to this size is read before anyone asks for it. A larger one waits until its sender is known.
+EAGER_BYTES = 16_384
+FILE_CHUNK_BYTES = 262_144
+# A larger body is not joined to its head, so that all who ask for one static file share its bytes.
+_COPIED_BYTES_MAX = 16_384
+
+# No cache stores the answer to a POST, so this needs no Cache-Control.
+_JSON = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n%b%b\r\n%b"
+_UNFINISHED = "the request did not arrive whole and in time; send it again"
 
 # Joining two of these with a comma, as for a list, would make a third value that nobody sent.
 _SINGLETONS = frozenset({"authorization", "host", "idempotency-key", "origin", "x-csrf-token"})
@@ -31,7 +42,48 @@ _SLICE_BYTES = 16_384
 _NAMES_KEPT_MAX = 500
 
 
+class Input(Enum):
+    """What a connection is receiving. A request goes from IDLE through HEAD and BODY, and back to IDLE."""
+
+    IDLE = auto()  # between requests
+    HEAD = auto()  # a request's URL and headers
+    UPGRADE = auto()  # a whole head that offers another protocol, and will be parsed again without the offer
+    BODY = auto()
+    ENDED = auto()  # for good: whatever else comes is thrown away
+
+
+class Output(Enum):
+    """What a connection is sending. An answer goes from READY to SERVING, and back to READY."""
+
+    READY = auto()  # the next request may be served
+    SERVING = auto()  # the first request in the queue is with the application
+    STALLED = auto()  # as SERVING, and the client has yet to read what was written so far
+    CLOGGED = auto()  # the last answer is written, and the next request waits until the client has read it
+
+
+# Every request reads these several times, and a global is quicker to read than a member of an Enum.
+IDLE, HEAD, UPGRADE, BODY, ENDED = Input
+READY, SERVING, STALLED, CLOGGED = Output
+
+
+@dataclass(slots=True)
+class ServerState:
+    """What all the connections of one listener share."""
+
+    serve: Callable[["Request"], None]
+    word_refusal: Callable[[Refusal], tuple[int, Headers, bytes]]  # gives a status, headers and a body
+    idle_wait_s: float
+    send_budget: SendBudget
+    connections_max: int
+    connections: set["Connection"] = field(default_factory=set)
+    closing: bool = False
+    now: float = 0.0  # the monotonic clock, at the last sweep
+    date_header: bytes = b""
+
+
 class _Names(dict[bytes, str]):
+    """Header names in lower case. The first few hundred are remembered."""
+
     def __missing__(self, name: bytes) -> str:
         lowered = name.decode("latin-1").lower()
         if len(self) < _NAMES_KEPT_MAX and len(name) < 50:
@@ -42,43 +94,164 @@ class _Names(dict[bytes, str]):
 _NAMES = _Names()
 
 
+class Request:
+    """One request, and the ways to answer it."""
+
+    __slots__ = (
+        "_arrival",
+        "_connection",
+        "answered",
+        "body",
+        "bytes_max",
+        "complete",
+        "headers",
+        "keep_alive",
+        "method",
+        "more_headers",
+        "target",
+    )
+
+    def __init__(
+        self,
+        connection: "Connection",
+        method: bytes,
+        target: bytes,
+        headers: dict[str, str],
+        keep_alive: bool,
+    ) -> None:
+        self._connection = connection
+        self.method = method
+        self.target = target
+        self.headers = headers  # by lower-case name; a repeated list is joined with commas
+        self.keep_alive = keep_alive
+        self.body: bytes | bytearray = b""
+        self.bytes_max = EAGER_BYTES
+        self.complete = False  # all of its body has come
+        self.answered = False
+        self.more_headers = b""  # go with any answer
+        self._arrival: asyncio.Event | None = None
+
+    @property
+    def peer(self) -> tuple[str, int]:
+        return self._connection.peer
+
+    @property
+    def declared_length(self) -> int | None:
+        length = self.headers.get("content-length")
+        if length is None:
+            return None
+        return int(length.lstrip("0") or 0)  # Python refuses thousands of digits, even zeros
+
+    async def read(self, bytes_max: int) -> bytes:
+        """Wait for the whole body. Raises a `Refusal` if it is too large, or never ends."""
+        self.bytes_max = bytes_max
+        if (self.declared_length or 0) > bytes_max:
+            raise _too_large(bytes_max)
+        if not self.complete:
+            self._arrival = asyncio.Event()
+            self._connection.ask_for_body(self)
+            while not self.complete and len(self.body) <= bytes_max:
+                if not self._connection.is_receiving:
+                    raise Refusal(400, _UNFINISHED)
+                await self._arrival.wait()
+                self._arrival.clear()
+        if len(self.body) > bytes_max:
+            raise _too_large(bytes_max)
+        return bytes(self.body)
+
+    def discard_request(self) -> None:
+        """Free the headers and the body, which is far cheaper while they are in the processor's cache."""
+        self.headers.clear()
+        self.body = self.target = b""
+
+    def wake(self) -> None:
+        """Let a waiting `read` look at the body again."""
+        if self._arrival:
+            self._arrival.set()
+
+    def answer_json(self, body: bytes) -> None:
+        connection = self._connection
+        connection.send(self, _JSON % (len(body), connection.usual_headers(self), self.more_headers, body))
+
+    def answer(self, status: int, headers: Headers, body: bytes) -> None:
+        head = self._head(status, headers, len(body))
+        if self.method == b"HEAD":
+            self._connection.send(self, head)
+        elif len(body) <= _COPIED_BYTES_MAX:
+            self._connection.send(self, head + body)
+        else:
+            self._connection.send(self, head, body)
+
+    def answer_unsized(self, status: int, headers: Headers) -> None:
+        """Answer a HEAD whose body was not made, so that its length is unknown."""
+        self._connection.send(self, self._head(status, headers, None))
+
+    async def answer_file(self, status: int, headers: Headers, path: Path) -> None:
+        """Send a file at the client's pace, so that a slow reader costs one chunk of memory."""
+        with path.open("rb") as file:
+            data = self._head(status, headers, path.stat().st_size)
+            while data and await self._connection.send_part(data):
+                data = await asyncio.to_thread(file.read, FILE_CHUNK_BYTES)
+        self._connection.send(self, b"")
+
+    def _head(self, status: int, headers: Headers, length: int | None) -> bytes:
+        usual = self._connection.usual_headers(self)
+        return b"".join([begin_head(status, headers, length), usual, self.more_headers, b"\r\n"])
+
+
 class Connection(asyncio.Protocol):
-    def __init__(self, listener: "Listener") -> None:
-        self._listener = listener
+    """Parses one socket's bytes into a queue of requests, and writes their answers in order."""
+
+    def __init__(self, server: ServerState) -> None:
+        self._server = server
+        self._input = IDLE
+        self._output = READY
         self._parser = HttpRequestParser(self)
         self._target = b""
         self._headers: dict[str, str] = {}
         self._unparsed_bytes = 0  # fed since the last head, or piece of a body
         self._incoming: Request | None = None  # its body is on the way
-        self._line: deque[Request] = deque()  # not yet answered
-        self._serving = False  # the first in line is with the application
-        self._paused = self._upgrading = False
-        self._clogged: asyncio.Event | None = None
+        self._queue: deque[Request] = deque()  # not yet answered
+        self._transport_paused = False
+        self._drained: asyncio.Event | None = None  # what a stalled download waits for
         self._unsent_bytes = 0  # when the client was last given time to read
-        self._receive_by = 0.0  # for a request that has begun
-        self._close_by = listener.now + RECEIVE_WAIT_S  # for a connection that waits on its client
-        self.is_receiving = True  # False once no more of any request will be read
+        self._receive_by = 0.0  # the deadline of a request that has begun, or 0
+        self._close_by = server.now + RECEIVE_WAIT_S  # the deadline of any other wait on the client
+
+    @property
+    def is_receiving(self) -> bool:
+        return self._input is not ENDED
+
+    @property
+    def _is_serving(self) -> bool:
+        return self._output in (SERVING, STALLED)
+
+    @property
+    def _has_slow_reader(self) -> bool:
+        return self._output in (STALLED, CLOGGED)
+
+    # Calls from the transport.
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
         transport.set_write_buffer_limits(high=UNCOUNTED_BYTES_MAX, low=0)
         self.peer: tuple[str, int] = (transport.get_extra_info("peername") or ("", 0))[:2]
-        self._listener.admit(self)
+        self._server.connections.add(self)
+        if len(self._server.connections) > self._server.connections_max:
+            self._refuse(503, "this server has too many connections; retry with the same idempotency key")
 
     def connection_lost(self, _error: Exception | None) -> None:
-        self._listener.connections.discard(self)
-        self._stop_receiving()
-        self._line.clear()
-        self._incoming = None
+        self._server.connections.discard(self)
+        self._drop_requests()
         self.resume_writing()
-        del self._parser  # like the exchanges, it refers back to this connection
+        del self._parser  # like the requests, it refers back to this connection
 
     def eof_received(self) -> bool:
-        """A client may close its side and still wait for its answers."""
+        """Say whether to stay open: a client may close its side and still wait for its answers."""
         self._stop_receiving()
-        if self._incoming and not self._serving and self._line:
-            self._line.pop()
-        return bool(self._line)
+        if not self._is_serving:
+            self._drop_unfinished()
+        return bool(self._queue)
 
     def data_received(self, data: bytes) -> None:
         if len(data) <= _SLICE_BYTES:
@@ -86,17 +259,34 @@ class Connection(asyncio.Protocol):
         else:
             for start in range(0, len(data), _SLICE_BYTES):
                 self._parse(data[start : start + _SLICE_BYTES])
-        line = self._line
-        if (self._incoming or self._target) and self.is_receiving:
-            self._receive_by = self._receive_by or self._listener.now + RECEIVE_WAIT_S
-        elif len(line) == 1 and not (self._serving or self._clogged or self._paused):  # the usual case
-            self._serving = True
-            self._listener.serve(line[0])
+        if self._input is HEAD or self._input is BODY:
+            if not self._receive_by:
+                self._receive_by = self._server.now + RECEIVE_WAIT_S
+        elif self._output is READY and len(self._queue) == 1 and not self._transport_paused:  # the usual case
+            self._output = SERVING
+            self._server.serve(self._queue[0])
             return
         self._advance()
 
+    def pause_writing(self) -> None:
+        self._output = STALLED if self._is_serving else CLOGGED
+        self._allow_time_to_read()
+
+    def resume_writing(self) -> None:
+        if not self._has_slow_reader:
+            return
+        self._output = SERVING if self._output is STALLED else READY
+        self._server.send_budget.release(self._transport)
+        wait_s = LINGER_S if self._input is ENDED else self._server.idle_wait_s
+        self._close_by = self._server.now + wait_s
+        if self._drained:
+            self._drained.set()
+        self._advance()
+
+    # The parser, and its calls.
+
     def _parse(self, data: bytes) -> None:
-        if not self.is_receiving:
+        if self._input is ENDED:
             return
         self._unparsed_bytes += len(data)
         try:
@@ -104,44 +294,43 @@ class Connection(asyncio.Protocol):
         except HttpParserUpgrade as upgrade:
             self._decline_upgrade(data[upgrade.args[0] :])
         except HttpParserError:
-            self.refuse(
-                InvalidRequest("this is not a well-formed HTTP/1.1 request; check the URL and headers")
-            )
+            self._refuse(400, "this is not a well-formed HTTP/1.1 request; check the URL and headers")
         if self._unparsed_bytes > HEAD_BYTES_MAX:
-            self.refuse(
-                HeadTooLarge(f"a request's URL and headers may have {HEAD_BYTES_MAX} bytes; send less")
-            )
+            self._refuse(431, f"a request's URL and headers may have {HEAD_BYTES_MAX} bytes; send less")
 
     def on_url(self, part: bytes) -> None:
         self._target += part
+        if self._input is IDLE:
+            self._input = HEAD
 
     def on_header(self, raw_name: bytes, raw_value: bytes) -> None:
-        name, value, headers = _NAMES[raw_name], raw_value.decode("latin-1").rstrip(" \t"), self._headers
-        if name in headers:
-            self._repeat_header(name, value)
-        else:
-            headers[name] = value
-
-    def _repeat_header(self, name: str, value: str) -> None:
-        if name not in _SINGLETONS:
-            self._headers[name] += ("; " if name == "cookie" else ", ") + value
+        name = _NAMES[raw_name]
+        value = raw_value.decode("latin-1").rstrip(" \t")
+        if name not in self._headers:
+            self._headers[name] = value
+        elif name not in _SINGLETONS:
+            separator = "; " if name == "cookie" else ", "
+            self._headers[name] += separator + value
         elif name == "host" or value != self._headers[name]:
-            self.refuse(InvalidRequest(f"the header {name.title()} came more than once; send only one"))
+            self._refuse(400, f"the header {name.title()} came more than once; send only one")
 
     def on_headers_complete(self) -> None:
+        if self._input is ENDED:  # the parser goes on to the end of what it was fed
+            return
         parser = self._parser
         if parser.should_upgrade():
-            self._upgrading = True
+            self._input = UPGRADE
             return
         request = Request(self, parser.get_method(), self._target, self._headers, parser.should_keep_alive())
-        self._target, self._headers, self._unparsed_bytes = b"", {}, 0
-        if not self.is_receiving:
-            return
         if parser.get_http_version() != "1.1":
             request.keep_alive = False
             request.headers.pop("expect", None)  # HTTP/1.0 has no interim answers
+        self._input = BODY
+        self._target = b""
+        self._headers = {}
+        self._unparsed_bytes = 0
         self._incoming = request
-        self._line.append(request)
+        self._queue.append(request)
 
     def on_body(self, part: bytes) -> None:
         self._unparsed_bytes = 0
@@ -156,120 +345,106 @@ class Connection(asyncio.Protocol):
                 self._receive_by += len(part) / UPLOAD_BYTES_PER_S_MIN
 
     def on_message_complete(self) -> None:
-        if request := self._incoming:
-            request.complete = True
+        request = self._incoming
+        if request is None:
+            return
+        request.complete = True
+        if self._output is not READY:  # the application may be waiting for this body
             request.wake()
-            self._incoming, self._receive_by, self._unparsed_bytes = None, 0.0, 0
-            if self._headers:  # trailers
-                self._headers = {}
-            if not request.keep_alive or len(self._line) >= PIPELINED_MAX:
-                self.is_receiving = False
+        self._incoming = None
+        self._receive_by = 0.0
+        self._unparsed_bytes = 0
+        if self._headers:  # trailers
+            self._headers = {}
+        if self._input is BODY and request.keep_alive and len(self._queue) < PIPELINED_MAX:
+            self._input = IDLE
+        else:
+            self._input = ENDED
 
     def _decline_upgrade(self, rest: bytes) -> None:
-        """Java's client offers HTTP/2 with every request. The parser then skips the body, so it starts again."""
-        method, headers = self._parser.get_method(), self._headers
-        if not self._upgrading or headers.pop("upgrade", None) is None or method == b"CONNECT":
-            self.refuse(InvalidRequest("this server speaks only HTTP/1.1, and is no proxy"))
+        """Parse a request again without its offer of another protocol, for which the parser skipped its body.
+
+        Java's client offers HTTP/2 with every request.
+        """
+        method = self._parser.get_method()
+        if self._input is not UPGRADE or "upgrade" not in self._headers or method == b"CONNECT":
+            self._refuse(400, "this server speaks only HTTP/1.1, and is no proxy")
             return
-        version, lines = self._parser.get_http_version().encode(), encode_headers(list(headers.items()))
+        version = self._parser.get_http_version().encode()
+        lines = encode_headers([(name, value) for name, value in self._headers.items() if name != "upgrade"])
         head = b"%b %b HTTP/%b\r\n%b\r\n" % (method, self._target, version, lines)
-        self._parser, self._target, self._headers, self._upgrading = HttpRequestParser(self), b"", {}, False
+        self._input = IDLE
+        self._parser = HttpRequestParser(self)
+        self._target = b""
+        self._headers = {}
         self._parse(head + rest)
 
-    def _advance(self) -> None:
-        """Serve the first in line if it is ready, and read only while there is room for what comes."""
-        line, incoming = self._line, self._incoming
-        if line and not (self._serving or self._clogged or self._transport.is_closing()):
-            first = line[0]
-            if first.complete or not _is_small(first):
-                self._serving = True
-                self._listener.serve(first)
-        if incoming:
-            incoming.wake()
-        full = len(line) > 1 or (incoming is not None and len(incoming.body) > incoming.bytes_max)
-        if full != self._paused and not self._transport.is_closing():
-            self._paused = full
-            self._transport.pause_reading() if full else self._transport.resume_reading()
+    # Calls from a request.
 
     def ask_for_body(self, request: Request) -> None:
         if request.headers.get("expect", "").lower() == "100-continue" and not self._transport.is_closing():
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        self._receive_by = self._listener.now + RECEIVE_WAIT_S
+        self._receive_by = self._server.now + RECEIVE_WAIT_S
         self._advance()
 
     def usual_headers(self, request: Request) -> bytes:
-        if not request.complete or self._listener.closing or not (self.is_receiving or len(self._line) > 1):
+        """Decide whether the connection outlives this answer, and give the headers that every answer has."""
+        is_last = self._input is ENDED and len(self._queue) <= 1
+        if is_last or not request.complete or self._server.closing:
             request.keep_alive = False
-        return self._listener.date if request.keep_alive else self._listener.date + b"connection: close\r\n"
+        if request.keep_alive:
+            return self._server.date_header
+        return self._server.date_header + b"connection: close\r\n"
 
     def send(self, request: Request, data: bytes, more: bytes = b"") -> None:
         """Send the whole of an answer, or its last part."""
         if request.answered or self._transport.is_closing():
             return
-        request.answered, self._serving = True, False
-        self._line.popleft()
-        self._transport.write(data)
+        request.answered = True
+        self._queue.popleft()
+        if self._output is SERVING:
+            self._output = READY
+        elif self._output is STALLED:
+            self._output = CLOGGED
+        self._transport.write(data)  # this may call `pause_writing`
         if more:
             self._transport.write(more)
-        if self._clogged:
+        if self._output is CLOGGED:
             priority = Priority.READ if request.method in (b"GET", b"HEAD") else Priority.CHANGE
             self._allow_time_to_read()
-            self._listener.send_budget.hold(self, [data, more], priority)
+            self._server.send_budget.hold(self._transport, [data, more], priority)
         else:
-            self._close_by = self._listener.now + self._listener.idle_wait_s
-        if not request.keep_alive or not (self.is_receiving or self._line):
+            self._close_by = self._server.now + self._server.idle_wait_s
+        if not request.keep_alive or (self._input is ENDED and not self._queue):
             self._close()
-        elif self._line or self._paused:
-            self._receive_by = self._receive_by and self._listener.now + RECEIVE_WAIT_S
+        elif self._queue or self._transport_paused:
+            if self._receive_by:  # the next request was waiting for us, so its time starts now
+                self._receive_by = self._server.now + RECEIVE_WAIT_S
             asyncio.get_running_loop().call_soon(self._advance)
 
     async def send_part(self, data: bytes) -> bool:
-        """Says whether the client is still there."""
+        """Send part of an answer, wait until the client has read it, and say whether the client is still there."""
         if not self._transport.is_closing():
             self._transport.write(data)
-            if clogged := self._clogged:
-                self._listener.send_budget.hold(self, [data], Priority.DOWNLOAD)
-                await clogged.wait()
+            if self._has_slow_reader:
+                self._drained = asyncio.Event()
+                self._server.send_budget.hold(self._transport, [data], Priority.DOWNLOAD)
+                await self._drained.wait()
         return not self._transport.is_closing()
 
-    def pause_writing(self) -> None:
-        self._clogged = asyncio.Event()
-        self._allow_time_to_read()
-
-    def _allow_time_to_read(self) -> None:
-        self._unsent_bytes = self._transport.get_write_buffer_size()
-        self._close_by = self._listener.now + SEND_WAIT_S
-
-    def resume_writing(self) -> None:
-        if clogged := self._clogged:
-            self._clogged = None
-            self._listener.send_budget.release(self)
-            wait_s = self._listener.idle_wait_s if self.is_receiving else LINGER_S
-            self._close_by = self._listener.now + wait_s
-            clogged.set()
-            self._advance()
-
-    def refuse(self, error: FairdrawError) -> None:
-        """End the connection, after the answers to whole requests that came before."""
-        was_receiving, broken = self.is_receiving, self._incoming
-        self._stop_receiving()
-        if broken and self._line and (len(self._line) > 1 or not self._serving):
-            self._line.pop()
-        if was_receiving and not self._line:
-            method = self._parser.get_method() if broken or self._target else b""  # a HEAD gets no body
-            self._line.append(refused := Request(self, method, b"", {}, keep_alive=False))
-            refused.answer(*problem(error))
+    # Calls from the listener.
 
     def expire(self, now: float) -> None:
-        waits_on_client = not self._line or self._line[0] is self._incoming
-        if self.is_receiving and waits_on_client and 0 < self._receive_by < now:
-            self.refuse(unfinished())
-        elif now > self._close_by and self._clogged:
+        """Act on a deadline that has passed."""
+        waits_on_client = not self._queue or self._queue[0] is self._incoming
+        if self._input is not ENDED and waits_on_client and 0 < self._receive_by < now:
+            self._refuse(400, _UNFINISHED)
+        elif now > self._close_by and self._has_slow_reader:
             if self._transport.get_write_buffer_size() < self._unsent_bytes:
                 self._allow_time_to_read()
             else:
                 self._transport.abort()
-        elif now > self._close_by and not (self._line or self._receive_by):
+        elif now > self._close_by and not self._queue and not self._receive_by:
             if self._transport.is_closing():
                 self._transport.abort()
             else:  # what is left to send gets its time
@@ -277,24 +452,70 @@ class Connection(asyncio.Protocol):
                 self._transport.close()
 
     def close_if_idle(self) -> None:
-        if not (self._serving or (self._line and self._line[0].complete)):
+        owes_answer = self._is_serving or (self._queue and self._queue[0].complete)
+        if not owes_answer:
             self._transport.close()
 
     def abort(self) -> None:
         self._transport.abort()
 
+    # Changes of state that several calls share.
+
+    def _advance(self) -> None:
+        """Serve the first in the queue if it is ready, and read only while there is room for what comes."""
+        incoming = self._incoming
+        if self._output is READY and self._queue and not self._transport.is_closing():
+            first = self._queue[0]
+            if first.complete or not _is_small(first):
+                self._output = SERVING
+                self._server.serve(first)
+        if incoming:
+            incoming.wake()
+        full = len(self._queue) > 1 or (incoming is not None and len(incoming.body) > incoming.bytes_max)
+        if full != self._transport_paused and not self._transport.is_closing():
+            self._transport_paused = full
+            if full:
+                self._transport.pause_reading()
+            else:
+                self._transport.resume_reading()
+
+    def _allow_time_to_read(self) -> None:
+        self._unsent_bytes = self._transport.get_write_buffer_size()
+        self._close_by = self._server.now + SEND_WAIT_S
+
+    def _refuse(self, status: int, message: str) -> None:
+        """End the connection, after the answers to whole requests that came before."""
+        was = self._input
+        self._stop_receiving()
+        # An unfinished request is dropped, unless the application has it already and so will answer it.
+        if len(self._queue) > 1 or not self._is_serving:
+            self._drop_unfinished()
+        if was is not ENDED and not self._queue:
+            method = b"" if was is IDLE else self._parser.get_method()  # a HEAD gets no body
+            refused = Request(self, method, b"", {}, keep_alive=False)
+            self._queue.append(refused)
+            refused.answer(*self._server.word_refusal(Refusal(status, message)))
+
     def _stop_receiving(self) -> None:
-        self.is_receiving, self._receive_by = False, 0.0
+        self._input = ENDED
+        self._receive_by = 0.0
         if self._incoming:
             self._incoming.wake()
 
-    def _close(self) -> None:
-        """Closing on unread input resets the connection, which can destroy the answer. So that is drained."""
+    def _drop_unfinished(self) -> None:
+        if self._queue and self._queue[-1] is self._incoming:
+            self._queue.pop()
+
+    def _drop_requests(self) -> None:
         self._stop_receiving()
-        self._line.clear()
+        self._queue.clear()
         self._incoming = None
-        if not self._clogged:
-            self._close_by = self._listener.now + LINGER_S
+
+    def _close(self) -> None:
+        """End our side, and drain the client's: closing on unread input is a reset, which can destroy the answer."""
+        self._drop_requests()
+        if not self._has_slow_reader:
+            self._close_by = self._server.now + LINGER_S
         if not self._transport.is_closing():  # the send budget may have dropped it
             self._transport.write_eof()
         self._advance()
@@ -304,3 +525,7 @@ def _is_small(request: Request) -> bool:
     """Whether to wait for all of its body before the application hears of it."""
     length = request.declared_length
     return length is not None and length <= EAGER_BYTES and "expect" not in request.headers
+
+
+def _too_large(bytes_max: int) -> Refusal:
+    return Refusal(413, f"this route takes a body of at most {bytes_max} bytes")

@@ -1,11 +1,8 @@
 """One bound on the answers that all of a worker's connections hold for clients that read slowly."""
 
+from asyncio import WriteTransport
 from collections import Counter
 from enum import IntEnum
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fairdraw.server.http.connection import Connection
 
 UNSENT_BYTES_MAX = 64 * 2**20
 
@@ -19,19 +16,19 @@ class Priority(IntEnum):
 
 
 class SendBudget:
-    """Makes room by dropping slow readers. Refusing new answers would let them starve everyone else."""
+    """Counts unsent answers, and drops slow readers for room. Refusing new answers would let them starve the rest."""
 
     def __init__(self, bytes_max: int) -> None:
         self._bytes_max = bytes_max
         self.held_bytes = 0
         # For each priority, the pieces of answers that each connection holds, with the longest wait first.
-        self._waiting: list[dict[Connection, list[bytes]]] = [{} for _ in Priority]
+        self._waiting: list[dict[WriteTransport, list[bytes]]] = [{} for _ in Priority]
         # By a piece's identity: a static file is in memory once, however many wait for it.
         self._holders: Counter[int] = Counter()
 
-    def hold(self, connection: "Connection", pieces: list[bytes], priority: Priority) -> None:
+    def hold(self, transport: WriteTransport, pieces: list[bytes], priority: Priority) -> None:
         """Count an answer that has to wait, and drop connections until all that waits fits."""
-        self._waiting[priority].setdefault(connection, []).extend(pieces)
+        self._waiting[priority].setdefault(transport, []).extend(pieces)
         for piece in pieces:
             if not self._holders[id(piece)]:
                 self.held_bytes += len(piece)
@@ -42,10 +39,10 @@ class SendBudget:
                 self.release(longest_waiting)
                 longest_waiting.abort()
 
-    def release(self, connection: "Connection") -> None:
+    def release(self, transport: WriteTransport) -> None:
         """Stop counting what a connection held."""
         for waiting in self._waiting:
-            for piece in waiting.pop(connection, []):
+            for piece in waiting.pop(transport, []):
                 self._holders[id(piece)] -= 1
                 if not self._holders[id(piece)]:
                     del self._holders[id(piece)]

@@ -1,5 +1,6 @@
 """Runs one worker process for each listening socket, and replaces any that dies or falls silent."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -9,9 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fairdraw.logs import get_logger
-
-log = get_logger(__name__)
+log = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 RESTART_GAP_S = 1
@@ -53,15 +52,18 @@ class _Child:
         self.started = time.monotonic()
 
     def kill_if_silent(self, timeout_s: float) -> None:
-        """Silence is counted in polls, so a pause of the whole server or machine is not held against it."""
+        """Kill a worker with no heartbeat. Silence counts in polls, so a paused machine is not held against it."""
         count = self._heartbeat.count
         if count != self._last_count:
             self._last_count = count
             self._silent_s = 0.0
             return
         self._silent_s += _POLL_S
-        if self._silent_s > (timeout_s if count else max(timeout_s, START_WAIT_S)):
-            log.error("a worker is silent; killing it", pid=self.process.pid, seconds=int(self._silent_s))
+        if count == 0:
+            timeout_s = max(timeout_s, START_WAIT_S)
+        if self._silent_s > timeout_s:
+            facts = {"pid": self.process.pid, "seconds": int(self._silent_s)}
+            log.error("a worker is silent; killing it", extra=facts)
             self._silent_s = 0.0
             self.process.kill()
 
@@ -85,7 +87,8 @@ def supervise(work: Work, sockets: Sequence[socket.socket], timeout_s: float, st
             if process.exitcode is None:
                 child.kill_if_silent(timeout_s)
             elif not signals and time.monotonic() - child.started > RESTART_GAP_S:
-                log.error("a worker ended; starting another", pid=process.pid, status=process.exitcode)
+                facts = {"pid": process.pid, "status": process.exitcode}
+                log.error("a worker ended; starting another", extra=facts)
                 children[at] = _Child(work, sockets, at)
 
     for bound in sockets:

@@ -11,10 +11,10 @@ from itertools import pairwise
 import pytest
 import uvloop
 
-from fairdraw.api.wire import problem
-from fairdraw.errors import FairdrawError
 from fairdraw.server.http import connection, listener
 from fairdraw.server.http.listener import Listener
+from fairdraw.server.http.messages import Refusal
+from tests.fuzz.http_driver import in_words
 
 BODY_MAX = 1_000_000
 UNSENT_MAX = 10_000_000
@@ -32,25 +32,28 @@ CHUNKED = b"POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n
 class Site:
     def __init__(self, folder):
         self.listener = Listener(
-            lambda exchange: self.tasks.append(asyncio.create_task(self.answer(exchange))), 75, UNSENT_MAX
+            lambda request: self.tasks.append(asyncio.create_task(self.answer(request))),
+            in_words,
+            75,
+            UNSENT_MAX,
         )
         self.tasks, self.writers, self.gate, self.file = [], [], asyncio.Event(), folder / "download"
         self.stalled = []
 
-    async def answer(self, exchange):
+    async def answer(self, request):
         try:
-            if exchange.target == b"/wait":
+            if request.target == b"/wait":
                 await self.gate.wait()
-            if exchange.target == b"/file":
-                return await exchange.answer_file(200, [], self.file)
-            if exchange.target == b"/large":
-                return exchange.answer(200, [], bytes(len(LARGE)))
-            if exchange.target == b"/static":
-                return exchange.answer(200, [], LARGE)
-            body = b"unread" if exchange.target == b"/unread" else await exchange.read(BODY_MAX)
-            exchange.answer(200, [], body + exchange.headers.get("x-seen", "").encode())
-        except FairdrawError as refusal:
-            exchange.answer(*problem(refusal))
+            if request.target == b"/file":
+                return await request.answer_file(200, [], self.file)
+            if request.target == b"/large":
+                return request.answer(200, [], bytes(len(LARGE)))
+            if request.target == b"/static":
+                return request.answer(200, [], LARGE)
+            body = b"unread" if request.target == b"/unread" else await request.read(BODY_MAX)
+            request.answer(200, [], body + request.headers.get("x-seen", "").encode())
+        except Refusal as refusal:
+            request.answer(*in_words(refusal))
 
     async def connect(self, data=b""):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
@@ -180,6 +183,15 @@ def test_a_broken_request_does_not_take_the_answer_of_the_one_before(run):
     run(scenario)
 
 
+def test_a_request_refused_twice_does_not_take_the_answer_of_the_one_before(run):
+    async def scenario(site):
+        broken = CHUNKED.replace(b"X-Seen: trailer", b"Host: a\r\nHost: b\r\nHost: c")
+        reader, _ = await site.connect(post(b"good") + broken)
+        assert (await answer(reader), await reader.read()) == ((200, b"good"), b"")
+
+    run(scenario)
+
+
 def test_a_stray_line_break_begins_no_request(run, monkeypatch):
     monkeypatch.setattr(connection, "RECEIVE_WAIT_S", 0.3)
 
@@ -221,14 +233,14 @@ def test_every_wait_on_a_client_ends_but_a_slow_answer_is_waited_for(run, monkey
         monkeypatch.setattr(connection, bound, 0.3)
 
     async def scenario(site):
-        site.listener.idle_wait_s = 0.3
+        site.listener.state.idle_wait_s = 0.3
         site.file.write_bytes(bytes(50_000_000))
         patient, _ = await site.connect(post(b"slow", target="/wait"))
         stalled = [await site.connect(part) for part in (b"POST /ec", post(b"abc")[:-1], CHUNKED[:-25])]
         for sent in (b"", post(b"then idle"), b"GET /file HTTP/1.1\r\n\r\n"):
             await site.connect(sent)
         assert [(await answer(reader))[0] for reader, _ in stalled] == [400] * 3
-        await site.until(lambda: len(site.listener.connections) == 1)
+        await site.until(lambda: len(site.listener.state.connections) == 1)
         site.gate.set()
         assert await answer(patient) == (200, b"slow")
 
@@ -241,8 +253,8 @@ def test_memory_is_bounded_for_a_body_not_asked_for_and_a_file_not_read(run):
         await site.connect(post(bytes(30_000_000), target="/wait"))
         reader, _ = await site.connect(b"GET /file HTTP/1.1\r\n\r\n")
         await asyncio.sleep(0.5)
-        for each in site.listener.connections:
-            assert len(each._line[0].body) + each._transport.get_write_buffer_size() < 1_000_000
+        for each in site.listener.state.connections:
+            assert len(each._queue[0].body) + each._transport.get_write_buffer_size() < 1_000_000
         assert await answer(reader) == (200, content)
 
     run(scenario)
@@ -253,11 +265,11 @@ def test_slow_readers_share_one_budget_and_those_who_can_ask_again_go_first(run)
         site.file.write_bytes(LARGE)
         change = await site.stall(post(b"", target="/large"))
         download = await site.stall(b"GET /file HTTP/1.1\r\n\r\n")
-        await site.until(lambda: site.listener.send_budget.held_bytes > len(LARGE) + 200_000)
+        await site.until(lambda: site.listener.state.send_budget.held_bytes > len(LARGE) + 200_000)
         reads = [await site.stall(b"GET /large HTTP/1.1\r\n\r\n" * 3) for _ in range(20)]
 
-        await site.until(lambda: len(site.listener.connections) == 5)
-        unsent = sum(each._transport.get_write_buffer_size() for each in site.listener.connections)
+        await site.until(lambda: len(site.listener.state.connections) == 5)
+        unsent = sum(each._transport.get_write_buffer_size() for each in site.listener.state.connections)
         assert len(LARGE) < unsent <= UNSENT_MAX
         prompt, _ = await site.connect(post(b"draw"))
         assert await answer(prompt) == (200, b"draw")
@@ -271,10 +283,10 @@ def test_a_static_file_counts_once_so_that_none_of_its_readers_is_dropped(run):
     async def scenario(site):
         clients = [await site.stall(b"GET /static HTTP/1.1\r\n\r\n") for _ in range(20)]
 
-        assert len(LARGE) < site.listener.send_budget.held_bytes < 2 * len(LARGE)
+        assert len(LARGE) < site.listener.state.send_budget.held_bytes < 2 * len(LARGE)
         for client in clients:
             assert await answer(await site.resume(client)) == (200, LARGE)
-        await site.until(lambda: site.listener.send_budget.held_bytes == 0)
+        await site.until(lambda: site.listener.state.send_budget.held_bytes == 0)
 
     run(scenario)
 
@@ -284,16 +296,15 @@ def test_answers_to_changes_are_bounded_too(run):
         for _ in range(20):
             latest = await site.stall(post(b"", target="/large"))
 
-        await site.until(lambda: len(site.listener.connections) == 4)
+        await site.until(lambda: len(site.listener.state.connections) == 4)
         assert await answer(await site.resume(latest)) == (200, LARGE)
 
     run(scenario)
 
 
-def test_bounds_on_connections_and_pipelining(run, monkeypatch):
-    monkeypatch.setattr(listener, "CONNECTIONS_MAX", 1)
-
+def test_bounds_on_connections_and_pipelining(run):
     async def scenario(site):
+        site.listener.state.connections_max = 1
         first, writer = await site.connect()
         second, _ = await site.connect(post(b"x"))
         assert (await answer(second))[0] == 503
@@ -308,8 +319,8 @@ def test_a_closed_connection_is_freed_without_the_cycle_collector(run):
         for sent in (post(b"x"), post(b"abc")[:-1]):
             _, writer = await site.connect(sent)
             await asyncio.sleep(0.05)
-            await site.until(lambda: site.listener.connections)
-            [kept] = map(weakref.ref, site.listener.connections)
+            await site.until(lambda: site.listener.state.connections)
+            [kept] = map(weakref.ref, site.listener.state.connections)
             writer.close()
             await site.until(lambda kept=kept: kept() is None)
 
