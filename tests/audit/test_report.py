@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from fairdraw.audit import findings
+from fairdraw.audit import report
 from fairdraw.audit.report import interval, write_report
 from fairdraw.audit.verify import verify_audit
 from fairdraw.draws.messages import draw_request
@@ -55,8 +55,8 @@ def test_the_page_tells_rolls_that_landed_from_prizes_paid(file, tmp_path):
 
 def test_lists_stop_at_their_bounds_and_counts_go_on(file, monkeypatch):
     for name, bound in {"SAMPLES_MAX": 4, "VERSIONS_MAX": 1, "EVENTS_MAX": 0}.items():
-        monkeypatch.setattr(findings, name, bound)
-    verify_audit(file, observer=(found := findings.Findings()))
+        monkeypatch.setattr(report, name, bound)
+    verify_audit(file, observer=(found := report.Findings()))
     assert (len(found.versions), found.counts["rules"], found.events) == (1, 2, [])
     assert len(found.samples) <= 4
     assert (found.samples[0].given, found.samples[-1].given["sticker"]) == ({}, 11)

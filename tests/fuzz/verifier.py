@@ -19,8 +19,7 @@ import atheris
 
 with atheris.instrument_imports(include=["fairdraw"]):
     from fairdraw import Fairdraw, verify_audit
-    from fairdraw.audit.findings import Findings
-    from fairdraw.audit.report import write_report
+    from fairdraw.audit.report import Findings, write_report
     from fairdraw.errors import AuditFailed
 
 from tests.audit.history import apply_every_key, play_at_random

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from fairdraw.rules.schedules import OpenTime, Plan, calendar_of, open_windows
-from fairdraw.rules.tally import HOUR_MS
+from fairdraw.rules.state import HOUR_MS
 from fairdraw.values.times import day_of, day_start_ms, from_ms, to_ms
 from tests.support.campaigns import rules
 

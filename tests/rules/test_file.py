@@ -11,7 +11,8 @@ from fairdraw.campaigns.file import read_file
 from fairdraw.errors import InvalidDocument, InvalidRequest, TooLarge
 from fairdraw.rules.code_sets import CodeSetSpec
 from fairdraw.rules.file import FILE_BYTES_MAX, PRIZES_MAX, parse_rules, parse_toml
-from fairdraw.rules.model import Limits, Prize, Rules
+from fairdraw.rules.model import Limits, Rules
+from fairdraw.rules.prizes import Prize
 
 MANUAL = (Path(__file__).parents[2] / "docs/reference/campaign-file.md").read_text(encoding="utf-8")
 SAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1].replace("Spring sale", "Café 春")

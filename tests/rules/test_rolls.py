@@ -5,9 +5,9 @@ from math import sqrt
 
 import pytest
 
-from fairdraw.rules.decide import CompiledRules, Entry, State, decide
+from fairdraw.rules.decide import CompiledRules, DrawInput, DrawState, decide
 from fairdraw.rules.rolls import Dice, Wheel
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Tally
 from tests.support.campaigns import (
     apply,
     draw_batch,
@@ -63,8 +63,8 @@ def test_every_possible_roll_adds_up_to_the_stated_odds_in_any_order(written):
 def test_a_large_sample_is_paid_at_the_stated_odds(written):
     size = 60_000
     compiled = CompiledRules(rules(*(prize(f"p{at}", odds) for at, odds in enumerate(written))), SEED, {})
-    entries = [Entry(f"{number % 20_000:032x}") for number in range(size)]
-    results = decide(compiled, State("open", Tally(), {}, {}, {}), entries, 1_800_000_000_000).results
+    entries = [DrawInput(f"{number % 20_000:032x}") for number in range(size)]
+    results = decide(compiled, DrawState("open", Tally(), {}, {}, {}), entries, 1_800_000_000_000).results
     won = Counter(result.prize and result.prize.id for result in results)
     for at, odds in enumerate(map(Fraction, written)):
         assert abs(won[f"p{at}"] - size * odds) < 4 * sqrt(size * odds * (1 - odds))

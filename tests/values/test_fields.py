@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from fairdraw.errors import InvalidDocument
-from fairdraw.values.fields import FAULTS_MAX, ID_PATTERN, Table, parse_instant
+from fairdraw.values.fields import FAULTS_MAX, ID_PATTERN, Table
+from fairdraw.values.times import parse_instant
 
 LONDON = ZoneInfo("Europe/London")
 

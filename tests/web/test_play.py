@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from fairdraw.codes.images import draw_image
 from fairdraw.rules.file import parse_rules
-from fairdraw.rules.play_texts import TEXTS
+from fairdraw.rules.play import TEXTS
 from tests.api.shop import as_player, new_id
 from tests.support.server import Server
 from tests.web.browsing import AWKWARD, assert_sound

@@ -16,7 +16,7 @@ from fairdraw.campaigns.seeds import Seeds
 from fairdraw.errors import NotOpen, SetupError
 from fairdraw.files.sheets import whole_file
 from fairdraw.rules.chain import FIRST_HEAD, Footer, Header, link
-from fairdraw.rules.formats import Format
+from fairdraw.rules.formats import LogFormat
 from fairdraw.rules.state import Campaign
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.stored_rules import load_version, reading
@@ -41,7 +41,7 @@ def require_closed(campaign_id: str, state: str) -> None:
 def export_audit(
     storage: Storage, seeds: Seeds, campaign_id: str, output: str | os.PathLike[str]
 ) -> Exported:
-    def read(tx: Tx) -> tuple[Campaign, Format, bytes]:
+    def read(tx: Tx) -> tuple[Campaign, LogFormat, bytes]:
         campaign = load_campaign(tx, campaign_id, lock=False)
         require_closed(campaign.id, campaign.status)
         log_format = load_version(tx, campaign.number, campaign.version).format()
@@ -60,7 +60,7 @@ def export_audit(
     return Exported(campaign.id, campaign.log_length, header.commitment, campaign.log_head)
 
 
-def _entry_lines(storage: Storage, campaign: Campaign, log_format: Format) -> Iterator[bytes]:
+def _entry_lines(storage: Storage, campaign: Campaign, log_format: LogFormat) -> Iterator[bytes]:
     head = FIRST_HEAD
     for chunk in read_log(storage.report, campaign):
         lines = []

@@ -6,7 +6,7 @@ from pathlib import Path
 from fairdraw.errors import InvalidRequest
 from fairdraw.rules.file import FILE_BYTES_MAX, parse_toml
 from fairdraw.rules.model import Rules
-from fairdraw.values.fields import shown
+from fairdraw.values.text import shown
 
 
 def read_file(path: str | os.PathLike[str]) -> Rules:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from fairdraw.errors import NotFound
-from fairdraw.rules.state import Campaign
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.values.fields import ID_PATTERN
 

@@ -36,8 +36,7 @@ from fairdraw.rules.file import parse_toml
 from fairdraw.rules.formats import newest_format
 from fairdraw.rules.model import HOME, Rules
 from fairdraw.rules.schedules import plans_for, prepare_calendar
-from fairdraw.rules.state import Campaign, Status
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Campaign, Status, Tally
 from fairdraw.storage import Storage, Tx, tables
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.placements import claim_here, placed_elsewhere

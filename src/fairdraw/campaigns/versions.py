@@ -5,12 +5,11 @@ from sqlalchemy import delete, insert, update
 
 from fairdraw.campaigns import log
 from fairdraw.errors import Fault
-from fairdraw.rules.formats import Format, newest_format
+from fairdraw.rules.formats import LogFormat, newest_format
 from fairdraw.rules.formats.faults import Invalid, Unknown
 from fairdraw.rules.model import Rules
 from fairdraw.rules.schedules import Plan
-from fairdraw.rules.state import Campaign
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import Tx, tables
 from fairdraw.storage.stored_rules import StoredRules, load_version, reading
 
@@ -41,7 +40,7 @@ def format_faults(tx: Tx, campaign: Campaign, rules: Rules) -> list[Fault]:
     return []
 
 
-def _format_fault(log_format: Format, field: str, remedy: str) -> Fault:
+def _format_fault(log_format: LogFormat, field: str, remedy: str) -> Fault:
     if log_format is not newest_format():
         remedy += ", or start a campaign with a new id"
     return Fault(

@@ -1,6 +1,6 @@
 """A campaign as operators and programs see it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,18 +9,17 @@ from sqlalchemy import select
 
 from fairdraw.campaigns.code_sets import sets_in
 from fairdraw.campaigns.records import load_given
-from fairdraw.campaigns.set_warnings import exchange_warnings, prize_warnings
 from fairdraw.campaigns.versions import load_rules
-from fairdraw.codes.inventory import Availability, Stocktaker
+from fairdraw.codes.inventory import Availability, Shortage, Stocktaker
 from fairdraw.codes.sets import CodeSet, load_sets
 from fairdraw.rules.edits import hide_moments
-from fairdraw.rules.model import Prize, Rules
+from fairdraw.rules.model import Rules
 from fairdraw.rules.odds import parse_odds
 from fairdraw.rules.phases import Phase, phase_of
-from fairdraw.rules.state import Campaign, Status
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.prizes import Prize
+from fairdraw.rules.state import Campaign, Status, Tally
 from fairdraw.storage import Tx, tables
-from fairdraw.values.times import day_of, day_start_ms, to_ms
+from fairdraw.values.times import day_of, day_start_ms, from_ms, to_ms
 
 
 class PrizeView(Struct, frozen=True):
@@ -131,3 +130,64 @@ def view_of(tx: Tx, campaign: Campaign, sets: Mapping[str, CodeSet] | None = Non
 def is_on_offer(prize: Prize, given: Tally) -> bool:
     """A prize that was stopped, or whose stock is gone, needs no codes."""
     return prize.stock != given.total and (prize.odds is None or parse_odds(prize.odds) > 0)
+
+
+NOTICE_MS = 30 * 86_400_000  # how far ahead a campaign with no end is warned
+
+_SHORTAGES: dict[Shortage, str] = {
+    "voided": "was voided; give the prize another set",
+    "expired": "has expired; move its expiry, or give the prize another set",
+    "codes_expired": "holds only codes that have expired; import new ones",
+    "empty": "has no codes to give; import some",
+    "exhausted": "has used up all codes of its length; give the prize a set with longer codes",
+}
+
+
+def prize_warnings(
+    rules: Rules, prize: Prize, code_set: CodeSet, available: Availability, now_ms: int
+) -> Iterator[str]:
+    name = f'its code set "{code_set.id}"'
+    if available.shortage:
+        yield f'the prize "{prize.id}" cannot be won, and shows as sold out: {name} {_SHORTAGES[available.shortage]}'
+        return
+    if expiry := _early_expiry(rules, code_set, code_set.expires_ms, now_ms):
+        yield f'the prize "{prize.id}" will stop early: {name} expires at {expiry}; move that expiry'
+    if expiry := _early_expiry(rules, code_set, available.first_expiry_ms, now_ms):
+        yield (
+            f'the prize "{prize.id}" may stop early: {name} holds codes that expire from {expiry}; '
+            "import some that last longer"
+        )
+
+
+def exchange_warnings(rules: Rules, sets: Mapping[str, CodeSet], now_ms: int) -> Iterator[str]:
+    for exchange in rules.exchanges:
+        if problem := _exchange_problem(rules, sets[exchange.code_set], now_ms):
+            yield f'the exchange of "{exchange.code_set}" {problem}'
+
+
+def _exchange_problem(rules: Rules, code_set: CodeSet, now_ms: int) -> str | None:
+    if code_set.source == "partner":
+        return "can never work: a partner's codes are not redeemed here; use a generated or an imported set"
+    if code_set.voided_ms is not None:
+        return "can never work: that set was voided; use another"
+    if code_set.is_over(now_ms):
+        return "refuses each code without a later expiry of its own: that set has expired; move its expiry"
+    if rules.ends and code_set.valid_from_ms is not None and code_set.valid_from_ms >= to_ms(rules.ends):
+        return "can never work: that set is not valid until the campaign has ended; move its valid_from"
+    if expiry := _early_expiry(rules, code_set, code_set.expires_ms, now_ms):
+        return f"will stop early: that set expires at {expiry}; move that expiry"
+    return None
+
+
+def _early_expiry(rules: Rules, code_set: CodeSet, expiry_ms: int | None, now_ms: int) -> str | None:
+    """An expiry in words, if it cuts the campaign short."""
+    if expiry_ms is None:
+        return None
+    when = from_ms(expiry_ms, code_set.zone).isoformat(timespec="seconds")
+    if rules.starts and expiry_ms <= to_ms(rules.starts):
+        return f"{when}, before the campaign starts"
+    if rules.ends and expiry_ms < to_ms(rules.ends):
+        return f"{when}, before the campaign ends"
+    if not rules.ends and expiry_ms < now_ms + NOTICE_MS:
+        return f"{when}, and the campaign has no end"
+    return None

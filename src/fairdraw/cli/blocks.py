@@ -9,7 +9,7 @@ from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell, tell_next
 from fairdraw.errors import InvalidRequest
 from fairdraw.files.dates import DateOrder
 from fairdraw.guards.blocks import Kind
-from fairdraw.values.fields import parse_instant
+from fairdraw.values.times import parse_instant
 
 app = App(name="blocks", help="Block accounts, devices and address ranges.")
 

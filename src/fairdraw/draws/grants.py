@@ -32,8 +32,8 @@ from fairdraw.settings import Settings
 from fairdraw.storage import Tx, pipelined, tables
 from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
 from fairdraw.values.addresses import Address
-from fairdraw.values.fields import YEAR_MAX, check_label
-from fairdraw.values.times import to_ms
+from fairdraw.values.fields import check_label
+from fairdraw.values.times import YEAR_MAX, to_ms
 
 COUNT_MAX = 1_000_000
 OPEN_GRANTS_MAX = 1_000  # for one player

@@ -10,7 +10,8 @@ from msgspec import Struct
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.draws.messages import Draw, PrizeWon
 from fairdraw.rules.chances import Player
-from fairdraw.rules.model import Prize, Rules
+from fairdraw.rules.model import Rules
+from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Campaign
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_MASK, UNINDEXED_DRAWS, draws

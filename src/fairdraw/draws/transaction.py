@@ -36,11 +36,10 @@ from fairdraw.events.outbox import Event, stock_events
 from fairdraw.guards.blocks import blocked_among
 from fairdraw.rules.chain import RECEIPT_DIGITS, draw_body, link
 from fairdraw.rules.chances import Earned, Player
-from fairdraw.rules.decide import Drawn, Entry, Refusal, State, decide
+from fairdraw.rules.decide import DrawInput, Drawn, DrawState, Refusal, decide
 from fairdraw.rules.model import Rules
 from fairdraw.rules.rolls import alias_of
-from fairdraw.rules.state import Campaign
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import Tx, pipelined
 from fairdraw.storage.tables import row_id
 from fairdraw.values.times import from_ms
@@ -124,7 +123,7 @@ class _Batch:
             campaign, now_ms = share.campaign, share.campaign.time_at(clock_ms)
             places, entries = self._new_entries(share)
             # Each on its own, since a draw that is only imagined must not cause a refusal.
-            state = State(campaign.status, campaign.draws, given[number], share.players, {}, share.grants)
+            state = DrawState(campaign.status, campaign.draws, given[number], share.players, {}, share.grants)
             for place, entry in zip(places, entries, strict=True):
                 [result] = decide(share.compiled, state, [entry], now_ms).results
                 if isinstance(result, Refusal):
@@ -182,7 +181,7 @@ class _Batch:
         for number, alias, key, row in find_by_key(self.tx, list(keys)):
             shares[number].stored[alias, key] = row
 
-    def _new_entries(self, share: _Share) -> tuple[list[int], list[Entry]]:
+    def _new_entries(self, share: _Share) -> tuple[list[int], list[DrawInput]]:
         """Answer retries and the blocked, and return the rest with their places."""
         earlier = Answers(self.tx, share.campaign, share.compiled.rules)
         first_with: dict[tuple[str, int], int] = {}
@@ -202,14 +201,14 @@ class _Batch:
                 self.answers[place] = blocked()
                 continue
             places.append(place)
-            entries.append(Entry(alias, is_blocked))
+            entries.append(DrawInput(alias, is_blocked))
         return places, entries
 
     def _decide(self, share: _Share, given: dict[str, Tally], now_ms: int) -> None:
         campaign, compiled = share.campaign, share.compiled
         places, entries = self._new_entries(share)
         codes_left = {name: self.codes_left[name] for name in compiled.code_sets}
-        state = State(campaign.status, campaign.draws, given, share.players, codes_left, share.grants)
+        state = DrawState(campaign.status, campaign.draws, given, share.players, codes_left, share.grants)
         decisions = decide(compiled, state, entries, now_ms)
 
         drawn = []
@@ -258,7 +257,7 @@ class _Batch:
                 remaining = None if stock is None else stock - given
                 self.events.append(Event("prize.sold_out", campaign.log_ms, subject, (stock, remaining)))
 
-    def _record(self, campaign: Campaign, drawn: list[tuple[int, Entry, Drawn]], now_ms: int) -> None:
+    def _record(self, campaign: Campaign, drawn: list[tuple[int, DrawInput, Drawn]], now_ms: int) -> None:
         """Chain each draw into the log, and make its row and its answer."""
         at = from_ms(now_ms)
         first_id = row_id(campaign.number, 0)

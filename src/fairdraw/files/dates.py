@@ -5,8 +5,8 @@ from datetime import tzinfo
 from functools import lru_cache
 from typing import Literal
 
-from fairdraw.values.fields import narrow, parse_instant, shown
-from fairdraw.values.times import to_ms
+from fairdraw.values.text import narrow, shown
+from fairdraw.values.times import parse_instant, to_ms
 
 DateOrder = Literal["dmy", "mdy"]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fairdraw.errors import InvalidRequest
 from fairdraw.files.cells import HEAD_ROWS, Row
-from fairdraw.values.fields import shown
+from fairdraw.values.text import shown
 
 LINE_CHARS_MAX = 100_000
 SAMPLE_BYTES = 65_536

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from fairdraw.codes.inventory import Supply
 from fairdraw.errors import InvalidDocument, InvalidRequest
-from fairdraw.forecast.ranges import Ranges
 from fairdraw.forecast.results import Estimate, Forecast, PrizeForecast, Traffic
-from fairdraw.forecast.runs import Run, play
+from fairdraw.forecast.runs import Run, Spread, play
 from fairdraw.forecast.traffic import Window, batches_of
 from fairdraw.forecast.warnings import limit_warnings, prize_warnings
 from fairdraw.rules.decide import CompiledRules
 from fairdraw.rules.edits import schedule_faults
-from fairdraw.rules.model import SECRET, Prize, Rules
+from fairdraw.rules.model import SECRET, Rules
+from fairdraw.rules.prizes import Prize
 from fairdraw.rules.schedules import DAYS_MAX, Plan, open_windows, plans_for, span_of
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Tally
 from fairdraw.values.times import from_ms, to_ms
 
 DRAWS_MAX = 10_000_000
@@ -71,8 +71,8 @@ def forecast(
         for each in seeds
     ]
 
-    ranges = Ranges(playable, runs, players, len(windows), supplies)
-    prizes = [_prize_forecast(prize, ranges.wins(prize), runs, times_ms, zone) for prize in rules.prizes]
+    spread = Spread(playable, runs, players, len(windows), supplies)
+    prizes = [_prize_forecast(prize, spread.wins(prize), runs, times_ms, zone) for prize in rules.prizes]
     warnings = [
         warning
         for prize, seen in zip(rules.prizes, prizes, strict=True)

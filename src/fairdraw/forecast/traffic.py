@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from fairdraw.forecast.results import Traffic
-from fairdraw.rules.tally import HOUR_MS
+from fairdraw.rules.state import HOUR_MS
 from fairdraw.values.times import day_of, day_start_ms, from_ms
 
 BATCH_MAX = 2_000

@@ -7,7 +7,8 @@ from statistics import median
 from fairdraw.forecast.results import ForecastWarning, PrizeForecast
 from fairdraw.forecast.runs import Run
 from fairdraw.forecast.traffic import MINUTE_MS, Window
-from fairdraw.rules.model import SECRET, Prize
+from fairdraw.rules.model import SECRET
+from fairdraw.rules.prizes import Prize
 from fairdraw.values.times import to_ms
 
 

@@ -14,7 +14,7 @@ from fairdraw.files.dates import DateOrder
 from fairdraw.files.text_files import head_rows, read_lines, split_rows
 from fairdraw.files.workbooks import is_workbook, read_sheets
 from fairdraw.values.addresses import parse_address
-from fairdraw.values.fields import narrow, shown
+from fairdraw.values.text import narrow, shown
 
 _KIND_WORDS = {
     "account": "account accounts accountid user userid",

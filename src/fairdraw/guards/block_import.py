@@ -21,7 +21,8 @@ from fairdraw.guards.blocks import NewBlock, store_blocks, subject_of
 from fairdraw.storage import Storage
 from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.idempotency import IdempotencyStore
-from fairdraw.values.fields import check_label, narrow, shown
+from fairdraw.values.fields import check_label
+from fairdraw.values.text import narrow, shown
 
 CHUNK_ROWS = 2_000
 LISTED_MAX = 50

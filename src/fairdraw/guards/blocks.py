@@ -15,7 +15,8 @@ from fairdraw.guards.block_files import Reading
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, counters, suspects
 from fairdraw.values.addresses import parse_range, unwrapped_range
-from fairdraw.values.fields import check_label, shown
+from fairdraw.values.fields import check_label
+from fairdraw.values.text import shown
 from fairdraw.values.times import from_ms, to_ms
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from fairdraw.rules.chances import NEW_PLAYER, Earned, Player, free_left, usable
 from fairdraw.rules.formats.v1 import read_odds
-from fairdraw.rules.model import Prize, Rules
+from fairdraw.rules.model import Rules
 from fairdraw.rules.phases import phase_of
+from fairdraw.rules.prizes import Prize
 from fairdraw.rules.rolls import Dice, Wheel
 from fairdraw.rules.schedules import Moments, Pace, Plan
-from fairdraw.rules.state import Status
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Status, Tally
 from fairdraw.values.times import day_of, day_start_ms
 
 
@@ -49,7 +49,7 @@ class CompiledRules:
         return day_start_ms(day_of(now_ms, self.zone) + days_on, self.zone)
 
 
-class State(Struct, frozen=True):
+class DrawState(Struct, frozen=True):
     status: Status
     draws: Tally
     given: Mapping[str, Tally]
@@ -58,7 +58,7 @@ class State(Struct, frozen=True):
     grants: Mapping[str, Sequence[Earned]] = {}  # by alias
 
 
-class Entry(Struct, frozen=True, gc=False):
+class DrawInput(Struct, frozen=True, gc=False):
     alias: str
     blocked: bool = False  # loses without a roll
 
@@ -80,7 +80,7 @@ class Decisions(Struct, frozen=True):
     grants: dict[str, list[Earned]]  # only of those who spent one
 
 
-def decide(compiled: CompiledRules, state: State, entries: Sequence[Entry], now_ms: int) -> Decisions:
+def decide(compiled: CompiledRules, state: DrawState, entries: Sequence[DrawInput], now_ms: int) -> Decisions:
     """Settle a batch in order. Pure, and the same however the entries are split into batches."""
     shelf = _Shelf(compiled, state, now_ms)
     players: dict[str, Player] = {}
@@ -141,7 +141,7 @@ def decide(compiled: CompiledRules, state: State, entries: Sequence[Entry], now_
 class _Shelf:
     """One batch's working copy of the stock."""
 
-    def __init__(self, compiled: CompiledRules, state: State, now_ms: int) -> None:
+    def __init__(self, compiled: CompiledRules, state: DrawState, now_ms: int) -> None:
         self._compiled = compiled
         self._wins_max = compiled.rules.limits.wins_per_user
         self._now_ms = now_ms
@@ -151,7 +151,7 @@ class _Shelf:
         self.short_of: tuple[str, ...] = ()
         self._due = self._due_moments() if compiled.moments else []
 
-    def prize_for(self, entry: Entry, player: Player) -> Prize | None:
+    def prize_for(self, entry: DrawInput, player: Player) -> Prize | None:
         compiled, prize = self._compiled, None
         self.short_of = ()
         if not entry.blocked:

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from fairdraw.errors import Fault
 from fairdraw.rules.formats.v1 import SCHEDULE_MS_MAX
-from fairdraw.rules.model import SECRET, Prize, Rules
+from fairdraw.rules.model import SECRET, Rules
+from fairdraw.rules.prizes import Prize
 from fairdraw.rules.schedules import OpenTime, Pace, Plan, span_of
-from fairdraw.rules.state import Campaign
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Campaign, Tally
 from fairdraw.values.times import to_ms
 
 

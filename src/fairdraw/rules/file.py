@@ -16,11 +16,11 @@ from fairdraw.errors import Fault, InvalidDocument, TooLarge
 from fairdraw.rules.code_sets import CodeSetSpec, read_code_set
 from fairdraw.rules.edits import listed_faults
 from fairdraw.rules.guards import LIST_MAX, GuardRules, parse_origin, read_guards
-from fairdraw.rules.model import HOME, Exchange, Limits, Prize, Rules
+from fairdraw.rules.model import HOME, Exchange, Limits, Rules
 from fairdraw.rules.odds import parse_odds
 from fairdraw.rules.phases import parse_hours
 from fairdraw.rules.play import Play, read_play
-from fairdraw.rules.prize_reader import read_prize
+from fairdraw.rules.prizes import Prize, read_prize
 from fairdraw.values.fields import Table
 
 FILE_BYTES_MAX = 256 * 1024

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from fairdraw.values.addresses import parse_range
-from fairdraw.values.fields import Table, shown
+from fairdraw.values.fields import Table
+from fairdraw.values.text import shown
 
 REQUESTS_PER_IP_MAX = 10_000
 REQUESTS_PER_PLAYER_MAX = 1_000

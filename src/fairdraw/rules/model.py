@@ -8,6 +8,7 @@ from msgspec import Struct
 from fairdraw.rules.code_sets import CodeSetSpec
 from fairdraw.rules.guards import GuardRules
 from fairdraw.rules.play import Play
+from fairdraw.rules.prizes import Prize
 
 HOME = "home"
 
@@ -22,22 +23,6 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
     wins_per_user: int | None = None
     draws: int | None = None
     draws_per_day: int | None = None
-
-
-class Prize(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    id: str
-    name: str
-    odds: str | None = None  # as the operator wrote them
-    moments: Literal["random", "secret"] | tuple[datetime, ...] | None = None
-    consolation: bool = False
-    stock: int | None = None
-    stock_per_day: int | None = None
-    pace: Literal["hour", "day"] | None = None
-    pace_stock: int | None = None
-    carry_over: bool = True
-    per_user: int | None = None
-    code_set: str | None = None
-    value: float | None = None
 
 
 class Exchange(Struct, frozen=True):

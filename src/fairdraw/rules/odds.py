@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from fairdraw.values.fields import narrow, shown
+from fairdraw.values.text import narrow, shown
 
 ODDS_CHARS_MAX = 32
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from fairdraw.rules.model import Rules
 from fairdraw.rules.state import Status
-from fairdraw.values.fields import narrow, shown
+from fairdraw.values.text import narrow, shown
 from fairdraw.values.times import day_of, to_ms
 
 _HOURS = re.compile(r"([0-9]{1,2}):([0-5][0-9]) *[-–—~] *([0-9]{1,2}):([0-5][0-9])")

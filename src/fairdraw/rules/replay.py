@@ -10,14 +10,13 @@ from msgspec import Struct
 
 from fairdraw.rules.chain import RECEIPT_DIGITS, link
 from fairdraw.rules.chances import Earned, Player, usable
-from fairdraw.rules.decide import CompiledRules, Drawn, Entry, State, decide
+from fairdraw.rules.decide import CompiledRules, DrawInput, Drawn, DrawState, decide
 from fairdraw.rules.formats import format_numbered
 from fairdraw.rules.formats.faults import Invalid, Unknown
 from fairdraw.rules.formats.v1 import OPEN_GRANTS_MAX, SCHEDULE_MS_MAX
 from fairdraw.rules.model import Rules
 from fairdraw.rules.schedules import Plan, plans_for, span_of
-from fairdraw.rules.state import Campaign, Status
-from fairdraw.rules.tally import Tally
+from fairdraw.rules.state import Campaign, Status, Tally
 
 
 class Mismatch(Exception):
@@ -203,7 +202,7 @@ class Replay:
         compiled = self.compiled
         if compiled is None:
             raise Mismatch(entries[0].seq, "is a draw before any rules")
-        state = State(
+        state = DrawState(
             campaign.status,
             campaign.draws,
             self.given,
@@ -211,7 +210,7 @@ class Replay:
             dict.fromkeys(compiled.code_sets & self.dry_sets, 0),
             self.grants,
         )
-        decisions = decide(compiled, state, [Entry(e.player, e.blocked) for e in entries], entries[0].at)
+        decisions = decide(compiled, state, [DrawInput(e.player, e.blocked) for e in entries], entries[0].at)
         results = []
         for entry, result in zip(entries, decisions.results, strict=True):
             if not isinstance(result, Drawn):

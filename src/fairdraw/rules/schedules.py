@@ -9,9 +9,10 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from fairdraw.rules.model import Prize, Rules
+from fairdraw.rules.model import Rules
 from fairdraw.rules.phases import open_span
-from fairdraw.rules.tally import HOUR_MS, Tally
+from fairdraw.rules.prizes import Prize
+from fairdraw.rules.state import HOUR_MS, Tally
 from fairdraw.values.times import day_of, day_start_ms, to_ms
 
 DAYS_MAX = 1_100

@@ -4,7 +4,33 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fairdraw.rules.tally import Tally
+HOUR_MS = 3_600_000
+
+
+class Tally(Struct, frozen=True, array_like=True, gc=False):
+    total: int = 0
+    on_last_day: int = 0
+    last_ms: int = 0
+    in_last_hour: int = 0  # kept for prizes alone
+
+    def since(self, day_start_ms: int) -> int:
+        return self.on_last_day if self.last_ms >= day_start_ms else 0
+
+    def this_hour(self, now_ms: int, day_start_ms: int) -> int:
+        """Hours are counted from the start of the day, so a clock change adds or drops a whole one."""
+        return self.in_last_hour if self.last_ms >= now_ms - (now_ms - day_start_ms) % HOUR_MS else 0
+
+    def plus(self, count: int, now_ms: int, day_start_ms: int) -> "Tally":
+        return Tally(self.total + count, self.since(day_start_ms) + count, now_ms) if count else self
+
+    def plus_prize(self, now_ms: int, day_start_ms: int) -> "Tally":
+        return Tally(
+            self.total + 1, self.since(day_start_ms) + 1, now_ms, self.this_hour(now_ms, day_start_ms) + 1
+        )
+
+    def restocked(self) -> "Tally":
+        return Tally(self.total - 1, self.on_last_day, self.last_ms, self.in_last_hour)
+
 
 Status = Literal["open", "paused", "closed"]
 

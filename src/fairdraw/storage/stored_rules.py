@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from fairdraw.errors import UnreadableCampaign
-from fairdraw.rules.formats import Format, format_numbered
+from fairdraw.rules.formats import LogFormat, format_numbered
 from fairdraw.rules.formats.faults import Invalid, Unknown
 from fairdraw.storage import BatchQuery, Tx
 from fairdraw.storage.tables import row_id
@@ -30,7 +30,7 @@ class StoredRules(Struct, frozen=True, array_like=True):
     document: str | None
     plans: str | None
 
-    def format(self) -> Format:
+    def format(self) -> LogFormat:
         """The format that the campaign was created with. Raises UnreadableCampaign."""
         with reading(self.campaign_id):
             log_format = format_numbered(msgspec.json.decode(self.create_entry or "", type=_Create).format)

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import UTC, date, datetime, time, timezone, tzinfo
+from datetime import datetime, tzinfo
 from difflib import get_close_matches
 from functools import cache
 from typing import TypeVar
 from zoneinfo import available_timezones
 
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
-from fairdraw.values.times import day_start_ms, from_ms, to_ms
+from fairdraw.values.text import SHOWN_CHARS_MAX, narrow, shown
+from fairdraw.values.times import parse_instant
 
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=str)
@@ -18,103 +19,14 @@ ID_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 COUNT_MAX = 10**15
 TEXT_CHARS_MAX = 200
 FAULTS_MAX = 100
-YEAR_MIN = 1971
-YEAR_MAX = 9000
 
-_SHOWN_CHARS_MAX = 70
-# Not NFKC, which would also turn 10³ into 103.
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | dict.fromkeys(
-    (0xA0, 0x2009, 0x202F, 0x3000), 0x20
-)
 # Controls, line breaks, lone surrogates, and the marks that reorder the text around them.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WHOLE = re.compile(r"[+-]?[0-9](?:_?[0-9]){0,30}")
-_INSTANT = re.compile(
-    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
-    r"(?:[T ](\d\d?)(:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(Z|[+-]\d\d(?::?[0-5]\d)?)?)?",
-    re.ASCII,
-)
-_YEARS = f"must be within the years {YEAR_MIN} to {YEAR_MAX}; leave it out for no limit"
-
-
-def narrow(text: str) -> str:
-    """Turn full-width characters and typographic spaces into ASCII, and trim the spaces."""
-    return text.translate(_NARROW).strip(" ")
-
-
-def shown(value: object) -> str:
-    """A user's value for a message: short, on one line and safe in a terminal."""
-    if isinstance(value, str):
-        kept = "".join(c if c.isprintable() else repr(c)[1:-1] for c in value[:_SHOWN_CHARS_MAX])
-        return f'"{kept}..."' if len(value) > _SHOWN_CHARS_MAX else f'"{kept}"'
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, int | float):
-        return "a huge number" if abs(value) > 10**30 else str(value)
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, Mapping):
-        return "a table"
-    return "null" if value is None else f"a {type(value).__name__}"
-
-
-def parse_instant(value: object, zone: tzinfo, *, end: bool) -> datetime:
-    """A date or a time as an instant in whole milliseconds, at the fixed offset that `zone` has then.
-
-    A date alone means the start of that day, or with `end` the start of the next.
-    """
-    moment = _parse_date_text(value) if isinstance(value, str) else value
-    if not isinstance(moment, date):
-        raise ValueError(f"{shown(value)} is not a date; write 2027-03-07 or 2027-03-07T10:00:00")
-    # A year's slack here, since the zone may move the date across New Year.
-    if not YEAR_MIN - 1 <= moment.year <= YEAR_MAX + 1:
-        raise ValueError(f"{shown(value)} {_YEARS}")
-    if not isinstance(moment, datetime):
-        instant_ms = day_start_ms(moment.toordinal() + end, zone)
-    else:
-        instant_ms = to_ms(moment if moment.tzinfo else _localize(moment, zone))
-    if not YEAR_MIN <= from_ms(instant_ms - end, zone).year <= YEAR_MAX:
-        raise ValueError(f"{shown(value)} {_YEARS}")
-    offset = from_ms(instant_ms, zone).utcoffset()
-    # RFC 3339 cannot write an offset with seconds, which Liberia had until 1972.
-    return from_ms(instant_ms, timezone(offset) if offset and offset.seconds % 60 == 0 else UTC)
-
-
-def _parse_date_text(text: str) -> date:
-    match = _INSTANT.fullmatch(narrow(text).upper())
-    if not match:
-        raise ValueError(
-            f"{shown(text)} is not a date with the year first; write 2027-03-07 or 2027-03-07T10:00:00"
-        )
-    year, month, day, hour, rest, offset = match.groups()
-    try:
-        calendar_day = date(int(year), int(month), int(day))
-        if hour is None:
-            return calendar_day
-        return datetime.fromisoformat(f"{calendar_day}T{int(hour):02}{rest}{offset or ''}")
-    except ValueError:
-        raise ValueError(
-            f"{shown(text)} does not exist; write year-month-day, and a time from 00:00 to 23:59:59"
-        ) from None
-
-
-def _localize(moment: datetime, zone: tzinfo) -> datetime:
-    first, second = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
-    if first.utcoffset() == second.utcoffset():
-        return first
-    if to_ms(first) > to_ms(second):
-        raise ValueError(
-            f"{moment.isoformat()} is skipped by a clock change in {zone}; "
-            f"write a time that exists, such as {from_ms(to_ms(first), zone).isoformat()}"
-        )
-    raise ValueError(
-        f"{moment.isoformat()} happens twice in {zone}, because of a clock change; "
-        f"write {first.isoformat()} for the first or {second.isoformat()} for the second"
-    )
 
 
 def _nearest(word: str, known: Iterable[str]) -> str | None:
-    matches = get_close_matches(word[:_SHOWN_CHARS_MAX].lower(), list(known), n=1, cutoff=0.7)
+    matches = get_close_matches(word[:SHOWN_CHARS_MAX].lower(), list(known), n=1, cutoff=0.7)
     return matches[0] if matches else None
 
 

@@ -1,8 +1,11 @@
 """Instants are whole milliseconds since the Unix epoch; days are counted in a time zone."""
 
+import re
 import time
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+
+from fairdraw.values.text import narrow, shown
 
 Clock = Callable[[], int]
 
@@ -34,3 +37,71 @@ def day_of(instant_ms: int, zone: tzinfo) -> int:
 def day_start_ms(day: int, zone: tzinfo) -> int:
     """The first instant of a local date, also where a clock change skips or repeats midnight."""
     return to_ms(datetime.combine(date.fromordinal(day), datetime.min.time(), zone))
+
+
+YEAR_MIN = 1971
+
+YEAR_MAX = 9000
+
+_INSTANT = re.compile(
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
+    r"(?:[T ](\d\d?)(:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(Z|[+-]\d\d(?::?[0-5]\d)?)?)?",
+    re.ASCII,
+)
+
+_YEARS = f"must be within the years {YEAR_MIN} to {YEAR_MAX}; leave it out for no limit"
+
+
+def parse_instant(value: object, zone: tzinfo, *, end: bool) -> datetime:
+    """A date or a time as an instant in whole milliseconds, at the fixed offset that `zone` has then.
+
+    A date alone means the start of that day, or with `end` the start of the next.
+    """
+    moment = _parse_date_text(value) if isinstance(value, str) else value
+    if not isinstance(moment, date):
+        raise ValueError(f"{shown(value)} is not a date; write 2027-03-07 or 2027-03-07T10:00:00")
+    # A year's slack here, since the zone may move the date across New Year.
+    if not YEAR_MIN - 1 <= moment.year <= YEAR_MAX + 1:
+        raise ValueError(f"{shown(value)} {_YEARS}")
+    if not isinstance(moment, datetime):
+        instant_ms = day_start_ms(moment.toordinal() + end, zone)
+    else:
+        instant_ms = to_ms(moment if moment.tzinfo else _localize(moment, zone))
+    if not YEAR_MIN <= from_ms(instant_ms - end, zone).year <= YEAR_MAX:
+        raise ValueError(f"{shown(value)} {_YEARS}")
+    offset = from_ms(instant_ms, zone).utcoffset()
+    # RFC 3339 cannot write an offset with seconds, which Liberia had until 1972.
+    return from_ms(instant_ms, timezone(offset) if offset and offset.seconds % 60 == 0 else UTC)
+
+
+def _parse_date_text(text: str) -> date:
+    match = _INSTANT.fullmatch(narrow(text).upper())
+    if not match:
+        raise ValueError(
+            f"{shown(text)} is not a date with the year first; write 2027-03-07 or 2027-03-07T10:00:00"
+        )
+    year, month, day, hour, rest, offset = match.groups()
+    try:
+        calendar_day = date(int(year), int(month), int(day))
+        if hour is None:
+            return calendar_day
+        return datetime.fromisoformat(f"{calendar_day}T{int(hour):02}{rest}{offset or ''}")
+    except ValueError:
+        raise ValueError(
+            f"{shown(text)} does not exist; write year-month-day, and a time from 00:00 to 23:59:59"
+        ) from None
+
+
+def _localize(moment: datetime, zone: tzinfo) -> datetime:
+    first, second = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+    if first.utcoffset() == second.utcoffset():
+        return first
+    if to_ms(first) > to_ms(second):
+        raise ValueError(
+            f"{moment.isoformat()} is skipped by a clock change in {zone}; "
+            f"write a time that exists, such as {from_ms(to_ms(first), zone).isoformat()}"
+        )
+    raise ValueError(
+        f"{moment.isoformat()} happens twice in {zone}, because of a clock change; "
+        f"write {first.isoformat()} for the first or {second.isoformat()} for the second"
+    )

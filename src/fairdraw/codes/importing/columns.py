@@ -8,7 +8,7 @@ from fairdraw.codes.format import digits_of
 from fairdraw.codes.importing.options import Options
 from fairdraw.errors import InvalidRequest
 from fairdraw.files.cells import Row, heading_key
-from fairdraw.values.fields import shown
+from fairdraw.values.text import shown
 
 FIELDS = ("code", "state", "uses_left", "user_id", "reference", "expires", "issued_at")
 

@@ -14,7 +14,7 @@ from fairdraw.errors import InvalidRequest
 from fairdraw.files.cells import HEAD_ROWS, UNDECODED, Row, bare
 from fairdraw.files.text_files import encoding_remedy, read_lines, split_rows
 from fairdraw.files.workbooks import is_workbook, read_sheets
-from fairdraw.values.fields import shown
+from fairdraw.values.text import shown
 
 Notice = Callable[[str], None]
 

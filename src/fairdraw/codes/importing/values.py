@@ -9,7 +9,8 @@ from fairdraw.codes.sets import CodeSet, State
 from fairdraw.files.cells import SPREADSHEET_ERROR
 from fairdraw.files.dates import instant_ms
 from fairdraw.files.workbooks import EXACT_DIGITS_MAX
-from fairdraw.values.fields import narrow, optional_label, shown
+from fairdraw.values.fields import optional_label
+from fairdraw.values.text import narrow, shown
 
 _STATE_WORDS = {
     State.READY: "ready",

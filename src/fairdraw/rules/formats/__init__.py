@@ -10,7 +10,7 @@ from fairdraw.rules.formats import v1
 from fairdraw.rules.formats.faults import Unknown
 
 
-class Format(NamedTuple):
+class LogFormat(NamedTuple):
     """One format's checks. Each takes JSON, and raises Unknown or Invalid."""
 
     number: int
@@ -19,15 +19,15 @@ class Format(NamedTuple):
     check_rule_keys: Callable[[str], None]
 
 
-FORMATS = {1: Format(1, v1.check_entry, v1.check_rules, v1.check_rule_keys)}
+FORMATS = {1: LogFormat(1, v1.check_entry, v1.check_rules, v1.check_rule_keys)}
 
 
-def newest_format() -> Format:
+def newest_format() -> LogFormat:
     """The format of new campaigns."""
     return FORMATS[max(FORMATS)]
 
 
-def format_numbered(number: int) -> Format:
+def format_numbered(number: int) -> LogFormat:
     if number not in FORMATS:
         raise Unknown("format", str(number))
     return FORMATS[number]

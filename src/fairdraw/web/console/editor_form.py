@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from fairdraw.rules.model import SECRET, Limits, Rules
-from fairdraw.values.fields import ID_PATTERN, parse_instant
+from fairdraw.values.fields import ID_PATTERN
+from fairdraw.values.times import parse_instant
 
 Form = dict[str, str]
 

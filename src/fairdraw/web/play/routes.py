@@ -17,8 +17,7 @@ from fairdraw.api.wire import problem
 from fairdraw.codes.images import MEDIA_TYPES, draw_image
 from fairdraw.errors import NotFound
 from fairdraw.rules.model import Rules
-from fairdraw.rules.play import Play
-from fairdraw.rules.play_texts import TEXTS
+from fairdraw.rules.play import TEXTS, Play
 from fairdraw.values.times import system_clock
 from fairdraw.web.pages import render
 from fairdraw.web.session import show_error

@@ -3,9 +3,29 @@
 from datetime import datetime, tzinfo
 from typing import Literal, cast
 
-from fairdraw.rules.model import Prize
+from msgspec import Struct
+
 from fairdraw.rules.odds import parse_odds
-from fairdraw.values.fields import Table, parse_instant, shown
+from fairdraw.values.fields import Table
+from fairdraw.values.text import shown
+from fairdraw.values.times import parse_instant
+
+
+class Prize(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    odds: str | None = None  # as the operator wrote them
+    moments: Literal["random", "secret"] | tuple[datetime, ...] | None = None
+    consolation: bool = False
+    stock: int | None = None
+    stock_per_day: int | None = None
+    pace: Literal["hour", "day"] | None = None
+    pace_stock: int | None = None
+    carry_over: bool = True
+    per_user: int | None = None
+    code_set: str | None = None
+    value: float | None = None
+
 
 MOMENTS_LISTED_MAX = 5_000
 MOMENTS_RANDOM_MAX = 10_000_000

@@ -1,0 +1,32 @@
+"""Text that users typed: making it plain, and quoting it in a message."""
+
+from collections.abc import Mapping
+from datetime import date, time
+
+SHOWN_CHARS_MAX = 70
+
+# Not NFKC, which would also turn 10³ into 103.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | dict.fromkeys(
+    (0xA0, 0x2009, 0x202F, 0x3000), 0x20
+)
+
+
+def narrow(text: str) -> str:
+    """Turn full-width characters and typographic spaces into ASCII, and trim the spaces."""
+    return text.translate(_NARROW).strip(" ")
+
+
+def shown(value: object) -> str:
+    """A user's value for a message: short, on one line and safe in a terminal."""
+    if isinstance(value, str):
+        kept = "".join(c if c.isprintable() else repr(c)[1:-1] for c in value[:SHOWN_CHARS_MAX])
+        return f'"{kept}..."' if len(value) > SHOWN_CHARS_MAX else f'"{kept}"'
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return "a huge number" if abs(value) > 10**30 else str(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return "a table"
+    return "null" if value is None else f"a {type(value).__name__}"
