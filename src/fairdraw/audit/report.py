@@ -87,9 +87,7 @@ class Findings(Observer):
                 self.counts["blocked"] += 1
             elif entry.prize not in by_moment:
                 version.rolls += 1
-                if landed := compiled.segments[
-                    compiled.wheel.spin(compiled.dice.block, entry.player, entry.n)
-                ]:
+                if landed := compiled.roll(entry.player, entry.n):
                     version.landed[landed.id] += 1
         self._sample(entries[0].at, replay)
 

@@ -35,16 +35,31 @@ class Earned(Struct, frozen=True, array_like=True, gc=False):
 
 
 def usable(grants: Sequence[Earned], now_ms: int) -> list[Earned]:
-    """In the order in which they are spent: the first to expire, and then the oldest."""
+    """The grants that still give chances, in the order of spending: the first to expire, then the oldest."""
     live = (grant for grant in grants if grant.left and now_ms < (grant.expires_ms or _NEVER_MS))
     return sorted(live, key=lambda grant: (grant.expires_ms or _NEVER_MS, grant.seq))
 
 
+def spend_one(usable_grants: Sequence[Earned]) -> list[Earned]:
+    """The usable grants after one chance of the first is spent."""
+    first, *others = usable_grants
+    if first.left == 1:
+        return others
+    return [Earned(first.seq, first.left - 1, first.expires_ms), *others]
+
+
 def free_left(limits: Limits, free_draws: int, free_today: int) -> int | None:
-    in_all, a_day = limits.draws_per_user, limits.draws_per_user_per_day
-    if a_day is None:
-        return None if in_all is None else max(0, in_all - free_draws)
-    return max(0, a_day - free_today if in_all is None else min(in_all - free_draws, a_day - free_today))
+    """How many free draws a player may still make today. None means that there is no limit."""
+    left = None
+    if limits.draws_per_user is not None:
+        left = limits.draws_per_user - free_draws
+    if limits.draws_per_user_per_day is not None:
+        left_today = limits.draws_per_user_per_day - free_today
+        if left is None or left_today < left:
+            left = left_today
+    if left is not None and left < 0:
+        return 0  # an edit lowered the limit
+    return left
 
 
 def chances_left(

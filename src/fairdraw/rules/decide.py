@@ -1,12 +1,17 @@
-"""The decision. Live draws, forecasts and audits all come through here."""
+"""Decides draws. Live draws, forecasts and audits all come through `decide`.
 
+A new kind of prize takes its keys in prizes.py, a step in `_choose_prize` here, and a new log format in
+formats/. A new limit on a prize goes in `_Stock.take`.
+"""
+
+import sys
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from fairdraw.rules.chances import NEW_PLAYER, Earned, Player, free_left, usable
+from fairdraw.rules.chances import NEW_PLAYER, Earned, Player, free_left, spend_one, usable
 from fairdraw.rules.formats.v1 import read_odds
 from fairdraw.rules.model import Rules
 from fairdraw.rules.phases import phase_of
@@ -15,6 +20,8 @@ from fairdraw.rules.rolls import Dice, Wheel
 from fairdraw.rules.schedules import Moments, Pace, Plan
 from fairdraw.rules.state import Status, Tally
 from fairdraw.values.times import day_of, day_start_ms
+
+_NONE_GIVEN = Tally()
 
 
 class Refusal(Enum):
@@ -32,38 +39,50 @@ class CompiledRules:
 
     def __init__(self, rules: Rules, seed: bytes, plans: Mapping[str, Plan]) -> None:
         self.rules = rules
-        self.plans = plans
         self.zone = ZoneInfo(rules.timezone)
-        self.dice = Dice(seed)
-        rolled = [prize for prize in rules.prizes if prize.odds is not None]
-        self.wheel = Wheel([read_odds(prize.odds) for prize in rolled if prize.odds is not None])
-        self.segments: list[Prize | None] = [*rolled, None]
-        self.consolation = next((prize for prize in rules.prizes if prize.consolation), None)
         self.code_sets = {prize.code_set for prize in rules.prizes if prize.code_set}
+
+        # The three kinds of prize, which `_choose_prize` tries in this order.
         self.moments = [
             Moments(rules, prize, plans[prize.id], seed) for prize in rules.prizes if prize.moments
         ]
+        rolled = [prize for prize in rules.prizes if prize.odds is not None]
+        self.consolation = next((prize for prize in rules.prizes if prize.consolation), None)
+
         self.paces = {prize.id: Pace(rules, prize, plans[prize.id]) for prize in rules.prizes if prize.pace}
+        self.wheel = Wheel([read_odds(prize.odds) for prize in rolled if prize.odds is not None])
+        self._segments: list[Prize | None] = [*rolled, None]
+        self.dice = Dice(seed)
+
+    def roll(self, alias: str, n: int) -> Prize | None:
+        """The prize that a player's nth roll lands on, whether or not it is in stock."""
+        return self._segments[self.wheel.spin(self.dice.block, alias, n)]
 
     def day_start_ms(self, now_ms: int, days_on: int = 0) -> int:
         return day_start_ms(day_of(now_ms, self.zone) + days_on, self.zone)
 
 
 class DrawState(Struct, frozen=True):
+    """What a batch of draws finds: the campaign's counts, and those of the batch's players."""
+
     status: Status
     draws: Tally
-    given: Mapping[str, Tally]
+    given: Mapping[str, Tally]  # by prize
     players: Mapping[str, Player]  # by alias; one who is missing is new
     codes_left: Mapping[str, int]  # by code set; one that is missing is unlimited
     grants: Mapping[str, Sequence[Earned]] = {}  # by alias
 
 
 class DrawInput(Struct, frozen=True, gc=False):
+    """One draw to decide."""
+
     alias: str
     blocked: bool = False  # loses without a roll
 
 
 class Drawn(Struct, frozen=True, gc=False):
+    """A draw that was made, whether it won or lost."""
+
     player: Player  # with this draw counted
     prize: Prize | None
     draws_left: int | None
@@ -72,6 +91,8 @@ class Drawn(Struct, frozen=True, gc=False):
 
 
 class Decisions(Struct, frozen=True):
+    """A result for each draw of a batch, and the counts after it."""
+
     results: list[Drawn | Refusal]
     draws: Tally
     given: dict[str, Tally]
@@ -80,114 +101,144 @@ class Decisions(Struct, frozen=True):
     grants: dict[str, list[Earned]]  # only of those who spent one
 
 
-def decide(compiled: CompiledRules, state: DrawState, entries: Sequence[DrawInput], now_ms: int) -> Decisions:
-    """Settle a batch in order. Pure, and the same however the entries are split into batches."""
-    shelf = _Shelf(compiled, state, now_ms)
+def decide(compiled: CompiledRules, state: DrawState, batch: Sequence[DrawInput], now_ms: int) -> Decisions:
+    """Decide a batch of draws, in order. The results are the same however draws are split into batches."""
+    today_ms = compiled.day_start_ms(now_ms)
+    stock = _Stock(compiled, state, now_ms, today_ms)
+    results: list[Drawn | Refusal] = []
     players: dict[str, Player] = {}
     grants: dict[str, list[Earned]] = {}
     if phase_of(compiled.rules, state.status, now_ms) != "open":
-        return Decisions(
-            [Refusal.NOT_OPEN] * len(entries), state.draws, shelf.given, players, shelf.codes_left, grants
-        )
+        results += [Refusal.NOT_OPEN] * len(batch)
+        return Decisions(results, state.draws, stock.given, players, stock.codes_left, grants)
 
-    limits, today_ms = compiled.rules.limits, shelf.today_ms
-    room = len(entries) if limits.draws is None else limits.draws - state.draws.total
-    room_today = (
-        len(entries) if limits.draws_per_day is None else limits.draws_per_day - state.draws.since(today_ms)
-    )
-    counted = 0
-    results: list[Drawn | Refusal] = []
-    for entry in entries:
-        alias = entry.alias
+    limits = compiled.rules.limits
+    room = _room(limits.draws, state.draws.total)
+    room_today = _room(limits.draws_per_day, state.draws.since(today_ms))
+    counted = 0  # toward those two limits
+    for draw in batch:
+        alias = draw.alias
         player = players.get(alias) or state.players.get(alias, NEW_PLAYER)
+
+        # Count the player's chances. None means that there is no limit.
+        free_draws = player.draws - player.earned
         free_today = player.draws_since(today_ms)
-        left = free = free_left(limits, player.draws - player.earned, free_today)
-        held: Sequence[Earned] = ()
+        free = free_left(limits, free_draws, free_today)
+        chances = free
+        open_grants: Sequence[Earned] = ()
         if free is not None and alias in state.grants:
-            held = usable(grants.get(alias, state.grants[alias]), now_ms)
-            left = free + sum(grant.left for grant in held)
-        if (
-            left == 0
-            and limits.draws_per_user is not None
-            and player.draws - player.earned >= limits.draws_per_user
-        ):
+            open_grants = usable(grants.get(alias, state.grants[alias]), now_ms)
+            chances = free + sum(grant.left for grant in open_grants)
+
+        # Refuse the draw if a limit is reached.
+        if chances == 0 and limits.draws_per_user is not None and free_draws >= limits.draws_per_user:
             results.append(Refusal.DRAWS_PER_USER)
-        elif counted >= room:
+            continue
+        if counted >= room:
             results.append(Refusal.DRAWS)
-        elif left == 0:
+            continue
+        if chances == 0:
             results.append(Refusal.DRAWS_PER_USER_PER_DAY)
-        elif counted >= room_today:
+            continue
+        if counted >= room_today:
             results.append(Refusal.DRAWS_PER_DAY)
+            continue
+
+        # Spend a chance: a free one, or else one of the first grant.
+        earned = player.earned
+        spent_grant = None
+        if free == 0:
+            earned += 1
+            spent_grant = open_grants[0].seq
+            grants[alias] = spend_one(open_grants)
         else:
-            counted += not entry.blocked
-            prize = shelf.prize_for(entry, player)
-            wins, won, earned, spent = player.wins, player.prizes_won, player.earned, None
-            if prize:
-                wins += not prize.consolation
-                won = {**(won or {}), prize.id: (won or {}).get(prize.id, 0) + 1}
-            if free == 0:
-                first, earned, spent = held[0], earned + 1, held[0].seq
-                grants[alias] = usable(
-                    [Earned(first.seq, first.left - 1, first.expires_ms), *held[1:]], now_ms
-                )
-            else:
-                free_today += 1
-            player = players[alias] = Player(player.draws + 1, free_today, now_ms, wins, won, earned)
-            results.append(Drawn(player, prize, left and left - 1, shelf.short_of, spent))
+            free_today += 1
+        if chances is not None:
+            chances -= 1
+        if not draw.blocked:
+            counted += 1
+
+        # Choose the prize, and add it to the player's totals.
+        stock.short_of = ()
+        prize = _choose_prize(compiled, stock, draw, player)
+        wins = player.wins
+        prizes_won = player.prizes_won
+        if prize is not None:
+            prizes_won = dict(prizes_won or {})
+            prizes_won[prize.id] = prizes_won.get(prize.id, 0) + 1
+            if not prize.consolation:
+                wins += 1
+
+        player = Player(player.draws + 1, free_today, now_ms, wins, prizes_won, earned)
+        players[alias] = player
+        results.append(Drawn(player, prize, chances, stock.short_of, spent_grant))
+
     draws = state.draws.plus(counted, now_ms, today_ms)
-    return Decisions(results, draws, shelf.given, players, shelf.codes_left, grants)
+    return Decisions(results, draws, stock.given, players, stock.codes_left, grants)
 
 
-class _Shelf:
-    """One batch's working copy of the stock."""
+def _choose_prize(compiled: CompiledRules, stock: "_Stock", draw: DrawInput, player: Player) -> Prize | None:
+    """Take the prize that a draw wins, if any. Each kind of prize has one step here."""
+    if not draw.blocked:
+        for due in stock.due:
+            if stock.take(due, player):
+                return due
+        rolled = compiled.roll(draw.alias, player.draws + 1)
+        if rolled is not None and stock.take(rolled, player):
+            return rolled
+    consolation = compiled.consolation
+    if consolation is not None and stock.take(consolation, player):
+        return consolation
+    return None
 
-    def __init__(self, compiled: CompiledRules, state: DrawState, now_ms: int) -> None:
+
+def _room(limit: int | None, made: int) -> int:
+    """How many more draws a campaign-wide limit allows."""
+    return sys.maxsize if limit is None else limit - made
+
+
+class _Stock:
+    """One batch's working copy of what was given, and of the codes that are left."""
+
+    def __init__(self, compiled: CompiledRules, state: DrawState, now_ms: int, today_ms: int) -> None:
         self._compiled = compiled
         self._wins_max = compiled.rules.limits.wins_per_user
         self._now_ms = now_ms
-        self.today_ms = compiled.day_start_ms(now_ms)
+        self._today_ms = today_ms
         self.given = dict(state.given)
         self.codes_left = dict(state.codes_left)
-        self.short_of: tuple[str, ...] = ()
-        self._due = self._due_moments() if compiled.moments else []
+        self.short_of: tuple[str, ...] = ()  # the empty code sets that `take` met
+        self.due = self._due_moments() if compiled.moments else []
 
-    def prize_for(self, entry: DrawInput, player: Player) -> Prize | None:
-        compiled, prize = self._compiled, None
-        self.short_of = ()
-        if not entry.blocked:
-            for due in self._due:
-                if self._take(due, player):
-                    self._due = self._due_moments()
-                    return due
-            rolled = compiled.segments[
-                compiled.wheel.spin(compiled.dice.block, entry.alias, player.draws + 1)
-            ]
-            prize = rolled and self._take(rolled, player)
-        return prize or (compiled.consolation and self._take(compiled.consolation, player))
+    def take(self, prize: Prize, player: Player) -> bool:
+        """Give out one of a prize, unless a limit on it or on the player forbids that."""
+        given = self.given.get(prize.id, _NONE_GIVEN)
+        if prize.stock is not None and given.total >= prize.stock:
+            return False
+        if prize.stock_per_day is not None and given.since(self._today_ms) >= prize.stock_per_day:
+            return False
+        if prize.pace and not self._compiled.paces[prize.id].allows(given, self._now_ms, self._today_ms):
+            return False
+        if prize.per_user is not None and (player.prizes_won or {}).get(prize.id, 0) >= prize.per_user:
+            return False
+        if self._wins_max is not None and not prize.consolation and player.wins >= self._wins_max:
+            return False
+        if prize.code_set is not None and prize.code_set in self.codes_left:
+            if self.codes_left[prize.code_set] == 0:
+                self.short_of += (prize.code_set,)
+                return False
+            self.codes_left[prize.code_set] -= 1
+        self.given[prize.id] = given.plus_prize(self._now_ms, self._today_ms)
+        if prize.moments:
+            self.due = self._due_moments()
+        return True
 
     def _due_moments(self) -> list[Prize]:
         """The prizes that have an unclaimed moment, the longest waiting first."""
-        waiting = [
-            (each.at(self.given.get(each.prize.id, Tally()).total), each.prize)
-            for each in self._compiled.moments
-        ]
-        due = [(at_ms, prize) for at_ms, prize in waiting if at_ms is not None and at_ms <= self._now_ms]
-        return [prize for _, prize in sorted(due, key=lambda pair: pair[0])]
-
-    def _take(self, prize: Prize, player: Player) -> Prize | None:
-        given = self.given.get(prize.id) or Tally()
-        if (
-            (prize.stock is not None and given.total >= prize.stock)
-            or (prize.stock_per_day is not None and given.since(self.today_ms) >= prize.stock_per_day)
-            or (prize.pace and not self._compiled.paces[prize.id].allows(given, self._now_ms, self.today_ms))
-            or (prize.per_user is not None and (player.prizes_won or {}).get(prize.id, 0) >= prize.per_user)
-            or (self._wins_max is not None and not prize.consolation and player.wins >= self._wins_max)
-        ):
-            return None
-        if prize.code_set is not None and prize.code_set in self.codes_left:
-            if not self.codes_left[prize.code_set]:
-                self.short_of += (prize.code_set,)
-                return None
-            self.codes_left[prize.code_set] -= 1
-        self.given[prize.id] = given.plus_prize(self._now_ms, self.today_ms)
-        return prize
+        due = []
+        for moments in self._compiled.moments:
+            at_ms = moments.at(self.given.get(moments.prize.id, _NONE_GIVEN).total)
+            if at_ms is not None and at_ms <= self._now_ms:
+                due.append((at_ms, moments.prize))
+        due.sort(key=lambda pair: pair[0])
+        return [prize for _, prize in due]
