@@ -48,7 +48,7 @@ def _revoked_wins(tx: Tx, condition: ColumnElement[bool], limit: int) -> list[st
         campaigns, campaigns.c.number == _owner(win_states.c.id)
     )
     query = select(campaigns.c.id, win_states.c.id).select_from(joined).distinct()
-    query = query.where(win_states.c.revoked_ms.is_not(None), condition).order_by(win_states.c.id)
+    query = query.where(win_states.c.status == "revoked", condition).order_by(win_states.c.id)
     return [f"{campaign}.{row & POSITION_MASK}" for campaign, row in tx.execute(query.limit(limit))]
 
 

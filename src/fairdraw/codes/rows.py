@@ -120,7 +120,7 @@ find_last_redemptions = BatchQuery(
 find_revoked = BatchQuery(
     tuple[int],
     """SELECT @ITEM(w.id) AS item FROM @ROWS CROSS JOIN win_states w
-       WHERE w.id = r.draw AND w.revoked_ms IS NOT NULL""",
+       WHERE w.id = r.draw AND w.status = 'revoked'""",
     draw="int",
 )
 

@@ -12,7 +12,8 @@ from fairdraw.draws.rows import STORED_COLUMNS, Answers, load_players, stored_dr
 from fairdraw.rules.chances import NEW_PLAYER, chances_left
 from fairdraw.rules.rolls import alias_of
 from fairdraw.storage import Tx
-from fairdraw.storage.tables import POSITION_MASK, draws, win_states
+from fairdraw.storage.tables import POSITION_MASK, draws
+from fairdraw.wins.states import revoked_among
 
 PAGE_SIZE = 100
 
@@ -36,9 +37,7 @@ def player_view(
     rows = [replace(row, code=current[row.code]) if row.code in current else row for row in rows]
     now_ms = campaign.time_at(tx.now_ms())
     held = load_earned(tx, [(campaign, alias)]).get(campaign.number, {}).get(alias, [])
-    revoked = select(win_states.c.id).where(
-        win_states.c.id.in_([row.id for row in rows if row.prize]), win_states.c.revoked_ms.is_not(None)
-    )
+    revoked = revoked_among(tx, [row.id for row in rows if row.prize])
     return PlayerView(
         user_id=user_id,
         draws_made=player.draws,
@@ -46,6 +45,6 @@ def player_view(
         wins=player.wins,
         prizes_won=dict(player.prizes_won or {}),
         draws=list(map(Answers(tx, campaign, rules).of, rows[:PAGE_SIZE])),
-        revoked=[f"{campaign.id}.{row & POSITION_MASK}" for row in tx.execute(revoked).scalars()],
+        revoked=[f"{campaign.id}.{row & POSITION_MASK}" for row in revoked],
         next_before=rows[PAGE_SIZE - 1].n if len(rows) > PAGE_SIZE else None,
     )

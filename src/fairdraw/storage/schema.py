@@ -114,7 +114,7 @@ def upgrade(tx: "Tx") -> None:
 def go_back(tx: "Tx", target: str) -> None:
     """Let an older fairdraw open the database. No row or column is dropped, so it can be migrated again.
 
-    That is sound because every migration so far only adds tables, and columns that may be null.
+    That is sound because every migration so far only adds tables, and columns that an older version may leave out.
     """
     tx.backend.lock_schema(tx.connection)
     tx.backend.lock_revision(tx.connection)
@@ -158,7 +158,8 @@ def _stand_ins(tx: "Tx") -> list[str]:
                 columns.append(f'"{column.name}"')
             else:
                 kind = column.type.compile(dialect).partition(" COLLATE")[0]
-                columns.append(f'CAST(NULL AS {kind}) AS "{column.name}"')
+                value = column.info.get("stand_in", "NULL") if present else "NULL"
+                columns.append(f'CAST({value} AS {kind}) AS "{column.name}"')
         # SQLite would take the bare name for the view itself.
         owner = "main." if tx.backend.name == "sqlite" else ""
         rows = f'FROM {owner}"{name}"' if present else "WHERE false"

@@ -336,7 +336,7 @@ grants = Table(
     Index("grants_player", "campaign", "player"),
 )
 
-# Only for wins that are no longer pending. The id is the draw's.
+# See `wins/states.py`. The id is that of the log entry that gave the win: a draw, or any other.
 win_states = Table(
     "win_states",
     metadata,
@@ -346,6 +346,14 @@ win_states = Table(
     Column("revoked_ms", BigInteger),
     Column("reason", Text),
     _required("restocked", SmallInteger),
+    # Older versions leave it out. The default, and the triggers of migration 0003, name what they write.
+    Column(
+        "status",
+        Text,
+        nullable=False,
+        server_default="fulfilled",
+        info={"stand_in": "CASE WHEN revoked_ms IS NULL THEN 'fulfilled' ELSE 'revoked' END"},
+    ),
 )
 
 # One row holds the events of one transaction, until they become deliveries.

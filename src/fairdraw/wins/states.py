@@ -1,0 +1,43 @@
+"""The states of a win, the moves between them, and how they are stored.
+
+A win is known by the row id of the log entry that gave it, which need not be a draw.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from sqlalchemy import func, insert, select, update
+
+from fairdraw.errors import Voided
+from fairdraw.storage import Tx
+from fairdraw.storage.tables import win_states
+
+WinStatus = Literal["pending", "fulfilled", "revoked"]
+
+FIRST: WinStatus = "pending"
+MOVES: dict[WinStatus, tuple[WinStatus, ...]] = {
+    "pending": ("fulfilled", "revoked"),
+    "fulfilled": ("revoked",),
+    "revoked": (),
+}
+
+# The status, in a query that outer-joins `win_states`. A win needs no row there until its first move, so a draw
+# writes one row whether or not it wins.
+STATUS = func.coalesce(win_states.c.status, FIRST)
+
+
+def move(tx: Tx, row: int, target: WinStatus, **facts: int | str | None) -> None:
+    """Move a win to `target`, and store the move's `facts` in their columns. Lock its campaign first."""
+    stored = tx.execute(select(win_states.c.status).where(win_states.c.id == row)).scalar()
+    status = stored or FIRST
+    if target not in MOVES[status]:
+        raise Voided(f"this win was {status}, so it cannot be {target}")
+    if stored is None:
+        tx.execute(insert(win_states).values({"id": row, "status": target, "restocked": 0, **facts}))
+    else:
+        tx.execute(update(win_states).where(win_states.c.id == row).values(status=target, **facts))
+
+
+def revoked_among(tx: Tx, rows: Sequence[int]) -> list[int]:
+    query = select(win_states.c.id).where(win_states.c.id.in_(rows), win_states.c.status == "revoked")
+    return list(tx.execute(query).scalars())
