@@ -9,9 +9,9 @@ from pathlib import Path
 
 from bench.options import BenchError, Options
 from bench.report import table, verdict
-from fairdraw.draws.guarded import MEGABYTE
 from fairdraw.guards.visits import LocalWindows, Policy, visit_of
 from fairdraw.rules.guards import GuardRules
+from fairdraw.server.draw_pipeline import MEGABYTE
 from fairdraw.settings import load_settings
 
 SAMPLES = 200

@@ -19,7 +19,6 @@ from fairdraw.codes.pool import Pool
 from fairdraw.codes.service import Codes, CodeSets
 from fairdraw.draws.grant_rows import Grant
 from fairdraw.draws.grants import commit_grants, exchange_request, grant_request, revoke_grant
-from fairdraw.draws.guarded import GuardedDraws
 from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.transaction import commit_draws
 from fairdraw.events.service import Events
@@ -62,19 +61,15 @@ class Fairdraw:
         self.pool = Pool(self.redis, size) if self.redis and size else None
         self.code_sets = CodeSets(self.databases, self.pool)
         self.codes = Codes(self.databases, self.pool, self.settings)
-        self._rules_cache = RulesCache(self.seeds)
-        self.commit_grants = partial(commit_grants, self._rules_cache)
-        self.commit_draws = partial(commit_draws, self._rules_cache, self.pool)
+        self.rules_cache = RulesCache(self.seeds)
+        self.commit_grants = partial(commit_grants, self.rules_cache)
+        self.commit_draws = partial(commit_draws, self.rules_cache, self.pool)
 
     def draw(self, campaign_id: str, user_id: str, idempotency_key: str | None = None) -> Draw:
         """Draw once. The result is on disk when this returns. Of the guards, only a block on the account applies."""
         request = draw_request(campaign_id, user_id, idempotency_key)
         request.subjects = (subject_of("account", user_id),)
         return commit_alone(self.databases.of_campaign(campaign_id), self.commit_draws, request)
-
-    def guarded_draws(self) -> GuardedDraws:
-        """The guards of one server process."""
-        return GuardedDraws(self.redis, self.settings, self._rules_cache)
 
     def suspects(self, before: int | None = None) -> SuspectPage:
         return self.storage.report(lambda tx: list_suspects(tx, before))
@@ -86,7 +81,7 @@ class Fairdraw:
         check_label("user_id", user_id)
         return self.databases.of_campaign(campaign_id).read(
             lambda tx: player_view(
-                tx, self._rules_cache, campaign_id, user_id, before=before, only_wins=only_wins
+                tx, self.rules_cache, campaign_id, user_id, before=before, only_wins=only_wins
             )
         )
 
@@ -107,7 +102,7 @@ class Fairdraw:
         """Take back a grant's unspent chances."""
 
         def work(tx: Tx) -> Grant:
-            grant = revoke_grant(self._rules_cache, campaign_id, reference, tx)
+            grant = revoke_grant(self.rules_cache, campaign_id, reference, tx)
             record(tx, caller, "grant.revoke", grant.id)
             return grant
 
@@ -126,7 +121,7 @@ class Fairdraw:
 
     def player_file(self, user_id: str) -> PlayerFile:
         """Everything about one player, in all campaigns."""
-        return player_file(self.databases, self._rules_cache, user_id)
+        return player_file(self.databases, self.rules_cache, user_id)
 
     def erase(self, user_id: str, *, caller: Caller = LOCAL) -> Erased:
         """Remove a player's personal data. Audits still verify, and no limit is reset."""

@@ -7,19 +7,19 @@ from contextlib import asynccontextmanager, contextmanager
 import pytest
 
 from fairdraw import Fairdraw, FairdrawError
-from fairdraw.api import players
 from fairdraw.api.wire import problem
 from fairdraw.campaigns.campaign_cache import CampaignCache
 from fairdraw.campaigns.records import load_campaign
-from fairdraw.draws.messages import NOT_DRAWN
+from fairdraw.draws.messages import NOT_DRAWN, Client, DrawBody
 from fairdraw.server.worker import Worker
 from fairdraw.settings import Settings
+from fairdraw.values.times import system_clock
 from tests.support.campaigns import CAMPAIGN, apply, outcome, outcomes
 
 
 @asynccontextmanager
-async def working(url, **settings):
-    worker = Worker(Fairdraw(url, settings=Settings(**settings)), asyncio.get_running_loop())
+async def working(url, clock=system_clock, **settings):
+    worker = Worker(Fairdraw(url, settings=Settings(**settings)), asyncio.get_running_loop(), clock)
     try:
         yield worker
     finally:
@@ -27,11 +27,14 @@ async def working(url, **settings):
 
 
 async def draw(worker, player, campaign=CAMPAIGN, **client):
-    body = players.DrawBody(player, players.Client(**client))
     try:
-        return await players.draw(worker, None, campaign, body, player)
+        cached = await worker.campaign(campaign)
     except FairdrawError as refusal:
         return refusal
+    answer = asyncio.get_running_loop().create_future()
+    body = DrawBody(player, Client(**client))
+    worker.runtime_of(campaign).draws.submit(cached, None, body, player, asyncio.Future.set_result, answer)
+    return await answer
 
 
 @contextmanager
@@ -99,13 +102,11 @@ def test_two_workers_share_one_limit_through_redis(postgres_url, redis_url):
     assert sorted(outcomes(asyncio.run(scenario()))) == ["address"] * 100 + ["mug"] * 200
 
 
-def test_refusal_by_redis_does_not_lengthen_the_wait(postgres_url, redis_url, clock, monkeypatch):
-    monkeypatch.setattr(players, "system_clock", clock)
-
+def test_refusal_by_redis_does_not_lengthen_the_wait(postgres_url, redis_url, clock):
     async def scenario():
         async with (
-            working(postgres_url, redis_url=redis_url) as one,
-            working(postgres_url, redis_url=redis_url) as two,
+            working(postgres_url, clock, redis_url=redis_url) as one,
+            working(postgres_url, clock, redis_url=redis_url) as two,
         ):
             apply(one.app, guards={"requests_per_ip": 1})
             answers = []

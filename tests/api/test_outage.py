@@ -50,7 +50,7 @@ def keyless_answers(server, campaign):
     for method, template in ROUTES:
         path = re.sub(r"\{[^}]+\}", campaign, template)
         requests += [(method, path, caller) for caller in callers]
-        if method == "POST":  # with a final slash, the framework answers in place of a fast route
+        if method == "POST":  # with a final slash, a draw takes a task
             requests.append((method, f"{path}/", "player"))
 
     def ask(request):

@@ -25,7 +25,7 @@ BAD_BODIES = [
 ]
 
 
-def test_thin_handler_and_framework_agree(shop):
+def test_a_draw_that_waits_for_nothing_and_one_that_takes_a_task_agree(shop):
     campaign, paused = shop.new_campaign(limits="draws_per_user = 1"), shop.new_campaign()
     shop.campaigns.pause(paused)
     shop.draw(campaign, "alice", "first")
@@ -56,9 +56,9 @@ def test_thin_handler_and_framework_agree(shop):
         return response.status_code, response.json(), [response.headers.get(name) for name in names]
 
     for target, headers, body, status in cases:
-        thin = seen(draws(target), headers, body)
-        assert thin[0] == status, (headers, body[:60], thin)
-        assert seen(draws(target) + "/", headers, body) == thin, (headers, body[:60])
+        plain = seen(draws(target), headers, body)
+        assert plain[0] == status, (headers, body[:60], plain)
+        assert seen(draws(target) + "/", headers, body) == plain, (headers, body[:60])
 
 
 def pipelined(shop, requests):

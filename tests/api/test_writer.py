@@ -1,4 +1,4 @@
-"""The second process that settles draws."""
+"""The second process that commits draws."""
 
 import json
 import os
@@ -101,11 +101,11 @@ def test_a_batch_too_large_for_a_stuck_writer_to_take_is_given_up(sqlite_url, ke
     monkeypatch.setattr(handle, "ANSWER_WAIT_S", 1)
     requests = [draw_request(CAMPAIGN, f"{n:🎁>250}", None) for n in range(1_000)]
     with Fairdraw(settings=Settings(database_url=sqlite_url, writer_process="on")) as app:
-        writer = handle.Writer(app, app.storage)
+        writer = handle.Writer(app.settings, app.storage.name)
         wait_until(writer.is_running, "the writer to start")
         os.kill(writer._process.pid, signal.SIGSTOP)
         with pytest.raises(OutcomeUnknown):
-            writer.settle(requests)
+            writer.commit(requests)
         wait_until(lambda: not writer.is_running(), "the writer to be ended")
 
 

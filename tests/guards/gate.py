@@ -1,19 +1,31 @@
-"""One server's guards without its HTTP, under the test's clock."""
+"""One server's draw pipeline without its HTTP or its queue, under the test's clock."""
 
-from functools import partial
+from types import SimpleNamespace
 
-from fairdraw.draws.messages import draw_request
-from fairdraw.errors import RateLimited
-from fairdraw.guards.visits import Policy, visit_of
-from fairdraw.values.addresses import parse_address
-from tests.support.campaigns import CAMPAIGN, outcome, settle
+from fairdraw.draws.messages import Client, DrawBody
+from fairdraw.guards.visits import Policy
+from fairdraw.server.draw_pipeline import DrawPipeline, Guards
+from fairdraw.server.live_statistics import LiveStatistics
+from tests.support.campaigns import outcome
+
+
+class AtOnce:
+    """Takes the batcher's place, and makes each request a batch of its own."""
+
+    def enqueue(self, work, request):
+        work.reply([request], work.commit([request]))
 
 
 class Gate:
     def __init__(self, app, clock, rules):
         self.app, self.clock, self.rules = app, clock, rules
-        self.guards = app.guarded_draws()
+        self.restart()
         self.catch_up()
+
+    def restart(self):
+        """Forget all that was in memory, as a new server would."""
+        self.guards = Guards(self.app, self.clock)
+        self.pipeline = DrawPipeline(self.app, self.app.storage, AtOnce(), self.guards, LiveStatistics())
 
     def catch_up(self):
         """What a server does in the background."""
@@ -21,16 +33,12 @@ class Gate:
         self.guards.blocklist.follow(self.app.storage)
 
     def answer(self, player, key=None, ip=None, device=None, agent=None):
-        request, now_ms = draw_request(CAMPAIGN, player, key), self.clock()
-        policy = Policy(CAMPAIGN, self.rules.guards)
-        visit = visit_of(policy, now_ms, player, request.key, ip and parse_address(ip), device, agent)
-        try:
-            attempt = self.guards.admit(visit, request, self.rules.when_blocked == "refuse")
-        except RateLimited as refusal:
-            return refusal
-        [answer] = self.guards.run(self.app.storage, partial(settle, self.app), [attempt])
-        if isinstance(answer, RateLimited):
-            self.guards.trails.take_back(CAMPAIGN, now_ms, visit.trails, answer)
+        campaign = SimpleNamespace(rules=self.rules, policy=Policy(self.rules.id, self.rules.guards))
+        answers = []
+        self.pipeline.submit(
+            campaign, None, DrawBody(player, Client(ip, agent, device)), key, list.append, answers
+        )
+        [answer] = answers
         return answer
 
     def draw(self, *args, **client):

@@ -69,7 +69,7 @@ def test_people_behind_one_translator_each_have_their_own_limit(app, clock):
 def test_a_block_holds_under_every_spelling(app, clock):
     gate = opened(app, clock)
     app.blocks.add("ip", "203.0.113.0/29")
-    gate.guards = app.guarded_draws()
+    gate.restart()
 
     for _ in ("before the list is read", "after"):
         assert {gate.draw(address, ip=address) for address in WRAPPED} == {"blocked"}

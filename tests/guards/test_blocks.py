@@ -48,7 +48,7 @@ def test_each_kind_of_block_holds_until_it_expires(app, clock):
 def test_block_holds_before_a_new_server_has_read_the_list(app, clock):
     gate = opened(app, clock)
     app.blocks.add("ip", "203.0.112.0/23")
-    gate.guards = app.guarded_draws()
+    gate.restart()
 
     assert [gate.draw("a", ip="203.0.113.7"), gate.draw("a", ip="203.0.114.7")] == ["blocked", "mug"]
 

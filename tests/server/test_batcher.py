@@ -1,5 +1,7 @@
 import asyncio
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,6 +23,30 @@ class Echo:
         self.entered.set()
         assert self.gate.wait(20)
         return [1 / 0 if request == "fault" else request for request in requests]
+
+
+class Overlapping(batcher.Work):
+    """Work that lets two of its batches be under way at once."""
+
+    def __init__(self, echo):
+        self.echo = echo
+
+    def commit(self, batch):
+        return self.echo(None, [queued.number for queued in batch])
+
+    def reply(self, batch, answers):
+        for queued, answer in zip(batch, answers, strict=True):
+            queued.future.set_result(answer)
+
+    def may_overlap(self):
+        return True
+
+    def submit(self, queue, number):
+        future = asyncio.get_running_loop().create_future()
+        queue.enqueue(
+            self, SimpleNamespace(queued_at=time.monotonic(), weight=1, number=number, future=future)
+        )
+        return future
 
 
 @pytest.fixture
@@ -73,7 +99,7 @@ def test_a_full_queue_refuses_at_once_and_closing_finishes_the_accepted(run):
     assert run(scenario, queue_max=2) == [[1, 2]]
 
 
-def test_a_request_that_waited_too_long_is_shed_and_never_settled(run):
+def test_a_request_that_waited_too_long_is_shed_and_never_committed(run):
     async def scenario(queue, echo, first):
         assert type(await queue.submit(echo, "late")) is Shed
 
@@ -108,15 +134,15 @@ def test_a_second_batch_overlaps_only_if_large_and_while_no_other_kind_waits(sql
 
     async def begun(count, other_waits):
         echo = Echo()
-        work = batcher.Staged(lambda requests: echo(None, requests), overlaps=lambda: True)
+        work = Overlapping(echo)
         queue = Batcher(storage, asyncio.get_running_loop(), queue_max=10_000, queue_wait_ms=60_000)
         waiting = []
         for wave in (1, count, count):
-            waiting += [queue.submit(work, number) for number in range(wave)]
+            waiting += [work.submit(queue, number) for number in range(wave)]
             await asyncio.sleep(0.05)
             if other_waits:
                 queue.submit(echo, "other")
-        sizes = [len(batch.jobs) for batch in queue._writing]
+        sizes = [len(batch.requests) for batch in queue._writing]
         echo.gate.set()
         assert await asyncio.gather(*waiting) == [0, *range(count), *range(count)]
         await queue.close()

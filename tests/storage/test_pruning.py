@@ -11,7 +11,7 @@ from fairdraw.errors import OutOfCodes
 from fairdraw.events import deliveries
 from fairdraw.events.deliveries import State
 from fairdraw.guards.blocks import NewBlock, store_blocks
-from fairdraw.server.database_runtime import prune
+from fairdraw.server.jobs import prune
 from fairdraw.server.live_statistics import Beat, commit_beats
 from fairdraw.storage import pruning
 from fairdraw.values.times import system_clock

@@ -1,4 +1,4 @@
-"""The routes whose requests are committed in batches, shared by the thin handler and the framework."""
+"""The routes whose requests are committed in batches. The router answers them; the framework documents them."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -10,16 +10,17 @@ from msgspec import Struct
 
 from fairdraw.access.actions import Caller
 from fairdraw.access.keys import Key, Role
-from fairdraw.api.players import Client, DrawBody, Player, admit_reader, draw, listing_of
-from fairdraw.api.wire import decode_body, idempotency_key
 from fairdraw.codes.guesses import TOKEN_KEY_ID
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.redemption import HOLD_SECONDS_DEFAULT, code_request
 from fairdraw.draws.grants import exchange_request, grant_request
+from fairdraw.draws.messages import Client, DrawBody
 from fairdraw.errors import Forbidden
+from fairdraw.server.draw_pipeline import DirectPlayer
 from fairdraw.server.worker import Worker
 
 BODY_BYTES_MAX = 16_384
+ID = "{id:str}"  # in a path: the id of the campaign or code set that is its target
 
 
 class IssueBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
@@ -56,48 +57,47 @@ class ExchangeBody(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class FastRoute(NamedTuple):
-    path: re.Pattern[str]  # its one group is the target's id
+    """A POST that the router answers itself."""
+
+    path: str
     roles: tuple[Role, ...]
     decoder: "msgspec.json.Decoder[Any]"
-    queue: Callable[[Worker, Any, str, Any, str | None], Awaitable[Any]]
+    # Takes the caller, the target, the body and the idempotency key. The draw has its pipeline instead.
+    answer: Callable[[Worker, Any, str, Any, str | None], Awaitable[Any]] | None
     takes_tokens: bool = False
 
-    def submit(
-        self, worker: Worker, caller: Key | Player, target: str, headers: Any, body: bytes
-    ) -> Awaitable[Any]:
-        """Gives the answer, or a refusal."""
-        return self.queue(worker, caller, target, decode_body(self.decoder, body), idempotency_key(headers))
 
-
-async def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, once: str | None) -> Any:
-    request = issue_request(set_id, body.count, body.user_id, Caller(key.id, once, key.code_sets))
+async def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, idempotency_key: str | None) -> Any:
+    request = issue_request(set_id, body.count, body.user_id, Caller(key.id, idempotency_key, key.code_sets))
     runtime = await worker.runtime_at(("code_set", set_id))
     return await runtime.batcher.submit(worker.app.codes.commit_issues, request, request.weight)
 
 
-async def _grant(worker: Worker, key: Key, campaign_id: str, body: GrantBody, once: str | None) -> Any:
+async def _grant(
+    worker: Worker, key: Key, campaign_id: str, body: GrantBody, idempotency_key: str | None
+) -> Any:
     request = grant_request(
-        Caller(key.id, once), campaign_id, body.user_id, body.reference, body.count, body.expires
+        Caller(key.id, idempotency_key), campaign_id, body.user_id, body.reference, body.count, body.expires
     )
     runtime = await worker.runtime_at(("campaign", campaign_id))
     return await runtime.batcher.submit(worker.app.commit_grants, request)
 
 
 async def _exchange(
-    worker: Worker, who: Key | Player, campaign_id: str, body: ExchangeBody, once: str | None
+    worker: Worker, who: Key | DirectPlayer, campaign_id: str, body: ExchangeBody, idempotency_key: str | None
 ) -> Any:
-    if isinstance(who, Player):
+    if isinstance(who, DirectPlayer):
         if body.user_id not in (None, who.token.user_id):
             raise Forbidden("a player token exchanges only for its own player; leave user_id out")
-        await admit_reader(worker, who, campaign_id)
-        caller = Caller(TOKEN_KEY_ID, once)
+        await worker.admit_reader(who, campaign_id)
+        caller = Caller(TOKEN_KEY_ID, idempotency_key)
         user_id = who.token.user_id
         address = who.address
     else:
-        caller = Caller(who.id, once)
+        caller = Caller(who.id, idempotency_key)
         user_id = body.user_id or ""
         address = body.client.address() if body.client else None
-    if address and (await listing_of(worker, campaign_id)).policy.is_gateway(address):
+    if address and (await worker.campaign(campaign_id)).policy.is_gateway(address):
         address = None  # a crowd shares it, so its misses are no one guesser's
     request = exchange_request(worker.app.settings, caller, campaign_id, user_id, body.code, address)
     runtime = await worker.runtime_at(("campaign", campaign_id))
@@ -105,8 +105,10 @@ async def _exchange(
 
 
 def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> FastRoute:
-    def queue(worker: Worker, key: Key, _target: str, body: CheckBody, once: str | None) -> Awaitable[Any]:
-        caller = Caller(key.id, once, key.code_sets)
+    def queue(
+        worker: Worker, key: Key, _target: str, body: CheckBody, idempotency_key: str | None
+    ) -> Awaitable[Any]:
+        caller = Caller(key.id, idempotency_key, key.code_sets)
         asked = msgspec.structs.asdict(body)
         client = asked.pop("client")
         request = code_request(
@@ -114,31 +116,38 @@ def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> FastRoute:
         )
         return worker.at_till(request)
 
-    return FastRoute(re.compile(f"{path}()"), ("redeem",), msgspec.json.Decoder(kind), queue)
+    return FastRoute(path, ("redeem",), msgspec.json.Decoder(kind), queue)
 
 
 DRAW = FastRoute(
-    re.compile("/v1/campaigns/([^/]+)/draws"),
+    "/v1/campaigns/{id:str}/draws",
     ("draw",),
     msgspec.json.Decoder(DrawBody),
-    draw,
+    None,
     takes_tokens=True,
 )
-ISSUE = FastRoute(
-    re.compile("/v1/code-sets/([^/]+)/issues"), ("issue",), msgspec.json.Decoder(IssueBody), _issue
-)
+ISSUE = FastRoute("/v1/code-sets/{id:str}/issues", ("issue",), msgspec.json.Decoder(IssueBody), _issue)
 REDEEM = _at_till("/v1/redemptions", "redeem", RedeemBody)
 CHECK = _at_till("/v1/codes/check", "check", CheckBody)
 HOLD = _at_till("/v1/holds", "hold", HoldBody)
-GRANT = FastRoute(
-    re.compile("/v1/campaigns/([^/]+)/grants"), ("draw",), msgspec.json.Decoder(GrantBody), _grant
-)
+GRANT = FastRoute("/v1/campaigns/{id:str}/grants", ("draw",), msgspec.json.Decoder(GrantBody), _grant)
 EXCHANGE = FastRoute(
-    re.compile("/v1/campaigns/([^/]+)/exchanges"),
+    "/v1/campaigns/{id:str}/exchanges",
     ("draw",),
     msgspec.json.Decoder(ExchangeBody),
     _exchange,
     takes_tokens=True,
 )
 
-ROUTES = (DRAW, REDEEM, CHECK, HOLD, ISSUE, GRANT, EXCHANGE)
+_PATTERNS = [
+    (re.compile(route.path.replace(ID, "([^/]+)")), route)
+    for route in (DRAW, REDEEM, CHECK, HOLD, ISSUE, GRANT, EXCHANGE)
+]
+
+
+def find_route(path: str) -> tuple[FastRoute, str] | None:
+    """Return the fast route at a path, and its target's id, which is empty if it has none."""
+    for pattern, route in _PATTERNS:
+        if found := pattern.fullmatch(path):
+            return route, found[1] if pattern.groups else ""
+    return None

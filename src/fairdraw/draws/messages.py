@@ -2,16 +2,41 @@
 
 from datetime import datetime
 from hashlib import blake2b
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from fairdraw.errors import FairdrawError, InvalidRequest
 from fairdraw.storage.idempotency import check_key
+from fairdraw.values.addresses import Address, parse_address
 from fairdraw.values.fields import check_label
+
+USER_AGENT_MAX = 2048
+
+
+class Client(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    """What the shop's server knows of the player's connection. With a token, only `device_id` is read."""
+
+    ip: Annotated[str, Meta(max_length=64)] | None = None
+    user_agent: Annotated[str, Meta(max_length=USER_AGENT_MAX)] | None = None
+    device_id: Annotated[str, Meta(max_length=256)] | None = None
+
+    def address(self) -> Address | None:
+        if not self.ip:
+            return None
+        address = parse_address(self.ip)
+        if address is None:
+            raise InvalidRequest("client.ip must be one IPv4 or IPv6 address; leave it out if it is unknown")
+        return address
+
+
+class DrawBody(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    user_id: Annotated[str, Meta(description="Required with a key; a token names its own.")] | None = None
+    client: Client | None = None
 
 
 class DrawRequest(Struct, gc=False, array_like=True):
-    """Checked before it queues, so that it cannot fail its batch."""
+    """One draw, as its transaction takes it. It is checked before it queues, so it cannot fail its batch."""
 
     campaign_id: str
     user_id: str
@@ -53,6 +78,8 @@ class EncodedDraw(Struct, frozen=True, array_like=True, gc=False):
     draws_left: int | None
     json: bytes
 
+
+DrawOutcome = Draw | EncodedDraw | FairdrawError
 
 NOT_DRAWN = Draw(None, "not_drawn", None, None, None, False, None, None, None)
 

@@ -3,10 +3,13 @@
 import asyncio
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
-from typing import Any, Generic, NamedTuple, Protocol
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from fairdraw.errors import FairdrawError, OutcomeUnknown, Shed
 from fairdraw.logs import get_logger
@@ -14,35 +17,6 @@ from fairdraw.storage.batches import Answer, BatchWork, Request
 from fairdraw.storage.transactions import Storage
 
 log = get_logger(__name__)
-
-
-class Staged(Generic[Request, Answer]):
-    """Work that has steps outside its transactions, and so runs them itself.
-
-    While `overlaps` says so, a second batch may be prepared as the first is written.
-    """
-
-    def __init__(
-        self,
-        run: Callable[[Sequence[Request]], Sequence[Answer | FairdrawError]],
-        overlaps: Callable[[], bool] = lambda: False,
-    ) -> None:
-        self.run = run
-        self.overlaps = overlaps
-
-
-class Waiter(Protocol):
-    """The part of a future that the batcher uses."""
-
-    def done(self) -> bool: ...
-
-    def set_result(self, answer: Any, /) -> None: ...
-
-
-Work = BatchWork[Request, Answer] | Staged[Request, Answer]
-
-# Hears of each batch: its size, and the seconds that its first request queued and that it then took.
-Observer = Callable[[int, float, float], None]
 
 BATCH_MAX = 1_000
 TRANSACTION_WAIT_S = 10.0
@@ -52,45 +26,93 @@ OVERLAP_MIN = 64
 OVERLAP_WITHIN_S = 0.1
 _TICK_S = 0.05
 
-# A request, who waits for it, when it came, and its share of a batch.
-_Job = tuple[Any, Waiter, float, int]
+# Hears of each batch: its size, and the seconds that its first request queued and that it then took.
+Observer = Callable[[int, float, float], None]
 
 
-class _Batch(NamedTuple):
-    work: Work[Any, Any]
-    jobs: list[_Job]
-    since: float
+class Queued(Struct, gc=False):
+    """A request that waits for its batch. Each kind of work adds its own fields."""
+
+    queued_at: float  # by `time.monotonic`
+    weight: int  # its share of `BATCH_MAX`
 
 
-class Committer:
-    """Settles batches. A failure becomes the answer to every request, and is logged at most once a second."""
+Q = TypeVar("Q", bound=Queued)
 
-    def __init__(self, storage: Storage) -> None:
+
+class Work(ABC, Generic[Q]):
+    """One kind of request, which has its own queue and its own transactions."""
+
+    @abstractmethod
+    def commit(self, batch: Sequence[Q]) -> Sequence[Any]:
+        """Return an answer or a refusal for each request, after the commit. It runs in a thread."""
+
+    @abstractmethod
+    def reply(self, batch: Sequence[Q], answers: Sequence[Any]) -> None:
+        """Send the answers, on the event loop. Each request comes here once, whatever became of it."""
+
+    def may_overlap(self) -> bool:
+        """Say whether a second batch may be prepared while the first is written."""
+        return False
+
+
+class _Awaited(Queued):
+    request: Any
+    future: "asyncio.Future[Any]"
+
+
+class _Transaction(Work[_Awaited]):
+    """Work that is one transaction and nothing else, for callers who await a future."""
+
+    def __init__(self, storage: Storage, commit: BatchWork[Any, Any]) -> None:
         self._storage = storage
+        self._commit = commit
+
+    def commit(self, batch: Sequence[_Awaited]) -> Sequence[Any]:
+        requests = [queued.request for queued in batch]
+        return self._storage.write(lambda tx: self._commit(tx, requests))
+
+    def reply(self, batch: Sequence[_Awaited], answers: Sequence[Any]) -> None:
+        for queued, answer in zip(batch, answers, strict=True):
+            if not queued.future.cancelled():
+                queued.future.set_result(answer)
+
+
+class FailureLog:
+    """Logs the batches that fail. An outage fails them all, so a known cause is logged once a second."""
+
+    def __init__(self) -> None:
         self._last_warning = 0.0
 
-    def commit(
-        self, settle: Work[Request, Answer], requests: list[Request]
-    ) -> Sequence[Answer | FairdrawError]:
-        try:
-            if isinstance(settle, Staged):
-                return settle.run(requests)
-            return self._storage.write(lambda tx: settle(tx, requests))
-        except FairdrawError as error:
-            if time.monotonic() - self._last_warning > 1:
-                self._last_warning = time.monotonic()
-                log.warning("batch failed", requests=len(requests), cause=str(error))
-            return [error] * len(requests)
-        except Exception:
-            log.exception("batch failed", requests=len(requests))
-            return [OutcomeUnknown("an internal fault; retry with the same idempotency key")] * len(requests)
+    def answers_for(self, error: Exception, batch_size: int) -> list[FairdrawError]:
+        """Log a failure, and make it the answer to every request of its batch."""
+        if not isinstance(error, FairdrawError):
+            log.error("batch failed", requests=batch_size, exc_info=error)
+            return [OutcomeUnknown("an internal fault; retry with the same idempotency key")] * batch_size
+        if time.monotonic() - self._last_warning > 1:
+            self._last_warning = time.monotonic()
+            log.warning("batch failed", requests=batch_size, cause=str(error))
+        return [error] * batch_size
+
+
+class _Batch(Struct, eq=False):
+    work: Work[Any]
+    requests: list[Queued]
+    started_at: float
+    answered: bool = False
+
+    def reply(self, answers: Sequence[Any]) -> None:
+        """Send the answers, unless the batch took so long that its callers were told to retry."""
+        if not self.answered:
+            self.answered = True
+            self.work.reply(self.requests, answers)
 
 
 class Batcher:
-    """Lives on one event loop, and writes from other threads.
+    """Forms batches on one event loop, and commits them from other threads.
 
-    Each kind of work has its own queue and its own transactions, taken in turn. That keeps every
-    transaction's locks in order, and a flood of one kind from starving another.
+    Draws, issues, redemptions and grants have separate queues, which are served in rotation. That keeps
+    every transaction's locks in order, and a flood of one kind from starving another.
     """
 
     def __init__(
@@ -102,109 +124,113 @@ class Batcher:
         queue_wait_ms: int,
         observe: Observer | None = None,
     ) -> None:
-        self._committer = Committer(storage)
+        self._storage = storage
         self._loop = loop
         self._observe = observe
         self._queue_max = queue_max
         self._queue_wait_s = queue_wait_ms / 1000
-        self._queues: dict[Work[Any, Any], deque[_Job]] = {}
+        self._transactions: dict[BatchWork[Any, Any], _Transaction] = {}
+        self._queues: dict[Work[Any], deque[Queued]] = {}
         self._writing: list[_Batch] = []
         self._start_is_due = False
         self._timer: asyncio.TimerHandle | None = None
-        self._batches: SimpleQueue[_Batch | None] = SimpleQueue()
+        self._failures = FailureLog()
+        self._for_threads: SimpleQueue[_Batch | None] = SimpleQueue()
         for _ in range(WRITING_MAX):
-            threading.Thread(target=self._write, name="fairdraw-writer", daemon=True).start()
+            threading.Thread(target=self._commit_batches, name="fairdraw-batch", daemon=True).start()
 
     def submit(
-        self, settle: Work[Request, Answer], request: Request, weight: int = 1
+        self, commit: BatchWork[Request, Answer], request: Request, weight: int = 1
     ) -> "asyncio.Future[Answer | FairdrawError]":
-        """The future is resolved only after the commit. A refusal is a result, not an exception."""
+        """Queue a request for a transaction. The future gets its answer or refusal, after the commit."""
+        if commit not in self._transactions:
+            self._transactions[commit] = _Transaction(self._storage, commit)
         future = self._loop.create_future()
-        self.enqueue(settle, request, future, weight)
+        self.enqueue(self._transactions[commit], _Awaited(time.monotonic(), weight, request, future))
         return future
 
-    def enqueue(
-        self, settle: Work[Request, Answer], request: Request, waiter: Waiter, weight: int = 1
-    ) -> None:
-        queue = self._queues.get(settle)
+    def enqueue(self, work: Work[Q], request: Q) -> None:
+        """Queue a request for `work.commit` and then `work.reply`. Raises Shed if its queue is full."""
+        queue = self._queues.get(work)
         if queue is None:
-            queue = self._queues[settle] = deque()
+            queue = self._queues[work] = deque()
         if len(queue) >= self._queue_max:
             raise Shed("too many requests are waiting; retry with the same idempotency key")
-        queue.append((request, waiter, time.monotonic(), weight))
+        queue.append(request)
         if self._writing:
             if len(queue) == OVERLAP_MIN:
                 self._start_next()
         elif not self._start_is_due:
             self._start_is_due = True
             self._loop.call_soon(self._start_next)
-            self._timer = self._timer or self._loop.call_later(_TICK_S, self._enforce_waits)
+            if self._timer is None:
+                self._timer = self._loop.call_later(_TICK_S, self._enforce_waits)
 
     async def close(self) -> None:
         """Answer everything that was accepted, then stop."""
-        while any(self._queues.values()) or any(
-            not job[1].done() for each in self._writing for job in each.jobs
-        ):
+        while any(self._queues.values()) or not all(batch.answered for batch in self._writing):
             await asyncio.sleep(_TICK_S)
         for _ in range(WRITING_MAX):
-            self._batches.put(None)
+            self._for_threads.put(None)
 
     def _start_next(self) -> None:
         self._start_is_due = False
-        waiting = [kind for kind, queue in self._queues.items() if queue]
+        waiting = [work for work, queue in self._queues.items() if queue]
         if not waiting or (self._writing and not self._may_overlap(waiting)):
             return
-        settle = waiting[0]
-        queue = self._queues[settle] = self._queues.pop(settle)  # to the back of the line
-        jobs, room = [], BATCH_MAX
+        work = waiting[0]
+        queue = self._queues.pop(work)
+        self._queues[work] = queue  # now the last in the rotation
+        requests = []
+        room = BATCH_MAX
         while queue and room > 0:
-            jobs.append(job := queue.popleft())
-            room -= job[3]
-        self._writing.append(batch := _Batch(settle, jobs, time.monotonic()))
-        self._batches.put(batch)
+            request = queue.popleft()
+            requests.append(request)
+            room -= request.weight
+        batch = _Batch(work, requests, time.monotonic())
+        self._writing.append(batch)
+        self._for_threads.put(batch)
 
-    def _may_overlap(self, waiting: list[Work[Any, Any]]) -> bool:
-        work, _, since = self._writing[0]
+    def _may_overlap(self, waiting: list[Work[Any]]) -> bool:
+        first = self._writing[0]
         return (
             len(self._writing) < WRITING_MAX
-            and waiting == [work]
-            and len(self._queues[work]) >= OVERLAP_MIN
-            and time.monotonic() - since < OVERLAP_WITHIN_S
-            and isinstance(work, Staged)
-            and work.overlaps()
+            and waiting == [first.work]
+            and len(self._queues[first.work]) >= OVERLAP_MIN
+            and time.monotonic() - first.started_at < OVERLAP_WITHIN_S
+            and first.work.may_overlap()
         )
 
-    def _write(self) -> None:
-        while batch := self._batches.get():
-            answers = self._committer.commit(batch.work, [job[0] for job in batch.jobs])
+    def _commit_batches(self) -> None:
+        while batch := self._for_threads.get():
+            try:
+                answers = batch.work.commit(batch.requests)
+            except Exception as error:
+                answers = self._failures.answers_for(error, len(batch.requests))
             if not self._loop.is_closed():
                 self._loop.call_soon_threadsafe(self._finish, batch, answers)
 
     def _finish(self, batch: _Batch, answers: Sequence[Any]) -> None:
-        self._writing = [each for each in self._writing if each is not batch]
+        self._writing.remove(batch)
         self._start_next()
-        _, jobs, since = batch
         if self._observe:
-            self._observe(len(jobs), since - jobs[0][2], time.monotonic() - since)
-        for (_, waiter, _, _), answer in zip(jobs, answers, strict=True):
-            try:
-                if not waiter.done():
-                    waiter.set_result(answer)
-            except Exception:
-                log.exception("an answer was not sent")
+            waited_s = batch.started_at - batch.requests[0].queued_at
+            self._observe(len(batch.requests), waited_s, time.monotonic() - batch.started_at)
+        batch.reply(answers)
 
     def _enforce_waits(self) -> None:
+        """Refuse the requests that have queued too long, and give up on a transaction that hangs."""
         now = time.monotonic()
         shed = Shed("the request waited too long for its turn; retry with the same idempotency key")
-        for queue in self._queues.values():
-            while queue and now - queue[0][2] > self._queue_wait_s:
-                waiter = queue.popleft()[1]
-                if not waiter.done():
-                    waiter.set_result(shed)
+        for work, queue in self._queues.items():
+            late = []
+            while queue and now - queue[0].queued_at > self._queue_wait_s:
+                late.append(queue.popleft())
+            work.reply(late, [shed] * len(late))
         unknown = OutcomeUnknown("the database is not answering; retry with the same idempotency key")
         for batch in self._writing:
-            for _, waiter, _, _ in batch.jobs if now - batch.since > TRANSACTION_WAIT_S else ():
-                if not waiter.done():
-                    waiter.set_result(unknown)
-        busy = self._writing or self._start_is_due
-        self._timer = self._loop.call_later(_TICK_S, self._enforce_waits) if busy else None
+            if now - batch.started_at > TRANSACTION_WAIT_S:
+                batch.reply([unknown] * len(batch.requests))
+        self._timer = None
+        if self._writing or self._start_is_due:
+            self._timer = self._loop.call_later(_TICK_S, self._enforce_waits)

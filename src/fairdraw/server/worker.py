@@ -1,106 +1,143 @@
 """What one server process keeps running around its installation."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from fairdraw.access.authenticator import Access
-from fairdraw.access.tokens import Tokens
+from fairdraw.access.tokens import PlayerToken, Tokens
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.campaign_cache import CachedCampaign
+from fairdraw.campaigns.records import unknown_campaign
 from fairdraw.codes.redemption import CodeRequest, UseRequest, commit_redemptions
 from fairdraw.codes.registry import Elsewhere
-from fairdraw.errors import Busy, SetupError
-from fairdraw.server import live_statistics
+from fairdraw.draws.messages import USER_AGENT_MAX
+from fairdraw.errors import SetupError
 from fairdraw.server.database_runtime import DatabaseRuntime
+from fairdraw.server.draw_pipeline import DirectPlayer, Guards
+from fairdraw.server.jobs import JobRunner, check_health, prune, store_statistics
+from fairdraw.server.live_statistics import BEAT_MS, LiveStatistics
 from fairdraw.server.metrics import Metrics
 from fairdraw.server.readiness import WriteProbe
 from fairdraw.settings import Settings
+from fairdraw.storage import pruning
+from fairdraw.storage.campaign_database import CampaignDatabase
 from fairdraw.storage.databases import Place
-from fairdraw.values.addresses import Ranges, parse_range
-from fairdraw.values.times import system_clock
+from fairdraw.values.addresses import Ranges, client_address, parse_range
+from fairdraw.values.times import Clock, system_clock
 
-FLUSH_EVERY_S = 0.5
+REFILL_EVERY_S = 0.5
+HEALTH_EVERY_S = 0.5
 FOLLOW_EVERY_S = 0.3
+FLUSH_EVERY_S = 0.5
 
 
 class Worker:
-    def __init__(self, app: Fairdraw, loop: asyncio.AbstractEventLoop) -> None:
-        settings = app.settings
+    """One server process: a runtime for each database, the guards, the keys in memory and the jobs."""
+
+    def __init__(self, app: Fairdraw, loop: asyncio.AbstractEventLoop, clock: Clock = system_clock) -> None:
         self.app = app
         self.metrics = Metrics()
-        self.guards = guards = app.guarded_draws() if settings.guards == "on" else None
+        self.statistics = LiveStatistics()
+        self.guards = Guards(app, clock) if app.settings.guards == "on" else None
         self.runtimes = {
-            each.name: DatabaseRuntime(app, each, guards, self.metrics, loop) for each in app.databases.all
+            storage.name: DatabaseRuntime(app, storage, self.guards, self.statistics, self.metrics, loop)
+            for storage in app.databases.all
         }
         self.home = home = self.runtimes[app.storage.name]
         self.call = home.call
-        tokens, self.proxies = edge_of(settings)
+        tokens, self.proxies = edge_of(app.settings)
         self.access = Access(lambda: loop.run_in_executor(home.background, app.keys.active), tokens)
         self.write_probe = WriteProbe(app.storage, loop)
         self._stop_delivery = app.events.start_delivery()
-        self.pulse = live_statistics.LiveStatistics()
-        home.chores.append(loop.create_task(self._store_pulse()))
-        if guards:
-            home.every(FOLLOW_EVERY_S, partial(guards.blocklist.follow, app.storage), home.background)
-            home.every(FLUSH_EVERY_S, partial(guards.verdicts.flush, app.storage), home.chore_thread)
+        self._jobs = JobRunner(loop)
+        self._schedule_jobs()
+
+    def _schedule_jobs(self) -> None:
+        jobs = self._jobs
+        for runtime in self.runtimes.values():
+            storage = runtime.storage
+            jobs.every_in(runtime.job_thread, pruning.EVERY_S, partial(prune, storage, pruning.RunningTime()))
+            if self.app.pool:
+                jobs.every_in(runtime.job_thread, REFILL_EVERY_S, partial(self.app.pool.refill, storage))
+            if isinstance(storage, CampaignDatabase):
+                jobs.every(HEALTH_EVERY_S, partial(check_health, storage, runtime.background))
+        home = self.home
+        store = partial(store_statistics, self.statistics, self.metrics, home.batcher)
+        jobs.every(BEAT_MS / 1000, store, aligned=True)
+        if self.guards:
+            jobs.every_in(
+                home.background, FOLLOW_EVERY_S, partial(self.guards.blocklist.follow, home.storage)
+            )
+            jobs.every_in(home.job_thread, FLUSH_EVERY_S, partial(self.guards.verdicts.flush, home.storage))
 
     def runtime_of(self, campaign_id: str) -> DatabaseRuntime:
-        """For a campaign whose listing was found."""
-        name = self.home.directory.elsewhere.get(campaign_id)
-        return self.runtimes[self.app.databases.named(name).name] if name else self.home
+        """Return the runtime of a campaign's database, as far as memory knows it."""
+        name = self.home.campaign_cache.elsewhere.get(campaign_id)
+        if name is None:
+            return self.home
+        return self.runtimes[self.app.databases.named(name).name]
 
     async def runtime_at(self, place: Place) -> DatabaseRuntime:
+        """Return the runtime of the database that holds a campaign or a code set."""
         databases = self.app.databases
-        return self.runtimes[(databases.remembered(place) or await self.call(databases.at, place)).name]
+        storage = databases.remembered(place) or await self.call(databases.at, place)
+        return self.runtimes[storage.name]
 
-    async def listing(self, campaign_id: str, *, latest: bool = False) -> CachedCampaign | None:
-        """With `latest`, a campaign made a moment ago is found too, by one load for all who ask."""
+    async def find_campaign(self, campaign_id: str, *, latest: bool = False) -> CachedCampaign | None:
+        """Look a campaign up in memory. With `latest`, one made a moment ago is found too."""
         runtime = self.runtime_of(campaign_id)
-        listings = runtime.campaigns.peek()
-        found = listings.get(campaign_id) if listings else None
-        if found is None and (latest or listings is None):
-            found = (await runtime.campaigns.latest()).get(campaign_id)
-        if found is None and self.runtime_of(campaign_id) is not runtime:
-            return await self.listing(campaign_id, latest=latest)
-        if found is None:
-            runtime.directory.refuse_if_unreadable(campaign_id)
-        return found
+        campaigns = runtime.campaigns.peek()
+        if campaigns is None or (latest and campaign_id not in campaigns):
+            campaigns = await runtime.campaigns.latest()
+        if campaign_id in campaigns:
+            return campaigns[campaign_id]
+        if self.runtime_of(campaign_id) is not runtime:  # the load showed that it is in another database
+            return await self.find_campaign(campaign_id, latest=latest)
+        runtime.campaign_cache.refuse_if_unreadable(campaign_id)
+        return None
+
+    async def campaign(self, campaign_id: str) -> CachedCampaign:
+        """Return a campaign, however new it is, or raise NotFound."""
+        campaign = await self.find_campaign(campaign_id, latest=True)
+        if campaign is None:
+            raise unknown_campaign(campaign_id)
+        return campaign
+
+    def direct_player(self, token: PlayerToken, peer: str, headers: Mapping[str, str]) -> DirectPlayer:
+        """Describe a token's player by their connection, behind any trusted proxies."""
+        address = client_address(peer, [headers.get("x-forwarded-for", "")], self.proxies)
+        user_agent = headers.get("user-agent")
+        if user_agent:
+            user_agent = user_agent[:USER_AGENT_MAX]
+        return DirectPlayer(token, address, user_agent)
+
+    async def admit_reader(self, player: DirectPlayer, campaign_id: str) -> None:
+        """Raise if the campaign is unknown, or the player asks too often for things other than draws."""
+        campaign = await self.campaign(campaign_id)
+        if self.guards:
+            self.guards.admit_reader(campaign, player)
 
     async def at_till(self, request: CodeRequest | UseRequest) -> Any:
-        """The answer or the refusal, from the database that holds the code."""
+        """Return the answer or the refusal to a till's request, from the database that holds the code."""
         runtime = await self.runtime_at(request.set_number) if isinstance(request, UseRequest) else self.home
         answer = await runtime.batcher.submit(commit_redemptions, request)
         if isinstance(answer, Elsewhere):
-            return await (await self.runtime_at(answer.database_number)).batcher.submit(
-                commit_redemptions, request
-            )
+            runtime = await self.runtime_at(answer.database_number)
+            return await runtime.batcher.submit(commit_redemptions, request)
         return answer
 
     async def close(self) -> None:
         self._stop_delivery()
+        self._jobs.stop()
         self.write_probe.close()
         await asyncio.gather(*(runtime.close() for runtime in self.runtimes.values()))
         self.app.close()
 
-    async def _store_pulse(self) -> None:
-        while True:
-            await asyncio.sleep(
-                (live_statistics.BEAT_MS - system_clock() % live_statistics.BEAT_MS) / 1000 + 0.01
-            )
-            if beats := self._take_beats():
-                with suppress(Busy):  # the live view shows a gap
-                    await self.home.batcher.submit(live_statistics.commit_beats, beats)
-
-    def _take_beats(self) -> dict[str, live_statistics.Beat]:
-        beats = self.pulse.take()
-        self.metrics.count_draws(beats.values())
-        return beats
-
 
 def edge_of(settings: Settings) -> tuple[Tokens, Ranges]:
-    """The checker of player tokens, and the trusted proxies."""
+    """Return the checker of player tokens, and the trusted proxies."""
     try:
         proxies = Ranges(map(parse_range, settings.trusted_proxies.replace(",", " ").split()))
     except ValueError as error:

@@ -13,8 +13,7 @@ from litestar.params import HeaderParameter, PathParameter, QueryParameter
 from fairdraw.access.actions import Caller
 from fairdraw.access.authenticator import is_token
 from fairdraw.access.keys import Key, Role
-from fairdraw.api.fast_routes import BODY_BYTES_MAX, FastRoute
-from fairdraw.api.players import player_of
+from fairdraw.api.fast_routes import FastRoute
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.server.http.asgi import BODY_LIMIT
 from fairdraw.server.worker import Worker
@@ -87,7 +86,7 @@ async def _admit_token(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRo
     worker, headers = worker_of(connection), connection.headers
     token = worker.access.player(headers.get("authorization"), connection.path_params["id"])
     peer = connection.client.host if connection.client else ""
-    connection.scope["auth"] = player_of(worker, token, peer, headers)
+    connection.scope["auth"] = worker.direct_player(token, peer, headers)
 
 
 def problems(*statuses: int) -> dict[int, ResponseSpec]:
@@ -99,17 +98,16 @@ def problems(*statuses: int) -> dict[int, ResponseSpec]:
     }
 
 
-def batched(thin: FastRoute, *, summary: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
-    kind = thin.decoder.type
+def documented(fast: FastRoute, *, summary: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
+    """Options for a handler that only describes a fast route, and raises OnlyDocumented."""
+    kind = fast.decoder.type
     return route(
-        *thin.roles, summary=summary, errors=(404, 409, *errors), body=kind, tokens=thin.takes_tokens
+        *fast.roles, summary=summary, errors=(404, 409, *errors), body=kind, tokens=fast.takes_tokens
     )
 
 
-async def submit(request: AnyRequest, thin: FastRoute, kind: type[T], target: str = "") -> T:
-    """The gateway answers these paths itself; only other spellings, as with a final slash, come here."""
-    body = await body_within(request, BODY_BYTES_MAX)
-    return await settled(thin.submit(worker_of(request), request.auth, target, request.headers, body), kind)
+class OnlyDocumented(AssertionError):
+    """The router answers every spelling of a fast route's path, so no request reaches its handler."""
 
 
 async def settled(pending: Awaitable[Any], kind: type[T]) -> T:

@@ -8,12 +8,12 @@ from fairdraw.api.routes.base import (
     After,
     AnyRequest,
     IdempotencyHeader,
+    OnlyDocumented,
     PathId,
-    batched,
     body_of,
     caller_of,
+    documented,
     route,
-    submit,
     worker_of,
 )
 from fairdraw.codes.inventory import CodeSetView
@@ -46,9 +46,9 @@ async def show_code_set(request: AnyRequest, id: PathId) -> CodeSetView:
     return await worker.call(worker.app.code_sets.get, id)
 
 
-@post("/{id:str}/issues", **batched(ISSUE, summary="Issue codes", errors=(422,)))
-async def issue_codes(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Issued:
-    return await submit(request, ISSUE, Issued, id)
+@post("/{id:str}/issues", **documented(ISSUE, summary="Issue codes", errors=(422,)))
+async def issue_codes(id: PathId, once: IdempotencyHeader = None) -> Issued:
+    raise OnlyDocumented
 
 
 @post("/{id:str}/void", **route(summary="Void a whole set, for good", errors=(404,)))

@@ -9,13 +9,13 @@ from fairdraw.api.fast_routes import CHECK, HOLD, REDEEM
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyHeader,
+    OnlyDocumented,
     PathId,
-    batched,
     body_of,
     caller_of,
+    documented,
     route,
     settled,
-    submit,
     worker_of,
 )
 from fairdraw.codes.redemption import CodeStatus, Redemption, use_request
@@ -32,19 +32,19 @@ class HistoryBody(Struct, forbid_unknown_fields=True):
     before: int | None = None
 
 
-@post("/codes/check", **batched(CHECK, summary="Check a code; spends nothing", errors=(429,)))
-async def check_code(request: AnyRequest) -> CodeStatus:
-    return await submit(request, CHECK, CodeStatus)
+@post("/codes/check", **documented(CHECK, summary="Check a code; spends nothing", errors=(429,)))
+async def check_code() -> CodeStatus:
+    raise OnlyDocumented
 
 
-@post("/redemptions", **batched(REDEEM, summary="Redeem a code", errors=(422, 429)))
-async def redeem_code(request: AnyRequest, once: IdempotencyHeader = None) -> Redemption:
-    return await submit(request, REDEEM, Redemption)
+@post("/redemptions", **documented(REDEEM, summary="Redeem a code", errors=(422, 429)))
+async def redeem_code(once: IdempotencyHeader = None) -> Redemption:
+    raise OnlyDocumented
 
 
-@post("/holds", **batched(HOLD, summary="Hold one use of a code during a checkout", errors=(422, 429)))
-async def hold_code(request: AnyRequest, once: IdempotencyHeader = None) -> Redemption:
-    return await submit(request, HOLD, Redemption)
+@post("/holds", **documented(HOLD, summary="Hold one use of a code during a checkout", errors=(422, 429)))
+async def hold_code(once: IdempotencyHeader = None) -> Redemption:
+    raise OnlyDocumented
 
 
 @post("/redemptions/{id:str}/rollback", **route("redeem", summary="Give a use back", errors=(404, 409)))

@@ -9,19 +9,19 @@ from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
     IdempotencyHeader,
+    OnlyDocumented,
     PathId,
-    batched,
+    documented,
     key_of,
     route,
-    submit,
     worker_of,
 )
 from fairdraw.draws.messages import Draw, PlayerView
 
 
-@post(**batched(DRAW, summary="Draw", errors=(429,)))
-async def draw(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Draw:
-    return await submit(request, DRAW, Draw, id)
+@post(**documented(DRAW, summary="Draw", errors=(429,)))
+async def draw(id: PathId, once: IdempotencyHeader = None) -> Draw:
+    raise OnlyDocumented
 
 
 @get(**route("draw", "read", summary="List one player's draws, wins and chances", errors=(404,)))
@@ -40,4 +40,4 @@ async def show_player(
     return view
 
 
-router = Router("/v1/campaigns/{id:str}/draws", tags=["Draws"], route_handlers=[draw, show_player])
+router = Router(DRAW.path, tags=["Draws"], route_handlers=[draw, show_player])

@@ -5,12 +5,12 @@ from fairdraw.api.fast_routes import EXCHANGE, GRANT
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyHeader,
+    OnlyDocumented,
     PathId,
-    batched,
     body_of,
     caller_of,
+    documented,
     route,
-    submit,
     worker_of,
 )
 from fairdraw.draws.grant_rows import Grant
@@ -20,9 +20,9 @@ class RefundBody(Struct, forbid_unknown_fields=True):
     reference: str
 
 
-@post("/grants", **batched(GRANT, summary="Grant a player chances", errors=(422,)))
-async def grant_chances(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Grant:
-    return await submit(request, GRANT, Grant, id)
+@post("/grants", **documented(GRANT, summary="Grant a player chances", errors=(422,)))
+async def grant_chances(id: PathId, once: IdempotencyHeader = None) -> Grant:
+    raise OnlyDocumented
 
 
 @post(
@@ -33,9 +33,9 @@ async def revoke_grant(request: AnyRequest, id: PathId, once: IdempotencyHeader 
     return await worker.call(worker.app.revoke_grant, id, body.reference, caller=caller_of(request))
 
 
-@post("/exchanges", **batched(EXCHANGE, summary="Exchange a code for chances", errors=(422, 429)))
-async def exchange_code(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Grant:
-    return await submit(request, EXCHANGE, Grant, id)
+@post("/exchanges", **documented(EXCHANGE, summary="Exchange a code for chances", errors=(422, 429)))
+async def exchange_code(id: PathId, once: IdempotencyHeader = None) -> Grant:
+    raise OnlyDocumented
 
 
 router = Router(

@@ -5,7 +5,6 @@ from typing import Annotated
 from litestar import Router, get
 from litestar.params import QueryParameter
 
-from fairdraw.api.players import admit_reader
 from fairdraw.api.routes.base import AnyRequest, Before, PathId, problems, token_route, worker_of
 from fairdraw.campaigns.campaign_cache import PublicView
 from fairdraw.campaigns.records import unknown_campaign
@@ -21,7 +20,7 @@ async def show_me(
     only_wins: Annotated[bool, QueryParameter()] = False,
 ) -> PlayerView:
     worker, player = worker_of(request), request.auth
-    await admit_reader(worker, player, id)
+    await worker.admit_reader(player, id)
     return await worker.runtime_of(id).call(
         worker.app.player, id, player.token.user_id, before=before, only_wins=only_wins
     )
@@ -29,7 +28,7 @@ async def show_me(
 
 @get("/public", summary="What anyone may know of a campaign (no key)", responses=problems(400, 404, 503))
 async def show_public(request: AnyRequest, id: PathId) -> PublicView:
-    if listing := await worker_of(request).listing(id):
+    if listing := await worker_of(request).find_campaign(id):
         return listing.public_view(system_clock())
     raise unknown_campaign(id)
 

@@ -1,19 +1,23 @@
-"""The writer process. It settles the draws that its worker sends, and ends when the worker does."""
+"""The writer process. It commits the draws that its worker sends, and ends when the worker does."""
 
 import ctypes
 import gc
 import logging.config
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import cast
 
 from fairdraw import logs
 from fairdraw.app import Fairdraw
+from fairdraw.draws.messages import Draw, DrawRequest
+from fairdraw.draws.transaction import commit_draws
 from fairdraw.errors import FairdrawError
-from fairdraw.server.batcher import Committer
+from fairdraw.server.batcher import FailureLog
 from fairdraw.server.writer import messages
+from fairdraw.storage import Storage
 from fairdraw.storage.suspension import suspend_between_writes
 
 log = logs.get_logger("fairdraw.server.writer")
@@ -22,28 +26,39 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main(channels: list[Connection]) -> None:
-    settings, database = messages.decode_briefing(channels[0].recv_bytes())
-    logging.config.dictConfig(logs.server_config(settings.log_level))
+    config = messages.decode_config(channels[0].recv_bytes())
+    logging.config.dictConfig(logs.server_config(config.settings.log_level))
     try:
-        app = Fairdraw(settings=settings)
+        app = Fairdraw(settings=config.settings)
     except FairdrawError as error:
         log.warning("a writer cannot start", cause=str(error))
         return
     with app:
-        committer = Committer(app.databases.named(database))
+        storage = app.databases.named(config.database)
+        failures = FailureLog()
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)
-        channels[0].send_bytes(b"ready")
+        channels[0].send_bytes(messages.READY)
         while True:
             ready = cast(list[Connection], wait(channels))
             received = [channel.recv_bytes() for channel in ready]
-            if not all(received):  # an empty message asks it to stop
+            if messages.STOP in received:
                 return
-            batches = list(map(messages.decode_requests, received))
-            answers = committer.commit(app.commit_draws, [request for batch in batches for request in batch])
+            # Batches that wait together share one commit.
+            batches = [messages.decode_requests(message) for message in received]
+            answers = _commit(app, storage, failures, [request for batch in batches for request in batch])
             for channel, batch in zip(ready, batches, strict=True):
                 channel.send_bytes(messages.encode_answers(answers[: len(batch)]))
                 answers = answers[len(batch) :]
+
+
+def _commit(
+    app: Fairdraw, storage: Storage, failures: FailureLog, requests: list[DrawRequest]
+) -> Sequence[Draw | FairdrawError]:
+    try:
+        return storage.write(lambda tx: commit_draws(app.rules_cache, app.pool, tx, requests))
+    except Exception as error:
+        return failures.answers_for(error, len(requests))
 
 
 if __name__ == "__main__":

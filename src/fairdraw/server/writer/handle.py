@@ -1,4 +1,4 @@
-"""A worker's side of its writer process. Without one, the same batches are settled in the worker itself."""
+"""A worker's side of its writer process: starting it, sending it batches, and replacing it."""
 
 import socket
 import struct
@@ -11,47 +11,48 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
-from fairdraw.app import Fairdraw
-from fairdraw.draws.messages import DrawRequest
+from fairdraw.draws.messages import DrawOutcome, DrawRequest
 from fairdraw.errors import OutcomeUnknown
 from fairdraw.logs import get_logger
 from fairdraw.server.batcher import WRITING_MAX
 from fairdraw.server.writer import messages
-from fairdraw.storage import Storage
+from fairdraw.settings import Settings
 
 log = get_logger(__name__)
 
-# Smaller batches mean that one core keeps up, so the second process is not worth its memory.
-START_AT_BATCH = 32
 START_WAIT_S = 30
 ANSWER_WAIT_S = 15
 RESTART_GAP_S = 5
 STOP_WAIT_S = 3
 
+_NEVER = sys.maxsize
+# The size of batch that starts a writer, by setting. Smaller batches than "auto" names mean that one core
+# keeps up, so the second process is not worth its memory.
+_START_AT_BATCH = {"on": 0, "auto": 32, "off": _NEVER}
+
 
 class Writer:
-    def __init__(self, app: Fairdraw, storage: Storage) -> None:
-        self._app = app
-        self._storage = storage
-        self._free: SimpleQueue[Connection] | None = None  # channels to a process that is ready
-        self._channels: list[Connection] = []
-        self._keeper: threading.Thread | None = None
+    """The writer process of one database, which runs only while it is wanted and alive."""
+
+    def __init__(self, settings: Settings, database: str) -> None:
+        self._config = messages.WriterConfig(settings, database)
+        self._channels: list[Connection] = []  # one for each batch that may be under way
+        self._free: SimpleQueue[Connection] | None = None  # None until the process is ready
+        self._watcher: threading.Thread | None = None
         self._lock = threading.Lock()
         self._start_after = 0.0
-        self._start_at_batch = {"on": 0, "auto": START_AT_BATCH, "off": sys.maxsize}[
-            app.settings.writer_process
-        ]
+        self._start_at_batch = _START_AT_BATCH[settings.writer_process]
         self._start_if_wanted(0)
 
     def is_running(self) -> bool:
         return self._free is not None
 
-    def settle(self, requests: Sequence[DrawRequest]) -> messages.Answers:
-        """Returns after the commit."""
+    def commit(self, requests: Sequence[DrawRequest]) -> list[DrawOutcome] | None:
+        """Have the process commit a batch, and return its answers. None if there is no process to ask."""
         free = self._free
         if free is None:
             self._start_if_wanted(len(requests))
-            return self._storage.write(lambda tx: self._app.commit_draws(tx, requests))
+            return None
         channel = free.get()
         try:
             channel.send_bytes(messages.encode(requests))
@@ -65,35 +66,39 @@ class Writer:
             free.put(channel)
 
     def close(self) -> None:
-        self._start_at_batch = sys.maxsize
-        if self._keeper and self._keeper.is_alive():
+        self._start_at_batch = _NEVER
+        if self._watcher and self._watcher.is_alive():
             with suppress(OSError):
-                self._channels[-1].send_bytes(b"")
-            self._keeper.join(STOP_WAIT_S)
+                self._channels[-1].send_bytes(messages.STOP)
+            self._watcher.join(STOP_WAIT_S)
 
     def _start_if_wanted(self, batch_size: int) -> None:
         with self._lock:
-            idle = not (self._keeper and self._keeper.is_alive())
-            if idle and batch_size >= self._start_at_batch and time.monotonic() >= self._start_after:
-                pairs = [_open_channel() for _ in range(WRITING_MAX)]
-                self._channels, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-                self._keeper = threading.Thread(
-                    target=self._keep, args=[theirs], name="fairdraw-keeper", daemon=True
-                )
-                self._keeper.start()
+            if self._watcher and self._watcher.is_alive():
+                return
+            if batch_size < self._start_at_batch or time.monotonic() < self._start_after:
+                return
+            pairs = [_open_channel() for _ in range(WRITING_MAX)]
+            self._channels = [ours for ours, _ in pairs]
+            their_ends = [theirs for _, theirs in pairs]
+            self._watcher = threading.Thread(
+                target=self._run_process, args=[their_ends], name="fairdraw-writer-watcher", daemon=True
+            )
+            self._watcher.start()
 
-    def _keep(self, theirs: list[Connection]) -> None:
+    def _run_process(self, their_ends: list[Connection]) -> None:
         """Start a process, offer it while it lives, and reap it."""
-        descriptors, first = [end.fileno() for end in theirs], self._channels[0]
+        descriptors = [end.fileno() for end in their_ends]
+        first = self._channels[0]
         # -P keeps the working folder off the import path.
         command = [sys.executable, "-P", "-m", "fairdraw.server.writer", *map(str, descriptors)]
         try:
             with subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors) as process:
-                for end in theirs:
+                for end in their_ends:
                     end.close()
                 with suppress(OSError, EOFError):
-                    first.send_bytes(messages.encode((self._app.settings, self._storage.name)))
-                    if first.poll(START_WAIT_S) and first.recv_bytes():
+                    first.send_bytes(messages.encode(self._config))
+                    if first.poll(START_WAIT_S) and first.recv_bytes() == messages.READY:
                         self._offer(process)
                         process.wait()
                 self._free = None
@@ -112,7 +117,7 @@ class Writer:
         for channel in self._channels:
             free.put(channel)
         self._free = free
-        log.info("a writer is ready", database=self._storage.name, pid=process.pid)
+        log.info("a writer is ready", database=self._config.database, pid=process.pid)
 
 
 def _open_channel() -> tuple[Connection, Connection]:

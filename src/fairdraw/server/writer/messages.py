@@ -4,37 +4,57 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from fairdraw import errors
-from fairdraw.draws.messages import Draw, DrawRequest, EncodedDraw
+from fairdraw.draws.messages import Draw, DrawOutcome, DrawRequest, EncodedDraw
 from fairdraw.errors import FairdrawError
 from fairdraw.settings import Settings
 
-Answers = Sequence[Draw | EncodedDraw | FairdrawError]
-# Its place in the batch, its class's name, its message and its facts.
-_Refusal = tuple[int, str, str, dict[str, Any]]
+READY = b"ready"
+STOP = b""
+
+
+class WriterConfig(Struct, frozen=True):
+    """The first message that a writer gets."""
+
+    settings: Settings
+    database: str  # by name
+
+
+class _EncodedRefusal(Struct, array_like=True):
+    index: int  # in the batch
+    class_name: str
+    message: str
+    facts: dict[str, Any]
+
 
 encode = msgspec.msgpack.encode
-_spell = msgspec.json.Encoder().encode
-decode_briefing = msgspec.msgpack.Decoder(tuple[Settings, str]).decode  # with the database's name
+decode_config = msgspec.msgpack.Decoder(WriterConfig).decode
 decode_requests = msgspec.msgpack.Decoder(list[DrawRequest]).decode
-_decode_answers = msgspec.msgpack.Decoder(tuple[list[EncodedDraw | None], list[_Refusal]]).decode
+_encode_json = msgspec.json.Encoder().encode
+_decode_answers = msgspec.msgpack.Decoder(tuple[list[EncodedDraw | None], list[_EncodedRefusal]]).decode
 
 
 def encode_answers(answers: Sequence[Draw | FairdrawError]) -> bytes:
-    draws = [(a.outcome, a.draws_left, _spell(a)) if isinstance(a, Draw) else None for a in answers]
-    refusals = [
-        (place, type(answer).__name__, answer.public or str(answer), answer.facts)
-        for place, answer in enumerate(answers)
-        if not isinstance(answer, Draw)
-    ]
+    draws: list[EncodedDraw | None] = []
+    refusals = []
+    for answer in answers:
+        if isinstance(answer, Draw):
+            draws.append(EncodedDraw(answer.outcome, answer.draws_left, _encode_json(answer)))
+        else:
+            message = answer.public or str(answer)
+            refusals.append(_EncodedRefusal(len(draws), type(answer).__name__, message, answer.facts))
+            draws.append(None)
     return encode((draws, refusals))
 
 
-def decode_answers(message: bytes) -> Answers:
+def decode_answers(message: bytes) -> list[DrawOutcome]:
     draws, refusals = _decode_answers(message)
     answers: list[Any] = draws
-    for place, kind, text, facts in refusals:
-        answers[place] = refusal = Exception.__new__(getattr(errors, kind))
-        FairdrawError.__init__(refusal, text, **facts)
+    for refusal in refusals:
+        # Error classes differ in their constructors, so only their base's is called.
+        error = Exception.__new__(getattr(errors, refusal.class_name))
+        FairdrawError.__init__(error, refusal.message, **refusal.facts)
+        answers[refusal.index] = error
     return answers

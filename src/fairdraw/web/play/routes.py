@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from fairdraw.access.tokens import LIFE_S_MAX
 from fairdraw.api.framework import as_refusal
-from fairdraw.api.players import admit_reader, listing_of
 from fairdraw.api.routes.base import AnyRequest, PathId, body_of, token_route, worker_of
 from fairdraw.api.wire import problem
 from fairdraw.codes.images import MEDIA_TYPES, draw_image
@@ -98,7 +97,7 @@ def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
 
 
 async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Response[bytes]:
-    listing = await listing_of(worker_of(request), campaign_id)
+    listing = await worker_of(request).campaign(campaign_id)
     rules, play = listing.rules, listing.rules.play
     language, texts = _wording(request, play)
     background, accent = play.background or BACKGROUND, play.accent or ACCENT
@@ -139,7 +138,7 @@ async def show_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
 async def draw_qr(request: AnyRequest, id: PathId) -> Response[bytes]:
     """The code is never looked up, so this cannot be used to guess one."""
     worker = worker_of(request)
-    await admit_reader(worker, request.auth, id)
+    await worker.admit_reader(request.auth, id)
     body = await body_of(request, QrBody)
     return Response(await worker.call(draw_image, body.code), media_type=MEDIA_TYPES["svg"])
 
@@ -153,7 +152,7 @@ async def show_demo_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
 async def make_demo_player(request: AnyRequest, id: PathId) -> dict[str, str]:
     worker = worker_of(request)
     secret = worker.app.settings.token_secret
-    if not secret or not _is_sample((await listing_of(worker, id)).rules):
+    if not secret or not _is_sample((await worker.campaign(id)).rules):
         raise NotFound("only the sample campaign has demo players; sign a token for this one")
     claims = {"sub": f"guest-{secrets.token_hex(4)}", "aud": id, "exp": int(time.time()) + LIFE_S_MAX}
     return {"token": jwt.encode(claims, secret.split(",")[0].strip(), "HS256")}
