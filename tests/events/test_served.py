@@ -25,8 +25,8 @@ class Example(Daemon):
     secret = ""
 
     def command(self):
-        manual = (Path(__file__).parents[2] / "docs/reference/events.md").read_text()
-        return [sys.executable, "-c", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]]
+        manual = (Path(__file__).parents[2] / "docs/guides/shop.md").read_text()
+        return [sys.executable, "-c", re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[-1]]
 
     def process_options(self):
         return {"env": os.environ | {"WEBHOOK_SECRET": self.secret, "PORT": str(self.port)}}
