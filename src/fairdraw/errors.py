@@ -1,19 +1,55 @@
-"""Every refusal, with its stable reason and its HTTP status."""
+"""Every refusal, with its stable reason and its HTTP status.
+
+A message says what is wrong and what to do. Where what to do depends on the way in, such as a flag, a route
+or a page, it goes into a `Remedy`, and each way in shows its own wording.
+"""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
+
+WayIn = Literal["cli", "api", "console"]
+
+
+class Remedy(NamedTuple):
+    """What to do about an error, in the terms of each way in. Leave out one that has nothing to offer."""
+
+    cli: str = ""
+    api: str = ""
+    console: str = ""
+
+    def worded_for(self, way_in: WayIn) -> str:
+        return {"cli": self.cli, "api": self.api, "console": self.console}[way_in]
 
 
 class FairdrawError(Exception):
-    """The base of all that fairdraw raises on purpose. `facts` join the problem document."""
+    """The base of all that fairdraw raises on purpose.
+
+    `str(error)` has the command line's wording, which also serves logs and the library. `facts` join the
+    problem document.
+    """
 
     reason: ClassVar[str] = "internal_error"
     status: ClassVar[int] = 500
     public: str | None = None  # what HTTP callers are told, where the message names a host or a path
 
-    def __init__(self, message: str, **facts: Any) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, remedy: Remedy | None = None, **facts: Any) -> None:
+        self.cause = cause
+        self.remedy = remedy or Remedy()
         self.facts = facts
+        super().__init__(self.worded_for("cli"))
+
+    def worded_for(self, way_in: WayIn) -> str:
+        """The cause, and then the remedy that this way in offers."""
+        if remedy := self.remedy.worded_for(way_in):
+            return f"{self.cause}; {remedy}"
+        return self.cause
+
+
+def message_for(way_in: WayIn, error: Exception) -> str:
+    """The message of any exception, for a report that lists the faults of many rows."""
+    if isinstance(error, FairdrawError):
+        return error.worded_for(way_in)
+    return str(error)
 
 
 class SetupError(FairdrawError):
@@ -41,9 +77,9 @@ class Fault(NamedTuple):
 class InvalidDocument(InvalidRequest):
     """A file or a body with one or more faults, all listed."""
 
-    def __init__(self, source: str, faults: Sequence[Fault]) -> None:
+    def __init__(self, source: str, faults: Sequence[Fault], remedy: Remedy | None = None) -> None:
         lines = (": ".join(filter(None, (source, *fault))) for fault in faults)
-        super().__init__("\n".join(lines), faults=[fault._asdict() for fault in faults])
+        super().__init__("\n".join(lines), remedy, faults=[fault._asdict() for fault in faults])
         self.faults = tuple(faults)
 
 

@@ -52,9 +52,11 @@ def test_a_copy_of_last_years_file_does_not_revive_its_vouchers(app, clock):
         '"spring"',
         "2027-04-01T00:00:00+00:00 -> 2028-04-01",
         "new id",
-        "fairdraw codes create gifts",
+        "change the set itself",
     ):
         assert words in fault.message
+    with pytest.raises(InvalidDocument, match="fairdraw codes create gifts"):
+        app.campaigns.apply(with_gifts("copy", expires="2028-03-31"))
     assert app.codes.check(code).state == "expired"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from fairdraw.access.keys import ACTIVE_KEYS_MAX, Key, Role, digest
 from fairdraw.access.tokens import PlayerToken, Tokens
 from fairdraw.cache.snapshot import Snapshot
-from fairdraw.errors import Forbidden, Unauthenticated
+from fairdraw.errors import Forbidden, Remedy, Unauthenticated
 
 
 class Access:
@@ -39,7 +39,14 @@ class Access:
         wanted = digest(_secret(authorization))
         if key := (await self.keys.latest()).get(wanted):
             return _permitted(key, roles)
-        raise Unauthenticated("this key is unknown or revoked; `fairdraw keys create` makes one")
+        raise Unauthenticated(
+            "this key is unknown or revoked",
+            Remedy(
+                cli="`fairdraw keys create` makes one",
+                api="an admin key can make one with POST /v1/keys",
+                console="an admin can make one on the Keys page",
+            ),
+        )
 
     def holds_key(self, authorization: str | None) -> bool:
         """Whether the caller's key was valid when the keys were last read. This grants nothing."""

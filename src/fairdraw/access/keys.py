@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sqlalchemy import func, insert, select, update
 
 from fairdraw.access.actions import LOCAL, Caller, record
-from fairdraw.errors import Busy, InvalidRequest, LimitReached, NotFound
+from fairdraw.errors import Busy, InvalidRequest, LimitReached, NotFound, Remedy
 from fairdraw.rules.model import HOME
 from fairdraw.storage import BatchQuery, Tx
 from fairdraw.storage.databases import Databases
@@ -121,7 +121,14 @@ class Keys:
             found = change.where(api_keys.c.id == key_id).returning(api_keys)
             rows = tx.execute(found).all() if key_id.isalnum() else []
             if not rows:
-                raise NotFound("no key has that id; `fairdraw keys list` shows them")
+                raise NotFound(
+                    "no key has that id",
+                    Remedy(
+                        cli="`fairdraw keys list` shows them",
+                        api="GET /v1/keys lists them",
+                        console="the Keys page lists them",
+                    ),
+                )
             record(tx, caller, "key.revoke", key_id)
             return _key(rows[0])
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
-from fairdraw.errors import Busy, FairdrawError, HeadTooLarge, InvalidRequest, NotReady, Shed, TooLarge
+from fairdraw.errors import Busy, FairdrawError, HeadTooLarge, InvalidRequest, NotReady, Shed, TooLarge, WayIn
 from fairdraw.logs import get_logger
 from fairdraw.server.http.messages import Headers, Refusal
 
@@ -53,7 +53,7 @@ def from_http(error: Exception) -> Exception:
     return error
 
 
-def problem(error: Exception, *, keyless: bool = False) -> Reply:
+def problem(error: Exception, *, keyless: bool = False, way_in: WayIn = "api") -> Reply:
     """The answer to a request that failed. A `keyless` caller is not told the cause of a server's fault."""
     error = from_http(error)
     if not isinstance(error, FairdrawError):
@@ -71,9 +71,8 @@ def problem(error: Exception, *, keyless: bool = False) -> Reply:
         headers.append(("allow", error.facts["allow"]))
     if error.status == HTTPStatus.UNAUTHORIZED:
         headers.append(("www-authenticate", "Bearer"))
-    document = Problem(
-        "about:blank", HTTPStatus(error.status).phrase, error.status, error.reason, error.public or str(error)
-    )
+    detail = error.public or error.worded_for(way_in)
+    document = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, error.reason, detail)
     return Reply(error.status, headers, msgspec.json.encode(msgspec.structs.asdict(document) | error.facts))
 
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 from fairdraw.audit.stored_log import EntryRow, read_log
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.seeds import Seeds
-from fairdraw.errors import NotOpen, SetupError
+from fairdraw.errors import NotOpen, Remedy, SetupError
 from fairdraw.files.sheets import whole_file
 from fairdraw.rules.chain import FIRST_HEAD, Footer, Header, link
 from fairdraw.rules.formats import LogFormat
@@ -32,8 +32,12 @@ class Exported(Struct, frozen=True):
 def require_closed(campaign_id: str, state: str) -> None:
     if state != "closed":
         raise NotOpen(
-            f"the audit file shows the seed, so the campaign must be closed first: "
-            f"`fairdraw campaign close {campaign_id}`",
+            "the audit file shows the seed, so the campaign must be closed first",
+            Remedy(
+                cli=f"use `fairdraw campaign close {campaign_id}`",
+                api=f"use POST /v1/campaigns/{campaign_id}/close",
+                console="close it on its page",
+            ),
             state=state,
         )
 
@@ -73,5 +77,10 @@ def _entry_lines(storage: Storage, campaign: Campaign, log_format: LogFormat) ->
         yield "".join(lines).encode()
     if head != campaign.log_head:
         raise SetupError(
-            "the stored log does not lead to its own head; `fairdraw check` says where it is damaged"
+            "the stored log does not lead to its own head",
+            Remedy(
+                cli="`fairdraw check` says where it is damaged",
+                api="ask whoever runs the server to check its database",
+                console="ask whoever runs the server to check its database",
+            ),
         )

@@ -16,7 +16,7 @@ from fairdraw.codes.sets import (
     load_sets,
     spec_faults,
 )
-from fairdraw.errors import Fault, UnreadableCampaign
+from fairdraw.errors import Fault, Remedy, UnreadableCampaign
 from fairdraw.rules.code_sets import CodeSetSpec
 from fairdraw.rules.model import Rules
 from fairdraw.storage import Tx, tables
@@ -59,6 +59,17 @@ class Declarations:
                 yield Fault(f"code_sets[{at}].{changes[0].name}", _refusal(spec.id, obstacle, changes))
         yield from self._absence_faults()
 
+    def remedy(self) -> Remedy | None:
+        """How to change the dates of a set that `faults` will not let this campaign change."""
+        users = self._other_users()
+        for set_id in self.redated:
+            if self._obstacle(set_id, users[set_id]):
+                return Remedy(
+                    cli=f"`fairdraw codes create {set_id}` changes that set's dates",
+                    api="POST /v1/code-sets changes that set's dates",
+                )
+        return None
+
     def with_date_changes(self, changes: list[str]) -> list[str]:
         """Add what happens to the sets themselves to the rules' difference.
 
@@ -79,8 +90,7 @@ class Declarations:
             for change in date_changes(actual, as_declared(actual, spec)):
                 yield (
                     f'the set "{spec.id}" keeps {change.name} = {change.old}, to which it was changed after '
-                    f"the campaign declared {change.new}; write that in the file, or change it back with "
-                    f"`fairdraw codes create {spec.id}`"
+                    f"the campaign declared {change.new}; write that in the file, or change it back on the set itself"
                 )
             before = self._before.get(spec.id, spec)
             for name in ("valid_from", "expires"):
@@ -192,5 +202,5 @@ def _refusal(set_id: str, obstacle: str, changes: list[DateChange]) -> str:
     return (
         f'the set "{set_id}" {obstacle}, so this campaign may not change it ({", ".join(map(str, changes))}); '
         "give the set a new id, or leave out its dates and timezone to use it as it is. "
-        f"To change it for all its codes, use `fairdraw codes create {set_id}` or its page in the console"
+        "To change it for all its codes, change the set itself"
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from fairdraw.errors import NotFound
+from fairdraw.errors import NotFound, Remedy
 from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.values.fields import ID_PATTERN
@@ -55,7 +55,14 @@ _TAKE_STOCK = BatchChange(
 
 def unknown_campaign(campaign_id: str) -> NotFound:
     name = repr(campaign_id) if ID_PATTERN.fullmatch(campaign_id) else "of that id"
-    return NotFound(f"there is no campaign {name}; `fairdraw campaign list` shows them")
+    return NotFound(
+        f"there is no campaign {name}",
+        Remedy(
+            cli="`fairdraw campaign list` shows them",
+            api="GET /v1/campaigns lists them",
+            console="the Campaigns page lists them",
+        ),
+    )
 
 
 def load_campaigns(tx: Tx, ids: Iterable[str], *, lock: bool) -> list[Campaign]:

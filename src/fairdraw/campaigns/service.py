@@ -24,6 +24,7 @@ from fairdraw.errors import (
     InvalidRequest,
     LimitReached,
     NotOpen,
+    Remedy,
     StaleVersion,
     UnreadableCampaign,
 )
@@ -233,7 +234,7 @@ def _change_rules(
     plans = plans_for(old, load_plans(tx, campaign.number, campaign.version), new, given, now_ms)
     faults = list(edit_faults(campaign, old, new, given, now_ms)) if old else []
     if faults := [*faults, *schedule_faults(new, plans), *declarations.faults()]:
-        raise InvalidDocument(source, faults)
+        raise InvalidDocument(source, faults, declarations.remedy())
     if faults := format_faults(tx, campaign, new):
         raise InvalidDocument(source, faults)
     add_version(tx, campaign, new, plans, given, now_ms)
@@ -287,7 +288,11 @@ def _stale(campaign: Campaign) -> StaleVersion:
     if not campaign.version:
         return StaleVersion(f"there is no campaign {campaign.id!r} to edit; create it without a version")
     return StaleVersion(
-        f"the campaign {campaign.id!r} is at version {campaign.version}; "
-        "read it again, and name that version in the edit (If-Match, or --if-version)",
+        f"the campaign {campaign.id!r} is at version {campaign.version}",
+        Remedy(
+            cli="read it again, and name that version in --if-version",
+            api="read it again, and name that version in If-Match",
+            console="open the editor again, and repeat the edit",
+        ),
         version=campaign.version,
     )

@@ -23,7 +23,7 @@ from fairdraw.codes.sets import (
     save_counts,
     unknown_set,
 )
-from fairdraw.errors import Expired, FairdrawError, Forbidden, InvalidRequest, OutOfCodes, Voided
+from fairdraw.errors import Expired, FairdrawError, Forbidden, InvalidRequest, OutOfCodes, Remedy, Voided
 from fairdraw.storage import BatchChange, LostRace, Storage, Tx, pipelined, pruning
 from fairdraw.storage.batches import each_or_refusal
 from fairdraw.storage.bulk import write_chunk
@@ -155,7 +155,10 @@ def issue_request(set_id: str, count: int, user_id: str | None, caller: Caller) 
     if not caller.may_use(set_id):
         raise Forbidden("this key is limited to other code sets")
     if not 1 <= count <= COUNT_MAX:
-        raise InvalidRequest(f"count must be from 1 to {COUNT_MAX}; for more, use `fairdraw codes generate`")
+        raise InvalidRequest(
+            f"count must be from 1 to {COUNT_MAX}",
+            Remedy(cli="for more, use `fairdraw codes generate`", api="for more, send several requests"),
+        )
     optional_label("user_id", user_id)
     ticket = caller.scoped_key("issue", set_id, (count, user_id))
     return IssueRequest(set_id, count, user_id, ticket, caller.key_id)
@@ -239,7 +242,8 @@ def _check_room(set_id: str, count: int, tx: Tx) -> Format:
     code_set, now_ms = load_set(tx, set_id, lock=False), tx.now_ms()
     if code_set.source != "generated":
         raise InvalidRequest(
-            f"the code set {set_id!r} takes {code_set.source} codes; use `fairdraw codes import`"
+            f"the code set {set_id!r} takes {code_set.source} codes",
+            Remedy(cli="use `fairdraw codes import`", console="upload a file of them on the set's page"),
         )
     room = room_in(tx, code_set)
     if count > room or code_set.is_over(now_ms):

@@ -11,7 +11,7 @@ from sqlalchemy import func, insert, select, update
 
 from fairdraw.access.actions import Action, Caller, record
 from fairdraw.codes.format import Format
-from fairdraw.errors import Fault, NotFound
+from fairdraw.errors import Fault, NotFound, Remedy
 from fairdraw.rules.code_sets import LENGTH_DEFAULT, CodeSetSpec, Source
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.placements import claim_here
@@ -120,7 +120,14 @@ def load_set(tx: Tx, set_id: str, *, lock: bool) -> CodeSet:
 
 def unknown_set(set_id: str) -> NotFound:
     name = repr(set_id) if ID_PATTERN.fullmatch(set_id) else "of that id"
-    return NotFound(f"there is no code set {name}; `fairdraw codes create` makes one")
+    return NotFound(
+        f"there is no code set {name}",
+        Remedy(
+            cli="`fairdraw codes create` makes one",
+            api="POST /v1/code-sets makes one",
+            console="make one on the Codes page",
+        ),
+    )
 
 
 def lock_sets_of(tx: Tx, wanted: Sequence[tuple[int | None, str | None]]) -> dict[int, CodeSet]:

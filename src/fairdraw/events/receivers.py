@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 from sqlalchemy import insert, select, update
 
-from fairdraw.errors import InvalidRequest, LimitReached, NotFound
+from fairdraw.errors import InvalidRequest, LimitReached, NotFound, Remedy
 from fairdraw.events.outbox import EventType
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import receivers
@@ -90,7 +90,10 @@ def find(tx: Tx, receiver_id: str) -> Receiver:
     if re.fullmatch("r[0-9a-f]{10}", receiver_id):
         for row in tx.execute(_IN_USE.where(receivers.c.id == receiver_id)):
             return _receiver(row)
-    raise NotFound("there is no receiver of that id; `fairdraw events list` shows them")
+    raise NotFound(
+        "there is no receiver of that id",
+        Remedy(cli="`fairdraw events list` shows them", api="GET /v1/receivers lists them"),
+    )
 
 
 def remove(tx: Tx, receiver_id: str) -> Receiver:

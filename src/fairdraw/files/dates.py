@@ -5,10 +5,17 @@ from datetime import tzinfo
 from functools import lru_cache
 from typing import Literal
 
+from fairdraw.errors import InvalidRequest, Remedy
 from fairdraw.values.text import narrow, shown
 from fairdraw.values.times import parse_instant, to_ms
 
 DateOrder = Literal["dmy", "mdy"]
+
+_CHOOSE_ORDER = Remedy(
+    cli="add --date-order dmy or --date-order mdy",
+    api="add date_order=dmy or date_order=mdy",
+    console="choose a Date order under Reading options",
+)
 
 _MONTHS = "january february march april may june july august september october november december"
 _CLOCK = re.compile(r"(.+?)(?:,? +|T)(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([AP]M)? ?(Z|UTC|[+-][\d:]+)?")
@@ -48,7 +55,7 @@ def _year_first(text: str, order: DateOrder | None) -> str:
     if order is None:
         # A short year might as well come first.
         if len(year) != 4 or (int(first) != int(second) and max(int(first), int(second)) <= 12):
-            raise ValueError(f"{shown(text)} is ambiguous; add --date-order dmy or --date-order mdy")
+            raise InvalidRequest(f"{shown(text)} is ambiguous", _CHOOSE_ORDER)
         order = "dmy" if int(first) > 12 else "mdy"
     day, month = (first, second) if order == "dmy" else (second, first)
     return f"{'20' * (len(year) == 2)}{year}-{month}-{day}"

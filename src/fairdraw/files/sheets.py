@@ -12,7 +12,7 @@ from typing import IO, Any, Literal
 
 import msgspec
 
-from fairdraw.errors import InvalidRequest
+from fairdraw.errors import InvalidRequest, Remedy
 
 SheetFormat = Literal["csv", "jsonl", "xlsx"]
 Row = Sequence[str | int | None]
@@ -44,7 +44,9 @@ def write_sheet(
     path = Path(output)
     format = format or _BY_SUFFIX.get(path.suffix.lower())
     if format is None:
-        raise InvalidRequest(f"{path}: the name gives no format; use .csv, .jsonl or .xlsx, or add --format")
+        raise InvalidRequest(
+            f"{path}: the name gives no format", Remedy(cli="use .csv, .jsonl or .xlsx, or add --format")
+        )
     with whole_file(path) as stream:
         return _WRITERS[format](stream, header, iter(rows))
 

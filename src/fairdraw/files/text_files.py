@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from fairdraw.errors import InvalidRequest
+from fairdraw.errors import InvalidRequest, Remedy
 from fairdraw.files.cells import HEAD_ROWS, Row
 from fairdraw.values.text import shown
 
@@ -45,12 +45,18 @@ def _encoding_of(sample: bytes) -> str:
     return "utf-16-le" if zeros[1] + zeros[3] > zeros[0] + zeros[2] else "utf-16-be"
 
 
-def encoding_remedy(path: Path) -> str:
+def encoding_remedy(path: Path) -> Remedy:
+    """How to read a file that is not UTF-8, with a guess at its encoding."""
     from charset_normalizer import from_bytes  # slow to load, and seldom needed
 
     guess = from_bytes(_sample(path)).best()
     names = dict.fromkeys(["cp1252", guess.encoding if guess and guess.encoding != "ascii" else "gb18030"])
-    return f"name the file's encoding with --encoding, such as {' or '.join(names)}, or save it as UTF-8"
+    rest = f"such as {' or '.join(names)}, or save it as UTF-8"
+    return Remedy(
+        cli=f"name the file's encoding with --encoding, {rest}",
+        api=f"name the file's encoding in the encoding parameter, {rest}",
+        console=f"name the file's Encoding under Reading options, {rest}",
+    )
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
@@ -63,9 +69,9 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
                     raise InvalidRequest(f"line {number} is too long; put each entry on a line of its own")
                 yield line.lstrip("\ufeff").rstrip("\x1a")
     except LookupError:
-        raise InvalidRequest(f"--encoding {shown(encoding)} is unknown; try cp1252 or utf-8") from None
+        raise InvalidRequest(f"the encoding {shown(encoding)} is unknown; try cp1252 or utf-8") from None
     except UnicodeError:
-        raise InvalidRequest(f"is cut short, or is not {encoding} text; {encoding_remedy(path)}") from None
+        raise InvalidRequest(f"is cut short, or is not {encoding} text", encoding_remedy(path)) from None
 
 
 def split_rows(lines: Iterator[str], separator: str | None, merit: Merit) -> Iterator[Row]:
@@ -75,7 +81,9 @@ def split_rows(lines: Iterator[str], separator: str | None, merit: Merit) -> Ite
     separator = separator or max(_SEPARATORS, key=lambda each: merit(_leading(_rows(head, each))))
     separator = {"tab": "\t", "\\t": "\t", "none": _NO_SEPARATOR}.get(separator, separator)
     if len(separator) != 1 or separator in '"\r\n ':
-        raise InvalidRequest(f"{shown(separator)} is no separator; give --separator , ; | tab or none")
+        raise InvalidRequest(
+            f"{shown(separator)} is no separator", Remedy(cli="give --separator , ; | tab or none")
+        )
     return _rows(chain(head, lines), separator)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from fairdraw.errors import InvalidRequest
+from fairdraw.errors import InvalidRequest, Remedy
 from fairdraw.files.cells import HEAD_ROWS, Row, bare, heading_key
 from fairdraw.files.dates import DateOrder
 from fairdraw.files.text_files import head_rows, read_lines, split_rows
@@ -74,7 +74,11 @@ def _records(sheet: str, rows: Iterator[Row], kind: str | None, notice: Notice) 
         yield from _table(sheet, chain(head, rows), header, kind, notice)
     elif head and kind is None:
         raise InvalidRequest(
-            f"{sheet}has no header with kind and value; add one, or for a plain list give --kind"
+            f"{sheet}has no header with kind and value",
+            Remedy(
+                cli="add one, or for a plain list give --kind",
+                api="add one, or for a plain list give the kind parameter",
+            ),
         )
     elif kind:
         yield from _list(sheet, chain(head, rows), kind)
@@ -139,7 +143,11 @@ def _places(place: str, names: list[str], kind: str | None) -> tuple[dict[str, i
         named = [at for at, key in enumerate(keys) if key in KINDS and kind in (None, KINDS[key])]
         if len(named) != 1:
             raise InvalidRequest(
-                f"{place}: cannot tell which column to block; head it `value`, or give the --kind that it holds"
+                f"{place}: cannot tell which column to block",
+                Remedy(
+                    cli="head it `value`, or give the --kind that it holds",
+                    api="head it `value`, or give the kind parameter for what it holds",
+                ),
             )
         fields[named[0]], kind = "value", KINDS[keys[named[0]]]
     places: dict[str, int] = {}
@@ -147,7 +155,10 @@ def _places(place: str, names: list[str], kind: str | None) -> tuple[dict[str, i
         if field and places.setdefault(field, at) != at:
             raise InvalidRequest(f"{place}: two columns mean {field}; rename one")
     if kind is None and "kind" not in places:
-        raise InvalidRequest(f"{place}: has no kind column; add one, or give --kind")
+        raise InvalidRequest(
+            f"{place}: has no kind column",
+            Remedy(cli="add one, or give --kind", api="add one, or give the kind parameter"),
+        )
     return places, kind
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from fairdraw.access.actions import Caller, record_alone, write_once
-from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
+from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, Remedy, WayIn, message_for
 from fairdraw.files.cells import SPREADSHEET_ERROR, UNDECODED, heading_key
 from fairdraw.files.dates import instant_ms
 from fairdraw.files.text_files import encoding_remedy
@@ -47,8 +47,15 @@ class BlockImport:
     """`reason` and `expires_ms` are for rows that have none."""
 
     def __init__(
-        self, storage: Storage, path: Path, reading: Reading, reason: str, expires_ms: int | None
+        self,
+        storage: Storage,
+        path: Path,
+        reading: Reading,
+        reason: str,
+        expires_ms: int | None,
+        way_in: WayIn = "cli",
     ) -> None:
+        self._way_in: WayIn = way_in
         self._storage, self._path, self._reading = storage, path, reading
         self._reason, self._expires_ms = reason and check_label("reason", reason), expires_ms
         self._now_ms = storage.read(lambda tx: tx.now_ms())
@@ -72,9 +79,9 @@ class BlockImport:
         if not self._path.is_file():
             raise InvalidRequest(f"{self._path} is not a file; check the path, and save piped input first")
         if self._reading.kind not in (None, *KINDS.values()):
-            raise InvalidRequest("--kind must be account, device or ip")
+            raise InvalidRequest("the kind must be account, device or ip")
         if self._reading.date_order not in (None, "dmy", "mdy"):
-            raise InvalidRequest("--date-order must be dmy or mdy")
+            raise InvalidRequest("the date order must be dmy or mdy")
         if self._expires_ms is not None and self._expires_ms <= self._now_ms:
             raise InvalidRequest("expires is in the past; give a later time, or none for lasting blocks")
 
@@ -107,7 +114,8 @@ class BlockImport:
                 except (ValueError, InvalidRequest) as error:
                     if (faulty := faulty + 1) <= LISTED_MAX:
                         garbled = UNDECODED.search("".join(record.values.values()))
-                        faults.append(Fault(record.place, self._undecoded if garbled else str(error)))
+                        message = self._undecoded if garbled else message_for(self._way_in, error)
+                        faults.append(Fault(record.place, message))
                     continue
                 if block.expires_ms is not None and block.expires_ms <= self._now_ms:
                     report.expired += 1
@@ -121,7 +129,7 @@ class BlockImport:
             )
             scratch.executemany(_KEEP_LONGEST, sound_rows())
         except InvalidRequest as error:
-            raise InvalidDocument(source, [*faults, Fault("", str(error))]) from None
+            raise InvalidDocument(source, [*faults, Fault("", error.worded_for(self._way_in))]) from None
         except (OSError, sqlite3.OperationalError) as error:
             remedy = "check the file's permissions, and the free space in TMPDIR"
             raise InvalidRequest(f"cannot check {source}: {error}; {remedy}") from None
@@ -148,9 +156,12 @@ class BlockImport:
         if kind == "ip":
             value = narrow(value)
         elif _REFORMATTED.fullmatch(value) or SPREADSHEET_ERROR.fullmatch(value):
-            raise ValueError(
-                f"a spreadsheet seems to have changed this id to {shown(value)}; "
-                "keep the column as text, or if the id is right, use `blocks add`"
+            raise InvalidRequest(
+                f"a spreadsheet seems to have changed this id to {shown(value)}",
+                Remedy(
+                    cli="keep the column as text, or if the id is right, use `blocks add`",
+                    api="keep the column as text, or if the id is right, use POST /v1/blocks",
+                ),
             )
         # A cell may have several lines.
         reason = " ".join(values.get("reason", "").split())
@@ -164,8 +175,8 @@ class BlockImport:
             return None
         try:
             return instant_ms(text[:100], UTC, self._reading.date_order, end=True)
-        except ValueError as error:
-            raise ValueError(f"expires: {error}") from None
+        except (ValueError, InvalidRequest) as error:
+            raise ValueError(f"expires: {message_for(self._way_in, error)}") from None
 
     def _notice(self, message: str) -> None:
         if len(self._report.notices) < LISTED_MAX:
@@ -173,4 +184,4 @@ class BlockImport:
 
     @cached_property
     def _undecoded(self) -> str:
-        return f"holds bytes that are not UTF-8; {encoding_remedy(self._path)}"
+        return f"holds bytes that are not UTF-8; {encoding_remedy(self._path).worded_for(self._way_in)}"

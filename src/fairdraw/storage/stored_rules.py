@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from fairdraw.errors import UnreadableCampaign
+from fairdraw.errors import Remedy, UnreadableCampaign
 from fairdraw.rules.formats import LogFormat, format_numbered
 from fairdraw.rules.formats.faults import Invalid, Unknown
 from fairdraw.storage import BatchQuery, Tx
@@ -79,5 +79,10 @@ def reading(campaign_id: str) -> Iterator[None]:
         ) from None
     except (Invalid, msgspec.DecodeError):
         raise UnreadableCampaign(
-            f"the campaign {campaign_id!r} is damaged, or needs a newer fairdraw; run `fairdraw check`"
+            f"the campaign {campaign_id!r} is damaged, or needs a newer fairdraw",
+            Remedy(
+                cli="run `fairdraw check`",
+                api="ask whoever runs the server to check its database",
+                console="ask whoever runs the server to check its database",
+            ),
         ) from None

@@ -95,7 +95,7 @@ def show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
     """A script's request gets a problem document, and a person a page."""
     refusal = as_refusal(error)
     keyless = _confirmed(request) is None
-    status, headers, body = problem(refusal, keyless=keyless)
+    status, headers, body = problem(refusal, keyless=keyless, way_in="console")
     if "json" in request.headers.get("accept", "") or "x-csrf-token" in request.headers:
         return Response(body, status_code=status, media_type=headers[0][1], headers=dict(headers[1:]))
     if isinstance(error, Unauthenticated):
@@ -108,7 +108,7 @@ def show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
     elif keyless and status >= 500:
         message = "The service is busy or unavailable. Try again in a moment."
     else:
-        message = str(refusal)
+        message = refusal.worded_for("console")
     came_from = re.sub(r"^https?://[^/]*|\?.*", "", request.headers.get("referer", ""))
     # Only a form's own page is offered, since one that was reached by a POST cannot be opened again.
     offered = request.method == "POST" and OWN_PAGE.fullmatch(came_from) and came_from != request.url.path

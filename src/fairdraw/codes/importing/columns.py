@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fairdraw.codes.format import digits_of
 from fairdraw.codes.importing.options import Options
-from fairdraw.errors import InvalidRequest
+from fairdraw.errors import InvalidRequest, Remedy
 from fairdraw.files.cells import Row, heading_key
 from fairdraw.values.text import shown
 
@@ -28,6 +28,9 @@ _LOOSE_NAMES = "coupon coupons voucher vouchers giftcard giftcards cardnumber ti
 _PLAINEST = 3
 _NUMBER = re.compile(r"\d{3}")
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?(T.*)?|\d\d?[-/.]\d\d?[-/.]\d{4}")
+_NAME_COLUMN = Remedy(
+    cli="give --column a name or a number", console="give Column a name or a number under Reading options"
+)
 
 
 class Layout(NamedTuple):
@@ -71,9 +74,7 @@ def places_in(names: Sequence[str], options: Options) -> dict[str, int]:
     if options.column and options.column.isdecimal():
         found = [int(options.column) - 1]
     if len(found) != 1:
-        raise InvalidRequest(
-            f"{len(found) or 'no'} columns are named like codes; give --column a name or a number"
-        )
+        raise InvalidRequest(f"{len(found) or 'no'} columns are named like codes", _NAME_COLUMN)
     places = {"code": found[0]}
     for at, name in enumerate(names):
         field = _FIELD_BY_KEY.get(heading_key(name[:200]), "code")
@@ -111,7 +112,7 @@ def find_layout(head: Sequence[Row], length: int | None, options: Options) -> La
         above = [line for line, cells in head if looks_like_code("".join(cells[at : at + 1]), length)]
         return Layout(places, header, min([header[0], *above]))
     if options.column and not options.column.isdecimal():
-        raise InvalidRequest(f"no column is named {shown(options.column)}; give --column a name or a number")
+        raise InvalidRequest(f"no column is named {shown(options.column)}", _NAME_COLUMN)
     at = int(options.column) - 1 if options.column else _only_code_column(head, length)
     column = [(line, "".join(cells[at : at + 1])) for line, cells in head]
     if options.no_header:
@@ -119,8 +120,11 @@ def find_layout(head: Sequence[Row], length: int | None, options: Options) -> La
     if length is None:
         if not looks_like_code(column[0][1], None):
             raise InvalidRequest(
-                f"line {column[0][0]}, {shown(column[0][1])}, may be a heading or a code; "
-                "name the heading with --column, or add --no-header"
+                f"line {column[0][0]}, {shown(column[0][1])}, may be a heading or a code",
+                Remedy(
+                    cli="name the heading with --column, or add --no-header",
+                    console='under Reading options, name the heading in Column, or tick "No header row"',
+                ),
             )
         return Layout({"code": at}, None, 0)
     # A mistyped code is mostly digits, and must be a fault rather than pass for a title.
@@ -136,7 +140,11 @@ def _only_code_column(head: Sequence[Row], length: int | None) -> int:
         used = {at for _, cells in head for at, cell in enumerate(cells) if looks_like_code(cell, length)}
     if len(used) != 1:
         raise InvalidRequest(
-            "cannot tell which column holds the codes; head it `code`, or give --column a name or a number "
-            "(or --separator none, if each whole line is a code)"
+            "cannot tell which column holds the codes",
+            Remedy(
+                cli="head it `code`, or give --column a name or a number "
+                "(or --separator none, if each whole line is a code)",
+                console="head it `code`, or give Column a name or a number under Reading options",
+            ),
         )
     return used.pop()

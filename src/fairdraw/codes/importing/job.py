@@ -17,12 +17,14 @@ from fairdraw.codes.importing.scratch import CHUNK_ROWS, Scratch
 from fairdraw.codes.importing.store import holders_of, open_set, set_named, store_chunk
 from fairdraw.codes.importing.values import Entry, EntryReader
 from fairdraw.codes.sets import State
-from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
+from fairdraw.errors import Fault, InvalidDocument, InvalidRequest, Remedy, message_for
 from fairdraw.files.cells import UNDECODED
 from fairdraw.files.text_files import encoding_remedy
 from fairdraw.storage import Storage
 from fairdraw.storage.bulk import write_chunk
 from fairdraw.values.times import moment_or_none
+
+_MEND_ROWS = Remedy(cli="mend them, or set them aside with --rejects FILE", console="mend or remove them")
 
 
 class _Stopped(Exception):
@@ -77,17 +79,15 @@ class Import:
             if report.rejected and options.rejects and not options.dry_run:
                 write_rejects(Path(options.rejects), self._records(lambda _: None), scratch.faults())
         except InvalidRequest as error:
-            raise InvalidDocument(str(self._path), [Fault("", str(error))]) from None
+            raise InvalidDocument(str(self._path), [Fault("", error.worded_for(options.way_in))]) from None
         except (OSError, sqlite3.OperationalError) as error:
             remedy = "check the file's permissions, and the free space in TMPDIR"
             raise InvalidRequest(f"cannot check {self._path}: {error}; {remedy}") from None
         faults = [Fault(place, fault) for _, place, fault in islice(scratch.faults(), LISTED_MAX)]
         report.faults = [": ".join(fault) for fault in faults]
         if faults and not options.rejects:
-            summary = (
-                f"nothing was imported: faults in {report.rejected:,} of {report.rows:,} rows; "
-                "mend them, or set them aside with --rejects FILE"
-            )
+            remedy = _MEND_ROWS.worded_for(options.way_in)
+            summary = f"nothing was imported: faults in {report.rejected:,} of {report.rows:,} rows; {remedy}"
             raise InvalidDocument(str(self._path), [*faults, Fault("", summary)])
 
     def _check_request(self) -> None:
@@ -95,13 +95,16 @@ class Import:
         if not self._path.is_file():
             raise InvalidRequest("is not a file; check the path, and save piped input to a file first")
         if options.rejects and Path(options.rejects).exists() and self._path.samefile(options.rejects):
-            raise InvalidRequest("is also the rejects file; give --rejects a new file")
+            raise InvalidRequest("is also the rejects file", Remedy(cli="give --rejects a new file"))
         if options.column and options.column.isdecimal() and not int(options.column):
-            raise InvalidRequest("has no column 0; --column counts from 1")
+            raise InvalidRequest("has no column 0; columns count from 1")
         if options.pad_zeros and self._set.source == "partner":
-            raise InvalidRequest("a partner's codes have no length to pad to; leave out --pad-zeros")
+            raise InvalidRequest(
+                "a partner's codes have no length to pad to",
+                Remedy(cli="leave out --pad-zeros", console='untick "Pad zeros" under Reading options'),
+            )
         if options.date_order not in (None, "dmy", "mdy"):
-            raise InvalidRequest("--date-order must be dmy or mdy")
+            raise InvalidRequest("the date order must be dmy or mdy")
 
     def _records(self, notice: Notice) -> Iterator[Record]:
         length = None if self._set.source == "partner" else self._set.length
@@ -109,7 +112,8 @@ class Import:
 
     @cached_property
     def _undecoded(self) -> str:
-        return f"holds bytes that are not UTF-8; {encoding_remedy(self._path)}"
+        remedy = encoding_remedy(self._path).worded_for(self._options.way_in)
+        return f"holds bytes that are not UTF-8; {remedy}"
 
     def _read(self, scratch: Scratch) -> None:
         read = EntryReader(self._set, self._options, self._now_ms).read
@@ -123,7 +127,8 @@ class Import:
                     rows.append((n, place, *read(values)))
                 except (ValueError, InvalidRequest) as error:
                     garbled = UNDECODED.search("".join(values.values()))
-                    scratch.drop(n, place, self._undecoded if garbled else str(error))
+                    message = self._undecoded if garbled else message_for(self._options.way_in, error)
+                    scratch.drop(n, place, message)
             scratch.add(rows)
             self._report.rows += len(chunk)
             self._advance("reading", len(chunk), None)

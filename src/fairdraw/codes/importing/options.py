@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fairdraw.errors import WayIn
 from fairdraw.files.dates import DateOrder
 
 Phase = Literal["reading", "comparing", "storing"]
@@ -28,6 +29,7 @@ class Options(Struct, frozen=True, kw_only=True):
     date_order: DateOrder | None = None
     pad_zeros: bool = False
     mixed_lengths: bool = False
+    way_in: WayIn = "cli"  # in whose terms faults give their remedies
 
 
 class Sample(Struct, frozen=True):

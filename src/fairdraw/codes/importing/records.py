@@ -50,11 +50,13 @@ def _table(
     try:
         places, header, first_line = find_layout(head, length, options)
     except InvalidRequest as error:
-        garbled = any(UNDECODED.search("".join(cells)) for _, cells in head)
-        raise InvalidRequest(f"{sheet}{error}{f'; or {encoding_remedy(path)}' * garbled}") from None
+        message = sheet + error.worded_for(options.way_in)
+        if any(UNDECODED.search("".join(cells)) for _, cells in head):
+            message += f"; or {encoding_remedy(path).worded_for(options.way_in)}"
+        raise InvalidRequest(message) from None
     names = header[1] if header else []
     if header and UNDECODED.search("".join(names)):
-        raise InvalidRequest(f"line {header[0]}, the header, is not UTF-8; {encoding_remedy(path)}")
+        raise InvalidRequest(f"line {header[0]}, the header, is not UTF-8", encoding_remedy(path))
     width = len(names) or max(len(cells) for _, cells in head)
     labels = [shown(name) if name.strip() else "" for name in names] or [str(n + 1) for n in range(width)]
     if unread := [label for at, label in enumerate(labels) if label and at not in places.values()]:

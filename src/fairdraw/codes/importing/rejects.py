@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairdraw.codes.importing.columns import FIELDS
 from fairdraw.codes.importing.records import Record
-from fairdraw.errors import InvalidRequest
+from fairdraw.errors import InvalidRequest, Remedy
 from fairdraw.files.cells import FORMULA_STARTS
 
 
@@ -15,7 +15,9 @@ def write_rejects(path: Path, records: Iterable[Record], faults: Iterable[tuple[
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except OSError as error:
-        raise InvalidRequest(f"cannot create {path}: {error.strerror}; give --rejects a new file") from None
+        raise InvalidRequest(
+            f"cannot create {path}: {error.strerror}", Remedy(cli="give --rejects a new file")
+        ) from None
     numbered = enumerate(records)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fairdraw.codes.format import TYPED_LENGTH_MAX, digits_of, luhn_digit
 from fairdraw.codes.importing.options import Options
 from fairdraw.codes.sets import CodeSet, State
+from fairdraw.errors import InvalidRequest, Remedy, message_for
 from fairdraw.files.cells import SPREADSHEET_ERROR
 from fairdraw.files.dates import instant_ms
 from fairdraw.files.workbooks import EXACT_DIGITS_MAX
@@ -23,6 +24,14 @@ _SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?[Ee]\+?(\d{1,3})")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{2,3})*,\d{3}")
 _ZERO_FRACTION = re.compile(r"(\d+|\d{1,3}(?:[,. '’]\d{3})+)[.,]00?")
 _AS_TEXT = "get the file again from its source, and keep the column as text"
+_TOO_LONG = Remedy(
+    cli="add --mixed-lengths if lengths really differ",
+    console='tick "Mixed lengths" under Reading options if lengths really differ',
+)
+_TOO_SHORT = Remedy(
+    cli=f"if a spreadsheet dropped its leading zeros, add --pad-zeros; or {_TOO_LONG.cli}",
+    console=f'if a spreadsheet dropped its leading zeros, tick "Pad zeros"; or {_TOO_LONG.console}',
+)
 
 
 class Entry(NamedTuple):
@@ -54,7 +63,13 @@ class EntryReader:
         state, uses_left = self._uses(_STATES.get(word), narrow(values.get("uses_left", "")))
         user_id, reference = (optional_label(f, values.get(f) or None) for f in ("user_id", "reference"))
         if state == State.READY and user_id:
-            raise ValueError("has an owner, but a ready code is no one's; add --issued, or a state of issued")
+            raise InvalidRequest(
+                "has an owner, but a ready code is no one's",
+                Remedy(
+                    cli="add --issued, or a state of issued",
+                    console='tick "Customers already have these codes", or add a state of issued',
+                ),
+            )
         expires_ms = self._expiry(self._instant(values, "expires"), word == "expired")
         return Entry(
             code, state, uses_left, user_id, reference, expires_ms, self._instant(values, "issued_at")
@@ -66,10 +81,8 @@ class EntryReader:
         if options.pad_zeros:
             digits = digits.zfill(length)
         if len(digits) > TYPED_LENGTH_MAX or (len(digits) != length and not options.mixed_lengths):
-            remedy = "add --mixed-lengths if lengths really differ"
-            if len(digits) < length:
-                remedy = f"if a spreadsheet dropped its leading zeros, add --pad-zeros; or {remedy}"
-            raise ValueError(f"{shown(text)} has {len(digits)} digits, not the set's {length}; {remedy}")
+            remedy = _TOO_SHORT if len(digits) < length else _TOO_LONG
+            raise InvalidRequest(f"{shown(text)} has {len(digits)} digits, not the set's {length}", remedy)
         if self._set.check_digit and luhn_digit(digits[:-1]) != digits[-1]:
             raise ValueError(f"{shown(text)} has a wrong check digit; mend it, or use a set without one")
         return digits
@@ -94,8 +107,8 @@ class EntryReader:
             return None
         try:
             return instant_ms(text[:100], self._set.zone, self._options.date_order, end=field == "expires")
-        except ValueError as error:
-            raise ValueError(f"{field}: {error}") from None
+        except (ValueError, InvalidRequest) as error:
+            raise ValueError(f"{field}: {message_for(self._options.way_in, error)}") from None
 
     def _expiry(self, own_ms: int | None, expired: bool) -> int | None:
         if expired and own_ms is None and not self._set.is_over(self._now_ms):
@@ -122,7 +135,13 @@ def _digits(text: str) -> str:
     if re.fullmatch(r"[\d ]+[.,]\d+", plain):
         raise ValueError(f"{shown(text)} reads as a fraction; write the code's digits alone")
     if not (digits := digits_of(plain)):
-        raise ValueError(f"{shown(text)} is not digits; mend it, or use a set made with --source partner")
+        raise InvalidRequest(
+            f"{shown(text)} is not digits",
+            Remedy(
+                cli="mend it, or use a set made with --source partner",
+                console="mend it, or use a set made for a partner's codes",
+            ),
+        )
     return digits
 
 

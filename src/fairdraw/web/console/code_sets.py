@@ -131,11 +131,14 @@ async def upload(request: AnyRequest, id: PathId) -> Response[bytes]:
             path = Path(folder, "upload")
             path.write_bytes(content)
             try:
-                return {"report": sets.import_file(id, path, caller=caller, **options), "faults": []}
+                return {
+                    "report": sets.import_file(id, path, caller=caller, way_in="console", **options),
+                    "faults": [],
+                }
             except InvalidDocument as error:
                 return {"report": None, "faults": [": ".join(filter(None, fault)) for fault in error.faults]}
             except FairdrawError as error:
-                return {"report": None, "faults": [str(error)]}
+                return {"report": None, "faults": [error.worded_for("console")]}
 
     return page(request, "upload.html", dry_run=options["dry_run"], **await long_job(work))
 

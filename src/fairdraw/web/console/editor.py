@@ -90,7 +90,7 @@ async def _submit(request: AnyRequest, campaign: CampaignView | None) -> Respons
     except InvalidDocument as error:
         return _show(request, campaign, form, 400, faults=error.faults, overtaken=overtaken)
     except (NotOpen, LimitReached, TooLarge) as error:
-        return _show(request, campaign, form, error.status, refusal=str(error))
+        return _show(request, campaign, form, error.status, refusal=error.worded_for("console"))
     return _show(request, campaign, form, 409 if overtaken else 200, review=review, overtaken=overtaken)
 
 

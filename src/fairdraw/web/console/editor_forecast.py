@@ -56,7 +56,7 @@ def preview(rules: Rules, crowd: Crowd, conditions: Conditions) -> Preview:
             budget=BUDGET,
         )
     except InvalidRequest as error:
-        return Preview(None, why_not=str(error))
+        return Preview(None, why_not=error.worded_for("console"))
     shares = [
         (prize.id, [100 * left / prize.stock for left in prize.remaining])
         for prize in result.prizes
