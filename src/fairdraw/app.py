@@ -25,8 +25,8 @@ from fairdraw.events.service import Events
 from fairdraw.files.sheets import Output, SheetFormat
 from fairdraw.guards.blocks import Blocks, subject_of
 from fairdraw.guards.suspects import SuspectPage, list_suspects
-from fairdraw.players.history import player_view
-from fairdraw.players.personal_data import Erased, PlayerFile, erase, player_file
+from fairdraw.players.erasure import Erased, erase
+from fairdraw.players.history import PlayerFile, player_file, player_view
 from fairdraw.settings import Settings, load_settings
 from fairdraw.storage import Tx
 from fairdraw.storage.batches import commit_alone
@@ -34,7 +34,8 @@ from fairdraw.storage.databases import Databases
 from fairdraw.values.fields import check_label
 from fairdraw.values.times import Clock
 from fairdraw.wins.export import without_code, write_wins
-from fairdraw.wins.service import Wins, WinStatus
+from fairdraw.wins.service import Wins
+from fairdraw.wins.states import WinStatus
 
 
 class Fairdraw:

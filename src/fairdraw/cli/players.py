@@ -6,7 +6,7 @@ from fairdraw.cli.blocks import parse_expiry
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table
 from fairdraw.cli.wins import wins_table
 from fairdraw.draws.grant_rows import Grant
-from fairdraw.players.personal_data import Participation
+from fairdraw.players.history import Participation
 
 app = App(name="player")
 

@@ -8,7 +8,8 @@ from cyclopts import App, Parameter
 
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, warn
 from fairdraw.files.sheets import SheetFormat
-from fairdraw.wins.service import Win, WinStatus
+from fairdraw.wins.service import Win
+from fairdraw.wins.states import WinStatus
 
 app = App(name="wins")
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from msgspec import Struct
-from sqlalchemy import Select, insert, select, update
+from sqlalchemy import Select, select
 
 from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.campaigns import log
@@ -18,7 +18,7 @@ from fairdraw.codes.locked_codes import WIN_REVOKED, LockedCode, void_code
 from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.rows import replacements
 from fairdraw.codes.sets import State
-from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Voided
+from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen
 from fairdraw.events import outbox
 from fairdraw.events.outbox import Event
 from fairdraw.rules.state import Campaign
@@ -27,8 +27,8 @@ from fairdraw.storage.databases import Databases
 from fairdraw.storage.tables import POSITION_MASK, draws, owned_by, row_id, win_states
 from fairdraw.values.fields import ID_PATTERN, check_label, optional_label
 from fairdraw.values.times import from_ms, moment_or_none
-
-WinStatus = Literal["pending", "fulfilled", "revoked"]
+from fairdraw.wins import states
+from fairdraw.wins.states import WinStatus
 
 PAGE_SIZE = 500
 # A filter looks through at most this many log entries for one page, so a page may be short or empty.
@@ -56,9 +56,14 @@ class WinPage(Struct, frozen=True):
 
 
 def select_wins() -> Select[*tuple[Any, ...]]:
-    states = (column for column in win_states.c if column.name != "id")
+    """The query for every win, which `wins_in` runs once it has been narrowed."""
+    facts = [column for column in win_states.c if column.name not in ("id", "status")]
     joined = draws.outerjoin(win_states, win_states.c.id == draws.c.id)
-    return select(draws, *states).select_from(joined).where(draws.c.prize.is_not(None))
+    return (
+        select(draws, states.STATUS.label("status"), *facts)
+        .select_from(joined)
+        .where(draws.c.prize.is_not(None))
+    )
 
 
 def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list[Win]:
@@ -73,7 +78,7 @@ def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list
             prize=row.prize,
             prize_name=as_won[row.id].name,
             code=current.get(row.code, row.code),
-            status="revoked" if row.revoked_ms else "fulfilled" if row.fulfilled_ms else "pending",
+            status=row.status,
             fulfilled=moment_or_none(row.fulfilled_ms),
             note=row.note,
             revoked=moment_or_none(row.revoked_ms),
@@ -120,12 +125,8 @@ class Wins:
 
         def work(tx: Tx) -> Win:
             campaign, row, win = _lock_win(tx, draw_id)
-            if win.status == "revoked":
-                raise Voided("this win was revoked, so it cannot be fulfilled")
-            if win.status == "pending":
-                tx.execute(
-                    insert(win_states).values(id=row, fulfilled_ms=tx.now_ms(), note=note, restocked=0)
-                )
+            if win.status != "fulfilled":
+                states.move(tx, row, "fulfilled", fulfilled_ms=tx.now_ms(), note=note)
             record(tx, caller, "win.fulfil", draw_id)
             return _win(tx, campaign, row)
 
@@ -166,9 +167,7 @@ def _page(
             raise InvalidRequest(f"this campaign has no such prize; use one of {', '.join(known)}")
         query = query.where(draws.c.prize == prize)
     if status is not None:
-        revoked = win_states.c.revoked_ms.is_not(None)
-        conditions = {"pending": win_states.c.id.is_(None), "revoked": revoked}
-        query = query.where(conditions.get(status, win_states.c.fulfilled_ms.is_not(None) & ~revoked))
+        query = query.where(states.has_status(status))
     if prize or status:
         last = min(last, after + SCAN_MAX)
     query = query.where(draws.c.id <= row_id(campaign.number, last)).order_by(draws.c.id).limit(size)
@@ -228,8 +227,4 @@ def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock
         given = load_given(tx, [campaign])[campaign.number][win.prize]
         take_stock(tx, [(campaign.number, win.prize, given, given.restocked())])
     outbox.append(tx, [Event("win.revoked", tx.now_ms(), win.id, (row,))])
-    change = {"revoked_ms": tx.now_ms(), "reason": reason, "restocked": int(restock)}
-    if win.status == "pending":
-        tx.execute(insert(win_states).values(id=row, **change))
-    else:
-        tx.execute(update(win_states).where(win_states.c.id == row).values(change))
+    states.move(tx, row, "revoked", revoked_ms=tx.now_ms(), reason=reason, restocked=int(restock))

@@ -6,7 +6,7 @@ A win is known by the row id of the log entry that gave it, which need not be a 
 from collections.abc import Sequence
 from typing import Literal
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import ColumnElement, func, insert, select, update
 
 from fairdraw.errors import Voided
 from fairdraw.storage import Tx
@@ -24,6 +24,13 @@ MOVES: dict[WinStatus, tuple[WinStatus, ...]] = {
 # The status, in a query that outer-joins `win_states`. A win needs no row there until its first move, so a draw
 # writes one row whether or not it wins.
 STATUS = func.coalesce(win_states.c.status, FIRST)
+
+
+def has_status(status: WinStatus) -> ColumnElement[bool]:
+    """The condition on `STATUS`. Past the first state it needs a row, so a search can start from `win_states`."""
+    if status == FIRST:
+        return STATUS.in_([FIRST])
+    return win_states.c.status == status
 
 
 def move(tx: Tx, row: int, target: WinStatus, **facts: int | str | None) -> None:

@@ -16,7 +16,8 @@ from fairdraw.api.routes.base import (
     worker_of,
 )
 from fairdraw.audit.export import require_closed
-from fairdraw.players.personal_data import Erased, PlayerFile
+from fairdraw.players.erasure import Erased
+from fairdraw.players.history import PlayerFile
 from fairdraw.server.http.asgi import HEAD_ONLY
 from fairdraw.server.worker import Worker
 

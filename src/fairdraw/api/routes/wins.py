@@ -21,7 +21,8 @@ from fairdraw.files.sheets import SheetFormat
 from fairdraw.server.http.asgi import HEAD_ONLY
 from fairdraw.server.worker import Worker
 from fairdraw.wins.export import without_code
-from fairdraw.wins.service import Win, WinPage, WinStatus
+from fairdraw.wins.service import Win, WinPage
+from fairdraw.wins.states import WinStatus
 
 Prize = Annotated[str | None, QueryParameter()]
 Status = Annotated[WinStatus | None, QueryParameter()]

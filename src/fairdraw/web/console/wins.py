@@ -12,7 +12,7 @@ from fairdraw.files.sheets import SheetFormat
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import form_of, page, session_of, signed_in
 from fairdraw.wins.export import without_code
-from fairdraw.wins.service import WinStatus
+from fairdraw.wins.states import WinStatus
 
 PAGE_SIZE = 50
 

@@ -1,0 +1,58 @@
+"""Every column that can hold text or bytes is declared personal by its package, or is accounted for here."""
+
+from sqlalchemy import Integer
+
+from fairdraw.players import erasure
+from fairdraw.storage.tables import metadata
+
+# These are about a player, or could be made to be, and erasure leaves them. The manual says what stays.
+KEPT = {
+    # Aliases and digests, which only someone who knows the original can match.
+    "draws": "player",
+    "grants": "player digest",
+    "guesses": "guesser",
+    "log_entries": "body",
+    "replays": "scope fingerprint",
+    # An operator's words about a code.
+    "codes": "void_reason",
+}
+NOT_PERSONAL = {
+    "actions": "key_id operation detail",
+    "api_keys": "id digest role name code_sets",
+    "campaigns": "id status rules_hash log_head dry_sets commitment seed alias_key",
+    "code_sets": "id source timezone voided_by",
+    "codes": "code issued_by voided_by",
+    "counters": "name",
+    "deliveries": "receiver id event lease result",
+    "draws": "prizes_won receipt prize code",
+    "grants": "key_id",
+    "log_entries": "receipt",
+    "outbox": "events",
+    "placements": "kind id database installation",
+    "prizes": "id",
+    "pulses": "campaign writer beat",
+    "receivers": "id kind url secret types",
+    "rules": "document plans",
+    "sessions": "digest key_id",
+    "uses": "tag status key_id confirmed_by undone_by",
+    "win_states": "status",
+}
+
+
+def listed(columns_by_table):
+    return [f"{table}.{name}" for table, names in columns_by_table.items() for name in names.split()]
+
+
+def can_hold_text(table):
+    return [str(column) for column in table.columns if not isinstance(column.type, Integer)]
+
+
+def test_every_text_or_blob_column_is_declared_exactly_once():
+    erased = ["replays.answer"]  # by erasure.ANSWERS
+    erased += [f"{each.table.name}.{name}" for each in erasure.COLUMNS for name in each.blanks]
+    erased += [column for each in erasure.ROWS for column in can_hold_text(each.table)]
+    stored = [column for table in metadata.tables.values() for column in can_hold_text(table)]
+
+    assert sorted(erased + listed(KEPT) + listed(NOT_PERSONAL)) == sorted(stored), (
+        "declare a new column in its package's personal.py, or list it in this file"
+    )
