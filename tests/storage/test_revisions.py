@@ -15,7 +15,8 @@ from fairdraw.operations.doctor.findings import Launch
 from fairdraw.operations.migrate import migrate
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage
-from fairdraw.storage.schema import LATEST, VERSION_TABLE
+from fairdraw.storage.backend import VERSION_TABLE
+from fairdraw.storage.schema import LATEST
 from tests.api.shop import TOKEN_SECRET, Shop, as_player, draw, draws, refusal
 from tests.support.campaigns import CAMPAIGN, apply
 from tests.support.daemon import wait_until

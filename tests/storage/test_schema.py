@@ -10,7 +10,7 @@ from sqlalchemy import CheckConstraint, inspect
 
 from fairdraw import Fairdraw
 from fairdraw.errors import SetupError
-from fairdraw.storage.schema import VERSION_TABLE
+from fairdraw.storage.backend import VERSION_TABLE
 from fairdraw.storage.tables import metadata
 from tests.support.campaigns import all_rows, apply, sql
 from tests.support.ports import Ports

@@ -5,8 +5,11 @@ ENTRY_OVERHEAD_BYTES = 175
 
 
 class Generations:
-    """Writes fill the young generation. When that is full the old one is dropped whole, so what is
-    in use stays and eviction costs nothing per entry. Threads that share one can only miscount its room."""
+    """A map that forgets what is not in use, at no cost per entry.
+
+    Writes fill the young generation. When that is full, the old one is dropped whole. Threads that share
+    a map can only miscount its room.
+    """
 
     def __init__(self, bytes_max: int) -> None:
         self._generation_bytes = bytes_max // 2
@@ -20,7 +23,12 @@ class Generations:
 
     def put(self, key: int, value: bytes) -> None:
         before = self._young.get(key)
-        self._room -= len(value) + (ENTRY_OVERHEAD_BYTES if before is None else -len(before))
+        if before is None:
+            self._room -= len(value) + ENTRY_OVERHEAD_BYTES
+        else:
+            self._room -= len(value) - len(before)
         self._young[key] = value
         if self._room < 0:
-            self._old, self._young, self._room = self._young, {}, self._generation_bytes
+            self._old = self._young
+            self._young = {}
+            self._room = self._generation_bytes

@@ -23,7 +23,7 @@ REFUSAL_KEPT_S = 60.0
 Feature = Literal["guards", "pool", "stream"]
 
 
-class _Refusal(NamedTuple):
+class _RefusedCommand(NamedTuple):
     at: float
     cause: str
 
@@ -66,7 +66,7 @@ class SharedCache:
         self._refused = redis.ResponseError
         # These say that one key is out of reach, not that Redis is unwell.
         self._barred = (redis.exceptions.NoPermissionError, redis.exceptions.AskError)
-        self._refusals: dict[Feature, _Refusal] = {}
+        self._refusals: dict[Feature, _RefusedCommand] = {}
         self._probing = threading.Lock()
         self._closed = False
 
@@ -87,7 +87,8 @@ class SharedCache:
             return work(self._client)
         except self._failures as error:
             cause = type(error).__name__  # the message can quote a command's arguments
-            if not (isinstance(error, self._refused) and self._is_healthy()):
+            is_refusal = isinstance(error, self._refused) and self._is_healthy()
+            if not is_refusal:
                 self._note_outage(cause)
             elif feature:
                 self._note_refusal(feature, cause)
@@ -98,7 +99,7 @@ class SharedCache:
         for client in (self._client, *self._sentinels):
             client.close()
 
-    def _refused_within(self, feature: Feature, seconds: float) -> _Refusal | None:
+    def _refused_within(self, feature: Feature, seconds: float) -> _RefusedCommand | None:
         latest = self._refusals.get(feature)
         if latest and time.monotonic() - latest.at < seconds:
             return latest
@@ -109,7 +110,7 @@ class SharedCache:
             log.warning(
                 "Redis refuses one feature; see `fairdraw doctor` and ACL LOG", feature=feature, cause=cause
             )
-        self._refusals[feature] = _Refusal(time.monotonic(), cause)
+        self._refusals[feature] = _RefusedCommand(time.monotonic(), cause)
 
     def _note_outage(self, cause: str) -> None:
         if self._probing.acquire(blocking=False):

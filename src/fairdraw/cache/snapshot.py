@@ -16,7 +16,7 @@ LOAD_WAIT_S = 2.0
 
 
 class Snapshot(Generic[T]):
-    """It is reloaded ahead of time while in use, and one load serves all who wait."""
+    """A value that is reloaded ahead of time while in use. One load serves all who wait."""
 
     def __init__(self, load: Callable[[], Awaitable[T]]) -> None:
         self._load = load

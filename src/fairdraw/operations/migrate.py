@@ -1,7 +1,6 @@
 """Migrates an installation's databases, or takes them back for an older fairdraw."""
 
 from contextlib import ExitStack, closing
-from functools import partial
 
 from msgspec import Struct
 
@@ -9,8 +8,8 @@ from fairdraw.errors import InvalidRequest
 from fairdraw.operations.places import places
 from fairdraw.operations.sqlite_files import require_file
 from fairdraw.settings import Settings
-from fairdraw.storage import Storage
-from fairdraw.storage.schema import LATEST, go_back, known_revisions, stored_revision
+from fairdraw.storage import Storage, Tx
+from fairdraw.storage.schema import LATEST, go_back, known_revisions
 
 
 class Migrated(Struct, frozen=True):
@@ -31,7 +30,7 @@ def migrate(settings: Settings, target: str | None) -> list[Migrated]:
             if place.file:
                 require_file(place.file)
             storage = opened.enter_context(closing(Storage(place.url, pool_size=1, name=place.name)))
-            revisions[storage] = storage.read(stored_revision)
+            revisions[storage] = storage.read(Tx.stored_revision)
         return [_bring(storage, revision, target) for storage, revision in revisions.items()]
 
 
@@ -41,5 +40,5 @@ def _bring(storage: Storage, revision: str | None, target: str) -> Migrated:
     if target == LATEST:
         storage.migrate()
     else:
-        storage.write(partial(go_back, target=target))
+        storage.write(lambda tx: go_back(tx.backend, tx.connection, target))
     return Migrated(storage.name, revision, target)

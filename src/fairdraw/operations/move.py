@@ -26,7 +26,8 @@ from fairdraw.operations.sqlite_files import (
 )
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
-from fairdraw.storage.schema import MOVED, VERSION_TABLE, set_up
+from fairdraw.storage.backend import VERSION_TABLE
+from fairdraw.storage.schema import MOVED
 from fairdraw.storage.tables import metadata
 
 ROWS_PER_FETCH = 1_000
@@ -56,18 +57,18 @@ def move(settings: Settings, name: str | None, url: str, announce: Callable[[str
     with _opened(path) as source:
         _require_movable(source, path)
     with closing(Storage(place.url, pool_size=1)) as storage:
-        set_up(storage)
+        storage.set_up()
         storage.read(Seeds(settings.secret).check)  # the check at the end needs the seeds
         with closing(Storage(url, pool_size=1)) as target:
             target.read(_require_empty)
-            set_up(target)
+            target.set_up()
         if storage.is_older:
             announce(f"Migrating {path}")
             storage.migrate()
     with _opened(path) as source, closing(Storage(url, pool_size=1)) as target:
         _require_movable(source, path)
         label = target.backend.label
-        set_up(target)
+        target.set_up()
         try:
             rows = target.write(partial(_transfer, source, label, announce))
         except OutcomeUnknown:

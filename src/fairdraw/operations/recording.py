@@ -6,8 +6,7 @@ from fairdraw.access.actions import LOCAL, record_alone
 from fairdraw.errors import SetupError
 from fairdraw.operations.places import places
 from fairdraw.settings import Settings
-from fairdraw.storage import Storage
-from fairdraw.storage.schema import stored_revision
+from fairdraw.storage import Storage, Tx
 
 _NO_HOME = "the home database does not exist yet"
 
@@ -18,6 +17,6 @@ def record_operation(settings: Settings, operation: str, database: str) -> None:
     if home.file and not home.file.exists():
         raise SetupError(_NO_HOME)
     with closing(Storage(home.url, pool_size=1)) as storage:
-        if storage.read_unchecked(stored_revision) is None:
+        if storage.read_unchecked(Tx.stored_revision) is None:
             raise SetupError(_NO_HOME)
         record_alone(storage, LOCAL, operation, database)

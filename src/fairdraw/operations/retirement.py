@@ -5,7 +5,8 @@ The file stays where it is: were it renamed, a server with the old URL would sta
 
 from typing import Any
 
-from fairdraw.storage.schema import MOVED, VERSION_TABLE
+from fairdraw.storage.backend import VERSION_TABLE
+from fairdraw.storage.schema import MOVED
 from fairdraw.storage.tables import metadata
 
 _NOTE = "retired"

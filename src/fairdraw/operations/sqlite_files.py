@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fairdraw.errors import SetupError
-from fairdraw.storage.backend import LOCK_WAIT_MS
-from fairdraw.storage.schema import MOVED, TELLTALE_TABLES, VERSION_TABLE, refusal_of
+from fairdraw.storage.backend import LOCK_WAIT_MS, VERSION_TABLE
+from fairdraw.storage.schema import MOVED, TELLTALE_TABLES, refusal_of
 from fairdraw.storage.sqlite_driver import sqlite3
 
 __all__ = ["sqlite3"]

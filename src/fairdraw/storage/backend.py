@@ -14,13 +14,17 @@ VERSION_TABLE = "alembic_version"
 ColumnKind = Literal["int", "text", "blob"]
 
 
-class Step(NamedTuple):
+class BoundStatement(NamedTuple):
+    """A batch statement in one database's own SQL, with its batch as JSON."""
+
     sql: str
     rows: str
     is_query: bool
 
 
 class Failure(Enum):
+    """What a driver's error means for the transaction that met it."""
+
     LOST_RACE = auto()  # another transaction got there first: run again
     DISCONNECTED = auto()  # the connection is of no more use: run again on a new one
     UNAVAILABLE = auto()  # disk full, lock wait over: refuse
@@ -39,8 +43,8 @@ class Backend(Protocol):
         `stand_ins` are statements that make temporary views for a read.
         """
 
-    def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
-        """For each step, a query's JSON array or a change's row count; and the clock after them."""
+    def run(self, driver: Any, statements: Sequence[BoundStatement], *, write: bool) -> tuple[list[Any], int]:
+        """Run statements. It gives each query's JSON array or change's row count, and the clock after them."""
 
     def now_ms(self, driver: Any) -> int: ...
 
@@ -54,7 +58,7 @@ class Backend(Protocol):
         """Wait for every write that has checked the revision, and hold back new ones."""
 
     def classify(self, error: BaseException) -> Failure | None:
-        """None for an error that is fairdraw's own fault."""
+        """Tell what an error means. It gives None for one that is fairdraw's own fault."""
 
     def describe(self, error: BaseException) -> str:
         """The cause, without the values of any row."""

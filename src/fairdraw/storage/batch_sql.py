@@ -1,8 +1,9 @@
 """Statements that handle a whole batch in one round trip, written once for both databases.
 
 The batch goes in as one JSON array of rows, and a query's answer comes back as another, so the
-driver does no work per row. The SQL may use five placeholders, whose `@` keeps them
-apart from SQL's own `ROWS BETWEEN` and `SKIP LOCKED`:
+driver does no work per row. They are for hot paths and bulk work; anything else uses plain SQLAlchemy.
+
+The SQL may use five placeholders, whose `@` keeps them apart from SQL's own `ROWS BETWEEN` and `SKIP LOCKED`:
 
     @ROWS       the batch, as a table `r` with the declared columns
     @ITEM(...)  one row of the answer
@@ -17,7 +18,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from fairdraw.storage.backend import ColumnKind, Step
+from fairdraw.storage.backend import BoundStatement, ColumnKind
 from fairdraw.storage.transactions import LostRace, Tx
 
 Item = TypeVar("Item")
@@ -33,9 +34,11 @@ def pipelined(tx: Tx) -> Iterator[None]:
     try:
         yield
     finally:
-        held, tx.held = tx.held, None
+        held = tx.held
+        tx.held = None
     if held:
-        for (_, finish), result in zip(held, tx.run([step for step, _ in held]), strict=True):
+        results = tx.run([statement for statement, _ in held])
+        for (_, finish), result in zip(held, results, strict=True):
             finish(result)
 
 
@@ -47,18 +50,22 @@ class _Statement:
         self._columns = columns
         self._rendered: dict[tuple[str, bool], str] = {}
 
-    def _step(self, tx: Tx, rows: Sequence[Any]) -> Step:
+    def _bind(self, tx: Tx, rows: Sequence[Any]) -> BoundStatement:
         form = (tx.backend.name, tx.is_write)
         if form not in self._rendered:
             sql = self._sql if tx.is_write else self._sql.replace("@LOCKED", "")
             self._rendered[form] = tx.backend.render(sql, self._columns)
-        return Step(self._rendered[form], msgspec.json.encode(rows).decode(), self._is_query)
+        return BoundStatement(self._rendered[form], msgspec.json.encode(rows).decode(), self._is_query)
 
     def _send(self, tx: Tx, rows: Sequence[Any], finish: Callable[[Any], None]) -> None:
-        if rows and tx.held is not None:
-            tx.held.append((self._step(tx, rows), finish))
-        elif rows:
-            finish(*tx.run([self._step(tx, rows)]))
+        if not rows:
+            return
+        statement = self._bind(tx, rows)
+        if tx.held is None:
+            [result] = tx.run([statement])
+            finish(result)
+        else:
+            tx.held.append((statement, finish))
 
 
 class BatchQuery(_Statement, Generic[Item]):
@@ -71,7 +78,10 @@ class BatchQuery(_Statement, Generic[Item]):
         self._decode = msgspec.json.Decoder(list[item]).decode  # type: ignore[valid-type]
 
     def __call__(self, tx: Tx, rows: Sequence[Any]) -> list[Item]:
-        return self._decode(tx.run([self._step(tx, rows)])[0] or "[]") if rows else []
+        if not rows:
+            return []
+        [answer] = tx.run([self._bind(tx, rows)])
+        return self._decode(answer or "[]")
 
     def then(self, tx: Tx, rows: Sequence[Any], keep: Callable[[Item], None]) -> None:
         """Pass each item to `keep`: now, or at the end of a `pipelined` block."""
@@ -84,6 +94,8 @@ class BatchQuery(_Statement, Generic[Item]):
 
 
 class BatchChange(_Statement):
+    """An INSERT, UPDATE or DELETE for a batch of rows."""
+
     _is_query = False
 
     def __init__(self, sql: str, /, **columns: ColumnKind) -> None:
@@ -97,10 +109,10 @@ class BatchChange(_Statement):
 
     def __call__(self, tx: Tx, rows: Sequence[Any]) -> int:
         """Return how many rows changed."""
-        return int(tx.run([self._step(tx, rows)])[0]) if rows else 0
+        return int(tx.run([self._bind(tx, rows)])[0]) if rows else 0
 
     def send(self, tx: Tx, rows: Sequence[Any]) -> None:
-        """For a change that may rightly touch no row."""
+        """Make a change that may rightly touch no row."""
         self._send(tx, rows, lambda _: None)
 
     def each(self, tx: Tx, rows: Sequence[Any]) -> None:

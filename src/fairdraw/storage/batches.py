@@ -7,19 +7,18 @@ from fairdraw.errors import FairdrawError
 from fairdraw.storage.transactions import Storage, Tx
 
 Request = TypeVar("Request")
-
 Answer = TypeVar("Answer")
 
-# Settles a batch in one transaction, with one answer or refusal for each request, in order.
+# Answers a batch in one transaction, with one answer or refusal for each request, in order.
 BatchWork = Callable[[Tx, Sequence[Request]], Sequence[Answer | FairdrawError]]
 
 
 def commit_alone(
-    storage: Storage, settle: BatchWork[Request, Answer], request: Request, *, write: bool = True
+    storage: Storage, work: BatchWork[Request, Answer], request: Request, *, write: bool = True
 ) -> Answer:
-    """A batch of one, for callers with no event loop."""
+    """Run a batch of one request, and raise its refusal. It is for callers with no event loop."""
     run = storage.write if write else storage.read
-    [answer] = run(lambda tx: settle(tx, [request]))
+    [answer] = run(lambda tx: work(tx, [request]))
     if isinstance(answer, FairdrawError):
         raise answer
     return answer
@@ -28,6 +27,7 @@ def commit_alone(
 def each_or_refusal(
     answer: Callable[[Request], Answer], requests: Sequence[Request]
 ) -> list[Answer | FairdrawError]:
+    """Answer each request, with a refusal in place of the answer to one that raises it."""
     answers: list[Answer | FairdrawError] = []
     for request in requests:
         try:

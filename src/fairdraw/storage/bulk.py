@@ -14,7 +14,10 @@ REST_S_MAX = 1.0
 
 
 def write_chunk(storage: Storage, work: Callable[[Tx], T]) -> T:
-    """SQLite's writers take turns, but a chunk's turn is many times a batch's. So one that had to wait rests."""
+    """Write one chunk, and then rest if it had to wait for SQLite's lock.
+
+    Writers take turns, but a chunk's turn is many times a batch's.
+    """
     asked = began = time.monotonic()
 
     def timed(tx: Tx) -> T:

@@ -10,7 +10,6 @@ from sqlalchemy import insert, select
 from fairdraw.errors import Busy, SchemaChanged, SetupError
 from fairdraw.rules.model import HOME
 from fairdraw.storage.placements import claim, databases_of
-from fairdraw.storage.schema import set_up
 from fairdraw.storage.tables import api_keys, placements
 from fairdraw.storage.transactions import UNAVAILABLE, Needs, Storage, Tx
 from fairdraw.values.times import Clock
@@ -24,12 +23,12 @@ _thread = threading.local()
 
 
 def mark_as_visitor() -> None:
-    """For threads that serve every database. A stuck database can hold only VISITORS_MAX of them."""
+    """Mark this thread as one that serves every database. A stuck one can hold only VISITORS_MAX of them."""
     _thread.visits = True
 
 
 class CampaignDatabase(Storage):
-    """It is opened at its first use, and must then prove to be the database that its name stood for before."""
+    """A campaign database, which is opened at its first use and must then prove to be the one of that name."""
 
     home: Storage
 
@@ -78,7 +77,7 @@ class CampaignDatabase(Storage):
         self._opener = threading.get_ident()
         try:
             if not self.number:
-                set_up(self)
+                self.set_up()
                 self.number = self._join()
         except SetupError as error:
             raise Busy(f"the database {self.name!r} cannot be used: {error}", public=UNAVAILABLE) from None
@@ -87,7 +86,10 @@ class CampaignDatabase(Storage):
             self._opening.release()
 
     def _join(self) -> int:
-        """The database learns of its home first, so one that home knows is never blank."""
+        """Join the installation, and return this database's number.
+
+        It learns of its home first, so one that home knows is never blank.
+        """
         installation = self.home.write_unmigrated(_installation)
         known = self.home.read(lambda tx: databases_of(tx, "database", [self.name]))
         remedy = "correct its URL in FAIRDRAW_DATABASES"

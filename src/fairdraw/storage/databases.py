@@ -9,9 +9,8 @@ from fairdraw.logs import get_logger
 from fairdraw.rules.model import HOME
 from fairdraw.settings import Settings
 from fairdraw.storage.campaign_database import CampaignDatabase, identity
-from fairdraw.storage.placements import Kind, away_from_home, database_at, databases_of
+from fairdraw.storage.placements import PlacementKind, away_from_home, database_at, databases_of
 from fairdraw.storage.replica import Replicated
-from fairdraw.storage.schema import set_up
 from fairdraw.storage.transactions import Storage, Tx
 from fairdraw.values.fields import ID_PATTERN
 from fairdraw.values.times import Clock
@@ -23,22 +22,27 @@ T = TypeVar("T")
 DATABASES_MAX = 16
 REMEMBERED_MAX = 50_000
 
+# Spaces, or a comma or semicolon before the next NAME=URL. A URL may hold commas of its own.
+_BETWEEN_ENTRIES = re.compile(r"[,;]?\s+|[,;](?=[\w-]+=\w+://)")
+
 # What is looked up: a kind and an id, or a placement's number.
-Place = tuple[Kind, str] | int
+Place = tuple[PlacementKind, str] | int
 
 
 class Databases:
+    """Opens an installation's databases, and finds the one that holds a campaign or a code set."""
+
     def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
-        home_url, size = settings.database_url, settings.pool_size
-        self.home = (
-            Replicated(home_url, settings.replica_url, pool_size=size, clock=clock)
-            if settings.replica_url
-            else Storage(home_url, pool_size=size, clock=clock)
-        )
+        size = settings.pool_size
+        self.home: Storage
+        if settings.replica_url:
+            self.home = Replicated(settings.database_url, settings.replica_url, pool_size=size, clock=clock)
+        else:
+            self.home = Storage(settings.database_url, pool_size=size, clock=clock)
         self.others: dict[str, CampaignDatabase] = {}
         self._remembered: dict[Place, Storage] = {}
         try:
-            set_up(self.home)
+            self.home.set_up()
             if (own := self.home.read(identity)) and own.id != HOME:
                 raise SetupError(
                     f"{self.home.backend.label} is the campaign database {own.id!r}; "
@@ -74,7 +78,7 @@ class Databases:
         return self.at(("code_set", set_id))
 
     def at(self, place: Place) -> Storage:
-        """The home database stands in for what does not exist, and will say so."""
+        """Find the database that holds something. For what does not exist it gives home, which will say so."""
         if storage := self.remembered(place):
             return storage
         if (name := self.home.read(lambda tx: _look_up(tx, place))) is None:
@@ -112,7 +116,8 @@ def _look_up(tx: Tx, place: Place) -> str | None:
 def parse_databases(setting: str) -> dict[str, str]:
     """URLs by name. No message quotes an entry, since it may hold a password."""
     urls: dict[str, str] = {}
-    for count, entry in enumerate(re.split(r"[,;]?\s+|[,;](?=[\w-]+=\w+://)", setting) if setting else (), 1):
+    entries = _BETWEEN_ENTRIES.split(setting) if setting else []
+    for count, entry in enumerate(entries, 1):
         name, _, url = entry.partition("=")
         if not (ID_PATTERN.fullmatch(name) and re.match(r"sqlite:///.|postgres", url)):
             raise SetupError(

@@ -30,6 +30,8 @@ def check_key(key: str) -> str:
 
 
 class IdempotencyKey(NamedTuple):
+    """A caller's key as it is stored: two digests."""
+
     scope: str  # names the key, its operation, its target and its caller
     fingerprint: str  # names what was asked
 
@@ -54,24 +56,34 @@ _STORE = BatchChange.insert("replays", scope="blob", fingerprint="blob", answer=
 class IdempotencyStore:
     """The stored answers that one transaction needs. Make it after taking the targets' locks."""
 
-    def __init__(self, tx: Tx, tickets: Sequence[IdempotencyKey | None]) -> None:
+    def __init__(self, tx: Tx, keys: Sequence[IdempotencyKey | None]) -> None:
         self._tx = tx
+        # By scope: a fingerprint, and its answer. A stored answer is still JSON.
         self._stored: dict[str, tuple[str, str]] = {}
         self._new: dict[str, tuple[str, Any]] = {}
-        scopes = [(ticket.scope,) for ticket in tickets if ticket]
-        _FIND.then(tx, scopes, lambda row: self._stored.update({row[0]: row[1:]}))
+        _FIND.then(tx, [(key.scope,) for key in keys if key], self._keep)
 
-    def find(self, ticket: IdempotencyKey | None, answer_type: type[T]) -> T | None:
-        if ticket is None or (known := self._new.get(ticket.scope) or self._stored.get(ticket.scope)) is None:
+    def _keep(self, row: tuple[str, str, str]) -> None:
+        scope, fingerprint, answer = row
+        self._stored[scope] = (fingerprint, answer)
+
+    def find(self, key: IdempotencyKey | None, answer_type: type[T]) -> T | None:
+        """The earlier answer to this key, if it has one. Raises if the key came with another request."""
+        if key is None:
             return None
-        if known[0] != ticket.fingerprint:
+        known = self._new.get(key.scope) or self._stored.get(key.scope)
+        if known is None:
+            return None
+        fingerprint, answer = known
+        if fingerprint != key.fingerprint:
             raise KeyReused("this idempotency key was used for a different request; send a new key")
-        answer: Any = known[1]
-        return cast(T, answer) if ticket.scope in self._new else msgspec.json.decode(answer, type=answer_type)
+        if key.scope in self._new:
+            return cast(T, answer)
+        return msgspec.json.decode(answer, type=answer_type)
 
-    def add(self, ticket: IdempotencyKey | None, answer: Any) -> None:
-        if ticket is not None:
-            self._new[ticket.scope] = (ticket.fingerprint, answer)
+    def add(self, key: IdempotencyKey | None, answer: Any) -> None:
+        if key is not None:
+            self._new[key.scope] = (key.fingerprint, answer)
 
     def save(self, now_ms: int) -> None:
         rows = [

@@ -10,25 +10,26 @@ from fairdraw.rules.model import HOME
 from fairdraw.storage.tables import placements
 from fairdraw.storage.transactions import Tx
 
-Kind = Literal["campaign", "code_set", "database"]
+PlacementKind = Literal["campaign", "code_set", "database"]
 
 # A redemption's id has 20 bits for its set's number.
 NUMBER_MAX = 2**20 - 1
 
 
-def databases_of(tx: Tx, kind: Kind, ids: Iterable[str]) -> dict[str, str]:
+def databases_of(tx: Tx, kind: PlacementKind, ids: Iterable[str]) -> dict[str, str]:
     query = select(placements.c.id, placements.c.database).where(
         placements.c.kind == kind, placements.c.id.in_(list(ids))
     )
     return tx.read_home(lambda home: {row.id: row.database for row in home.execute(query)})
 
 
-def placed_elsewhere(tx: Tx, kind: Kind, ids: Iterable[str]) -> dict[str, str]:
+def placed_elsewhere(tx: Tx, kind: PlacementKind, ids: Iterable[str]) -> dict[str, str]:
     """Those of these ids that are not in this transaction's database, each with its own."""
-    return {name: place for name, place in databases_of(tx, kind, ids).items() if place != tx.storage.name}
+    found = databases_of(tx, kind, ids)
+    return {name: database for name, database in found.items() if database != tx.storage.name}
 
 
-def away_from_home(tx: Tx, kind: Kind) -> dict[str, str]:
+def away_from_home(tx: Tx, kind: PlacementKind) -> dict[str, str]:
     query = select(placements).where(placements.c.kind == kind, placements.c.database != HOME)
     return {row.id: row.database for row in tx.execute(query)}
 
@@ -39,7 +40,7 @@ def database_at(tx: Tx, number: int) -> str | None:
     return tx.execute(select(placements.c.database).where(placements.c.number == number)).scalar()
 
 
-def claim(home: Tx, kind: Kind, name: str, database: str) -> int:
+def claim(home: Tx, kind: PlacementKind, name: str, database: str) -> int:
     """Give an id to a database for good, and return its number. Safe to repeat."""
     row = home.execute(select(placements).where(placements.c.kind == kind, placements.c.id == name)).first()
     if row is None:
@@ -54,5 +55,5 @@ def claim(home: Tx, kind: Kind, name: str, database: str) -> int:
     return int(row.number)
 
 
-def claim_here(tx: Tx, kind: Kind, name: str) -> int:
+def claim_here(tx: Tx, kind: PlacementKind, name: str) -> int:
     return tx.write_home(lambda home: claim(home, kind, name, tx.storage.name))

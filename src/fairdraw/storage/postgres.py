@@ -11,7 +11,14 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine
 
 from fairdraw.errors import SetupError
-from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, VERSION_TABLE, ColumnKind, Failure, Step
+from fairdraw.storage.backend import (
+    LOCK_WAIT_MS,
+    POOL_WAIT_S,
+    VERSION_TABLE,
+    BoundStatement,
+    ColumnKind,
+    Failure,
+)
 
 _SCHEMA_LOCK = 0x6661697264726177  # "fairdraw"
 _MIGRATION_LOCK_WAIT_S = 20  # longer than a frozen server keeps its locks
@@ -82,7 +89,7 @@ _POOLER_WAITS = ("query_wait_timeout", "query_timeout")
 
 class _Connection(psycopg.Connection[Any]):
     def commit(self) -> None:
-        """When its wait for a synchronous standby is cancelled, PostgreSQL only warns, and reports success."""
+        """Commit, and fail if the wait for a standby was cancelled. PostgreSQL only warns, and reports success."""
         sources: list[str | None] = []
 
         def note(notice: errors.Diagnostic) -> None:
@@ -120,6 +127,7 @@ class _Connector:
 
 
 def _with_host_first(options: dict[str, Any], reached: psycopg.ConnectionInfo) -> dict[str, Any]:
+    """Rotate the lists of hosts and ports, so that the one that was reached leads."""
     lists = {part: options[part].split(",") for part in _HOST_PARTS if "," in options.get(part, "")}
     for at, entry in enumerate(zip(*lists.values(), strict=False)):
         named = zip(lists, entry, strict=True)
@@ -178,7 +186,7 @@ class Postgres:
     def begin(
         self, connection: Connection, *, write: bool, checked: bool, stand_ins: Sequence[str]
     ) -> str | None:
-        """All of it is one message, so the check costs no round trip."""
+        """Begin with one message, so that the check of the revision costs no round trip."""
         driver: Any = connection.connection.driver_connection
         if write:
             statements = [_BEGIN_WRITE]
@@ -191,18 +199,21 @@ class Postgres:
         row = driver.execute(";".join([*statements, _REVISION])).set_result(-1).fetchone()
         return str(row and row[0])
 
-    def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
-        parts = ", ".join(
-            f"s{at} AS ({step.sql}{'' if step.is_query else ' RETURNING 1'})" for at, step in enumerate(steps)
-        )
-        results = ", ".join(
-            f"(SELECT {'json_agg(item)::text' if step.is_query else 'count(*)'} FROM s{at})"
-            for at, step in enumerate(steps)
-        )
+    def run(self, driver: Any, statements: Sequence[BoundStatement], *, write: bool) -> tuple[list[Any], int]:
+        parts = []
+        results = []
+        for index, statement in enumerate(statements):
+            if statement.is_query:
+                parts.append(f"s{index} AS ({statement.sql})")
+                results.append(f"(SELECT json_agg(item)::text FROM s{index})")
+            else:
+                parts.append(f"s{index} AS ({statement.sql} RETURNING 1)")
+                results.append(f"(SELECT count(*) FROM s{index})")
         # The clock comes last, so it is read after any lock was granted. Planning costs more than
         # running, but only a plan made under a write's settings is worth keeping.
-        sql = f"WITH {parts} SELECT {results}, {_NOW_MS}"
-        *answers, now_ms = driver.execute(sql, [step.rows for step in steps], prepare=write).fetchone()
+        sql = f"WITH {', '.join(parts)} SELECT {', '.join(results)}, {_NOW_MS}"
+        batches = [statement.rows for statement in statements]
+        *answers, now_ms = driver.execute(sql, batches, prepare=write).fetchone()
         return answers, now_ms
 
     def now_ms(self, driver: Any) -> int:

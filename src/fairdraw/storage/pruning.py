@@ -57,7 +57,7 @@ class RunningTime:
 
 
 def cutoff_ms(tx: Tx, kept_ms: int, doubt_ms: int | None = None) -> int:
-    """Rows stamped before this are surely `kept_ms` old. A jump is doubted for `doubt_ms`, by default as long."""
+    """The time before which rows are surely `kept_ms` old. A jump is doubted for `doubt_ms`, or for as long."""
     running_ms = tx.execute(select(func.max(readings.running_ms))).scalar() or 0
     doubted_from_ms = running_ms - (kept_ms if doubt_ms is None else doubt_ms) - _UNREAD_MS
     if doubted_from_ms < 0:
@@ -103,6 +103,6 @@ def delete_chunk(tx: Tx, stamp: Column[Any], condition: ColumnElement[bool]) -> 
 
 
 def one_chunk(stamp: Column[Any], condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    """The condition is repeated outside the subquery, so that a row changed meanwhile is judged again."""
+    """Narrow a condition to one chunk. It is repeated outside, so that a row changed meanwhile is judged again."""
     key = list(stamp.table.primary_key)
     return condition & tuple_(*key).in_(select(*key).where(condition).limit(CHUNK).correlate(None))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import TextClause, exc, text
 
@@ -31,24 +31,33 @@ _REPLAYED = text(
 )
 
 
-def flushed_position(primary: Storage) -> Any:
+class LogPosition(NamedTuple):
+    """How far a server is in the write-ahead log, and whose log that is."""
+
+    offset: Any  # None for a replica that is no standby
+    system: int
+    database: str
+
+
+def flushed_position(primary: Storage) -> LogPosition:
     return _position(primary, _FLUSHED)
 
 
-def replayed_position(replica: Storage) -> Any:
+def replayed_position(replica: Storage) -> LogPosition:
     return _position(replica, _REPLAYED)
 
 
-def _position(storage: Storage, query: TextClause) -> Any:
-    """A place in the write-ahead log, and whose log it is. Some providers withhold the functions for it."""
+def _position(storage: Storage, query: TextClause) -> LogPosition:
     try:
-        return storage.read(lambda tx: tx.execute(query).one())
-    except exc.DBAPIError as error:
+        return LogPosition._make(storage.read(lambda tx: tx.execute(query).one()))
+    except exc.DBAPIError as error:  # some providers withhold these functions
         cause = storage.backend.describe(error.orig or error)
         raise Busy(f"its place in the log cannot be read ({cause}); unset FAIRDRAW_REPLICA_URL") from None
 
 
 class Replicated(Storage):
+    """A primary whose reports go to its replica, while that keeps up."""
+
     def __init__(self, url: str, replica_url: str, *, pool_size: int, clock: Clock | None) -> None:
         super().__init__(url, pool_size=pool_size, clock=clock)
         if self.backend.name != "postgresql" or not replica_url.startswith("postgres"):
@@ -84,7 +93,8 @@ class Replicated(Storage):
             self._askers.shutdown(cancel_futures=True)
             self.replica.close()
 
-        (closer := threading.Thread(target=after_the_last_answer, daemon=True)).start()
+        closer = threading.Thread(target=after_the_last_answer, daemon=True)
+        closer.start()
         closer.join(ANSWER_WAIT_S)
         super().close()
 
@@ -95,13 +105,14 @@ class Replicated(Storage):
             raise Busy("it is not answering")
         return answer.result()
 
-    def _await_replay(self, flushed: Any) -> None:
+    def _await_replay(self, flushed: LogPosition) -> None:
         deadline = time.monotonic() + CATCH_UP_WAIT_S
         while True:
-            position, *database = replayed_position(self.replica)
-            if position is None or database != list(flushed[1:]):
+            replayed = replayed_position(self.replica)
+            is_copy = replayed.system == flushed.system and replayed.database == flushed.database
+            if replayed.offset is None or not is_copy:
                 raise Busy("it is no standby of this database; correct FAIRDRAW_REPLICA_URL")
-            if position >= flushed[0]:
+            if replayed.offset >= flushed.offset:
                 return
             if time.monotonic() > deadline:
                 raise Busy("it lags")

@@ -2,18 +2,12 @@
 
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from sqlalchemy import inspect, text
+from sqlalchemy import Connection, inspect, text
 
-from fairdraw.errors import Busy, InvalidRequest, SetupError
-from fairdraw.storage.backend import VERSION_TABLE
+from fairdraw.errors import InvalidRequest, SetupError
+from fairdraw.storage.backend import VERSION_TABLE, Backend
 from fairdraw.storage.tables import clock_readings, metadata
-
-if TYPE_CHECKING:
-    from fairdraw.storage.transactions import Storage, Tx
-
-__all__ = ["VERSION_TABLE"]
 
 MOVED = "moved-to-postgresql"  # in place of a revision, so that no version of fairdraw opens the file
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -33,13 +27,13 @@ def known_revisions() -> list[str]:
 *OLDER, LATEST = known_revisions()
 
 
-def stored_revision(tx: "Tx") -> str | None:
-    """The revision, or None for a database that is not set up. Raises for one that cannot be used."""
-    label = tx.backend.label
-    tables = set(inspect(tx.connection).get_table_names())
+def read_revision(backend: Backend, connection: Connection) -> str | None:
+    """Read the revision, which is None for a database that is not set up. Raises for one that cannot be used."""
+    label = backend.label
+    tables = set(inspect(connection).get_table_names())
     if VERSION_TABLE not in tables:
         return None
-    revisions = tx.execute(text(f"SELECT version_num FROM {VERSION_TABLE}")).scalars().all()
+    revisions = connection.execute(text(f"SELECT version_num FROM {VERSION_TABLE}")).scalars().all()
     if len(revisions) != 1 or not tables >= TELLTALE_TABLES:
         raise SetupError(
             f"{label} is not a fairdraw database: its table {VERSION_TABLE} is another program's; "
@@ -65,87 +59,68 @@ def refusal_of(revision: str | None, label: object) -> str | None:
     return None
 
 
-def set_up(storage: "Storage") -> None:
-    """Open a database, and build its tables if it has none. An older one is migrated by its first write."""
-    backend = storage.backend
-
-    def examine(tx: "Tx") -> tuple[str | None, list[str]]:
-        revision = stored_revision(tx)
-        return revision, [] if revision in (None, LATEST) else _stand_ins(tx)
-
-    try:
-        revision, stand_ins = storage.read_unchecked(examine)
-        with backend.engine.connect() as connection:
-            backend.prepare(connection)
-        if revision is None:
-            storage.migrate()
-        else:
-            storage.expect(revision, stand_ins)
-    except Busy as error:
-        variable = "FAIRDRAW_DATABASES" if storage.home else "FAIRDRAW_DATABASE_URL"
-        raise SetupError(f"cannot open {backend.label}: {error}, or correct {variable}") from None
-
-
-def upgrade(tx: "Tx") -> None:
+def upgrade(backend: Backend, connection: Connection) -> None:
     """Migrate to the latest revision. Of several processes, one does it while the others wait."""
-    tx.backend.lock_schema(tx.connection)
-    revision = stored_revision(tx)
+    backend.lock_schema(connection)
+    revision = read_revision(backend, connection)
     if revision == LATEST:
         return
     if revision is not None:
-        tx.backend.lock_revision(tx.connection)
-        if built_for := _take_built_for(tx):
-            if refusal := refusal_of(built_for, tx.backend.label):
+        backend.lock_revision(connection)
+        if built_for := _take_built_for(connection):
+            if refusal := refusal_of(built_for, backend.label):
                 raise SetupError(refusal)
-            _stamp(tx, built_for)
+            _stamp(connection, built_for)
             # The first release's `move` tells its user to drop this table.
-            clock_readings.create(tx.connection, checkfirst=True)
+            clock_readings.create(connection, checkfirst=True)
 
     # Alembic takes longer to import than most commands take to run.
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": tx.connection})
+    config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with _ALEMBIC:
         command.upgrade(config, "head")
 
 
-def go_back(tx: "Tx", target: str) -> None:
+def go_back(backend: Backend, connection: Connection, target: str) -> None:
     """Let an older fairdraw open the database. No row or column is dropped, so it can be migrated again.
 
     That is sound because every migration so far only adds tables, and columns that an older version may leave out.
     """
-    tx.backend.lock_schema(tx.connection)
-    tx.backend.lock_revision(tx.connection)
-    revision = stored_revision(tx)
+    backend.lock_schema(connection)
+    backend.lock_revision(connection)
+    revision = read_revision(backend, connection)
     if revision is None or target > revision:
-        raise InvalidRequest(f"{tx.backend.label} is older than revision {target}; leave out --to")
+        raise InvalidRequest(f"{backend.label} is older than revision {target}; leave out --to")
     if target == revision:
         return
-    if _BUILT_FOR not in inspect(tx.connection).get_view_names():
-        tx.execute(text(f"CREATE VIEW {_BUILT_FOR} AS SELECT CAST('{revision}' AS TEXT) AS revision"))
-    _stamp(tx, target)
+    if _BUILT_FOR not in inspect(connection).get_view_names():
+        connection.execute(text(f"CREATE VIEW {_BUILT_FOR} AS SELECT CAST('{revision}' AS TEXT) AS revision"))
+    _stamp(connection, target)
 
 
-def _take_built_for(tx: "Tx") -> str | None:
-    if _BUILT_FOR not in inspect(tx.connection).get_view_names():
+def _take_built_for(connection: Connection) -> str | None:
+    if _BUILT_FOR not in inspect(connection).get_view_names():
         return None
-    revision = tx.execute(text(f"SELECT revision FROM {_BUILT_FOR}")).scalar_one()
-    tx.execute(text(f"DROP VIEW {_BUILT_FOR}"))
+    revision = connection.execute(text(f"SELECT revision FROM {_BUILT_FOR}")).scalar_one()
+    connection.execute(text(f"DROP VIEW {_BUILT_FOR}"))
     return str(revision)
 
 
-def _stamp(tx: "Tx", revision: str) -> None:
-    tx.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = :revision").bindparams(revision=revision))
+def _stamp(connection: Connection, revision: str) -> None:
+    connection.execute(
+        text(f"UPDATE {VERSION_TABLE} SET version_num = :revision").bindparams(revision=revision)
+    )
 
 
-def _stand_ins(tx: "Tx") -> list[str]:
+def stand_ins(connection: Connection) -> list[str]:
     """Statements that make temporary views, which show older tables as a migration would leave them."""
-    dialect = tx.connection.dialect
+    dialect = connection.dialect
     stored = {
         name: {column["name"] for column in columns}
-        for (_, name), columns in inspect(tx.connection).get_multi_columns().items()
+        for (_, name), columns in inspect(connection).get_multi_columns().items()
     }
     statements = []
     for name, table in metadata.tables.items():
@@ -161,7 +136,7 @@ def _stand_ins(tx: "Tx") -> list[str]:
                 value = column.info.get("stand_in", "NULL") if present else "NULL"
                 columns.append(f'CAST({value} AS {kind}) AS "{column.name}"')
         # SQLite would take the bare name for the view itself.
-        owner = "main." if tx.backend.name == "sqlite" else ""
+        owner = "main." if dialect.name == "sqlite" else ""
         rows = f'FROM {owner}"{name}"' if present else "WHERE false"
         statements.append(f'CREATE TEMP VIEW "{name}" AS SELECT {", ".join(columns)} {rows}')
     return statements

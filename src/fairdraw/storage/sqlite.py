@@ -1,4 +1,4 @@
-"""The embedded database."""
+"""SQLite, the embedded database."""
 
 import fcntl
 import os
@@ -13,7 +13,14 @@ from sqlalchemy import Connection, QueuePool, create_engine
 
 from fairdraw.errors import SetupError
 from fairdraw.logs import get_logger
-from fairdraw.storage.backend import LOCK_WAIT_MS, POOL_WAIT_S, VERSION_TABLE, ColumnKind, Failure, Step
+from fairdraw.storage.backend import (
+    LOCK_WAIT_MS,
+    POOL_WAIT_S,
+    VERSION_TABLE,
+    BoundStatement,
+    ColumnKind,
+    Failure,
+)
 from fairdraw.storage.sqlite_driver import HOW_TO_UPGRADE, VERSION_MIN, VERSION_WAL_SAFE, sqlite3
 from fairdraw.values.times import system_clock
 
@@ -116,13 +123,15 @@ class SQLite:
         finally:
             fcntl.flock(driver.turnstile, fcntl.LOCK_UN)
 
-    def run(self, driver: Any, steps: Sequence[Step], *, write: bool) -> tuple[list[Any], int]:
-        results = [
-            driver.execute(f"SELECT '[' || group_concat(item) || ']' FROM ({sql})", (rows,)).fetchall()[0][0]
-            if is_query
-            else driver.execute(sql, (rows,)).rowcount
-            for sql, rows, is_query in steps
-        ]
+    def run(self, driver: Any, statements: Sequence[BoundStatement], *, write: bool) -> tuple[list[Any], int]:
+        results = []
+        for sql, rows, is_query in statements:
+            if is_query:
+                cursor = driver.execute(f"SELECT '[' || group_concat(item) || ']' FROM ({sql})", (rows,))
+                [(result,)] = cursor.fetchall()
+            else:
+                result = driver.execute(sql, (rows,)).rowcount
+            results.append(result)
         return results, system_clock()
 
     def now_ms(self, driver: Any) -> int:

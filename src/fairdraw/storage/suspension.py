@@ -44,7 +44,7 @@ def _is_main() -> bool:
 
 
 def _on_signal(*_: object) -> None:
-    """It runs in the main thread. If that is writing, the end of its write suspends the process."""
+    """Suspend now, unless this thread, the main one, is writing. Then the end of its write does it."""
     global _asked
     if _asked:
         return

@@ -1,4 +1,4 @@
-"""The one place that begins, retries and commits."""
+"""A database and its transactions: the one place that begins, retries and commits."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from sqlalchemy import Connection, CursorResult, Executable, exc
 from fairdraw.errors import Busy, OutcomeUnknown, SchemaChanged, SetupError
 from fairdraw.rules.model import HOME
 from fairdraw.storage import schema
-from fairdraw.storage.backend import Backend, Failure, Step
+from fairdraw.storage.backend import Backend, BoundStatement, Failure
 from fairdraw.storage.suspension import unsuspended
 from fairdraw.values.times import Clock
 
@@ -23,6 +23,7 @@ ATTEMPTS_MAX = 5
 UNAVAILABLE = (
     "the database is unavailable, and the server's log says why; retry with the same idempotency key"
 )
+_SPOIL_A_CONNECTION = (Failure.DISCONNECTED, Failure.UNAVAILABLE)
 
 
 class LostRace(Exception):
@@ -42,6 +43,8 @@ class Needs(Enum):
 
 
 class _Expected(NamedTuple):
+    """The revision that a database had when it was opened, and the views that make an older one look current."""
+
     revision: str | None = None  # None until the database is set up
     stand_ins: Sequence[str] = ()
 
@@ -56,16 +59,15 @@ class _Restart(Exception):
 class Tx:
     """An open transaction."""
 
-    may_restart = False
-
     def __init__(self, storage: "Storage", connection: Connection, clock: Clock | None, write: bool) -> None:
         self.storage = storage
         self.backend = storage.backend
         self.is_write = write
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
-        self.held: list[tuple[Step, Callable[[Any], None]]] | None = None
+        self.held: list[tuple[BoundStatement, Callable[[Any], None]]] | None = None  # see `pipelined`
         self.owed_to_home: list[Callable[[Tx], object]] = []
+        self.may_restart = False
         self._clock = clock
         self._now_ms: int | None = None
 
@@ -73,8 +75,9 @@ class Tx:
         self._now_ms = None
         return self.connection.execute(statement)
 
-    def run(self, steps: Sequence[Step]) -> list[Any]:
-        results, self._now_ms = self.backend.run(self.driver, steps, write=self.is_write)
+    def run(self, statements: Sequence[BoundStatement]) -> list[Any]:
+        """Run batch statements in one round trip. Only `batch_sql` calls this."""
+        results, self._now_ms = self.backend.run(self.driver, statements, write=self.is_write)
         return results
 
     def now_ms(self) -> int:
@@ -82,6 +85,9 @@ class Tx:
         if self._clock:
             return self._clock()
         return self._now_ms or self.backend.now_ms(self.driver)
+
+    def stored_revision(self) -> str | None:
+        return schema.read_revision(self.backend, self.connection)
 
     def restart_after(self, work: Callable[[], object]) -> None:
         """Roll back, run `work` with no lock held, and begin again.
@@ -108,6 +114,8 @@ class Tx:
 
 
 class Storage:
+    """One database. All work on it is a function that `write`, `read` or `report` runs in a transaction."""
+
     home: "Storage | None" = None  # of a database that is not itself the home one
     suspended = False  # a server sets this on a silent campaign database, so that no thread waits for it
 
@@ -122,12 +130,26 @@ class Storage:
         """Whether the database awaits a migration, as far as this process has seen."""
         return self._expected.revision in schema.OLDER
 
-    def expect(self, revision: str, stand_ins: Sequence[str] = ()) -> None:
+    def set_up(self) -> None:
+        """Open the database, and build its tables if it has none. An older one is migrated by its first write."""
+        try:
+            found = self.read_unchecked(_examine)
+            with self.backend.engine.connect() as connection:
+                self.backend.prepare(connection)
+            if found.revision is None:
+                self.migrate()
+            else:
+                self._expected = found
+        except Busy as error:
+            variable = "FAIRDRAW_DATABASES" if self.home else "FAIRDRAW_DATABASE_URL"
+            raise SetupError(f"cannot open {self.backend.label}: {error}, or correct {variable}") from None
+
+    def expect(self, revision: str) -> None:
         """Refuse from now on to work on any other revision."""
-        self._expected = _Expected(revision, stand_ins)
+        self._expected = _Expected(revision)
 
     def migrate(self) -> None:
-        self._transact(schema.upgrade, write=True, expected=_Expected())
+        self._transact(lambda tx: schema.upgrade(tx.backend, tx.connection), write=True, expected=_Expected())
         self.expect(schema.LATEST)
 
     def write(self, work: Callable[[Tx], T]) -> T:
@@ -135,7 +157,7 @@ class Storage:
         return self._run(work, write=True, needs=Needs.LATEST)
 
     def write_unmigrated(self, work: Callable[[Tx], T]) -> T:
-        """A write that leaves an older database at its revision, so it must suit every one."""
+        """Write, but leave an older database at its revision. So `work` must suit every revision."""
         return self._run(work, write=True, needs=Needs.AS_OPENED)
 
     def read(self, work: Callable[[Tx], T]) -> T:
@@ -143,11 +165,11 @@ class Storage:
         return self._run(work, write=False, needs=Needs.AS_OPENED)
 
     def read_unchecked(self, work: Callable[[Tx], T]) -> T:
-        """A read that goes ahead whatever the revision is."""
+        """Read, whatever the revision is."""
         return self._run(work, write=False, needs=Needs.ANY)
 
     def report(self, work: Callable[[Tx], T]) -> T:
-        """A read that a replica may serve."""
+        """Read, from a replica if there is one."""
         return self.read(work)
 
     def close(self) -> None:
@@ -165,10 +187,12 @@ class Storage:
             return self._transact(work, write=write, expected=self._expected)
 
     def _transact(self, work: Callable[[Tx], T], *, write: bool, expected: _Expected) -> T:
+        """Run `work` until it commits. A failed commit is never run again, since it may have been stored."""
         stand_ins = () if write else expected.stand_ins
         cause = "it lost a race"
         for attempt in range(ATTEMPTS_MAX):
-            connected = committing = False
+            connected = False
+            committing = False
             try:
                 with unsuspended() if write else nullcontext(), self.backend.engine.connect() as connection:
                     connected = True
@@ -184,10 +208,7 @@ class Storage:
                         else:
                             connection.commit()
                     except Exception as error:
-                        if self.backend.classify(_cause(error)) in (
-                            Failure.DISCONNECTED,
-                            Failure.UNAVAILABLE,
-                        ):
+                        if self.backend.classify(_cause(error)) in _SPOIL_A_CONNECTION:
                             connection.invalidate()
                         raise
             except _Restart as restart:
@@ -235,6 +256,13 @@ class Storage:
             f"{label} was taken back to schema {found}; run the older fairdraw, or `fairdraw migrate`"
         )
         raise SchemaChanged(f"the schema changed while fairdraw was running: {cause}")
+
+
+def _examine(tx: Tx) -> _Expected:
+    revision = tx.stored_revision()
+    if revision in (None, schema.LATEST):
+        return _Expected(revision)
+    return _Expected(revision, schema.stand_ins(tx.connection))
 
 
 def _run_all(works: Sequence[Callable[[Tx], object]], tx: Tx) -> None:

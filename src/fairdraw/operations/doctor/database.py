@@ -11,7 +11,7 @@ from fairdraw.errors import SetupError
 from fairdraw.operations.doctor.findings import Verdict, graded, level_of
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.campaign_database import identity
-from fairdraw.storage.schema import LATEST, stored_revision
+from fairdraw.storage.schema import LATEST
 from fairdraw.storage.tables import campaigns
 
 COMMITS_MAX = 21
@@ -46,7 +46,7 @@ def commit_latency(storage: Storage, touch: Callable[[Tx], object], remedy: str)
 
 def contents(storage: Storage, seeds: Seeds) -> Iterator[Verdict]:
     """Raises if fairdraw would refuse the database."""
-    revision = storage.read(stored_revision)
+    revision = storage.read(Tx.stored_revision)
     if revision is None:
         if storage.backend.name == "postgresql":
             storage.read(lambda tx: tx.backend.prepare(tx.connection))  # there it only looks
