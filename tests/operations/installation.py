@@ -11,7 +11,7 @@ from fairdraw import Fairdraw
 from fairdraw.access.keys import digest
 from fairdraw.audit.verify import verify_audit
 from fairdraw.errors import AlreadyRedeemed
-from fairdraw.operations.sqlite_files import sqlite3
+from fairdraw.storage.sqlite_driver import sqlite3
 from tests.api.shop import campaign_toml
 from tests.support import require
 from tests.support.campaigns import CAMPAIGN, all_rows, draw_batch, players

@@ -6,8 +6,8 @@ from sqlalchemy.exc import IntegrityError
 
 from fairdraw import Fairdraw
 from fairdraw.errors import SchemaChanged, SetupError
-from fairdraw.operations.sqlite_files import sqlite3
 from fairdraw.storage.schema import MOVED
+from fairdraw.storage.sqlite_driver import sqlite3
 from fairdraw.storage.tables import metadata
 from tests.operations.installation import assert_giant_goes_on, assert_life_goes_on, by_hand, rows_at
 from tests.support.campaigns import CAMPAIGN

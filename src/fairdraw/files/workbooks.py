@@ -25,9 +25,9 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _BLOCK_BYTES = 1 << 16
 _DAMAGE = (BadZipFile, ParseError, zlib.error, LookupError, ValueError, OverflowError, EOFError, RuntimeError)
 _UNREADABLE = "is not a readable xlsx workbook; save it again as xlsx without a password, or as CSV"
-_DATE_FORMATS = dict.fromkeys(map(str, (*range(14, 18), *range(27, 32), 36, *range(50, 59))), "d") | {
-    "22": "d h"
-}
+# The built-in number formats that show a date, by id.
+_DATE_FORMAT_IDS = (*range(14, 18), *range(27, 32), 36, *range(50, 59))
+_DATE_FORMATS = {str(number): "d" for number in _DATE_FORMAT_IDS} | {"22": "d h"}
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
@@ -56,11 +56,12 @@ def _local(tag: str) -> str:
 
 @lru_cache(maxsize=COLUMNS_MAX)
 def _column(letters: str) -> int:
+    """The index of a column: A is 0, and AA is 26."""
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters))) - 1
 
 
 def _text(element: Element) -> str:
-    """Its runs of text, without the phonetic guides."""
+    """An element's text, without the phonetic guides."""
     runs = (run for child in element if _local(child.tag) in ("t", "r") for run in child.iter())
     text = "".join(run.text or "" for run in runs if _local(run.tag) == "t")
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
@@ -68,20 +69,22 @@ def _text(element: Element) -> str:
 
 class _Workbook:
     def __init__(self, archive: ZipFile, strings: sqlite3.Connection) -> None:
-        self._archive, self._strings = archive, strings
-        parts, by_kind = {}, {}
+        self._archive = archive
+        self._strings = strings  # the shared strings, in a temporary database
+        by_id = {}
+        by_kind = {}
         for link in self._elements("xl/_rels/workbook.xml.rels", "Relationship"):
             target = link.attrib["Target"]
             part = target[1:] if target.startswith("/") else f"xl/{target}"
-            parts[link.attrib["Id"]] = by_kind[link.attrib["Type"].rpartition("/")[2]] = part
-        self.sheets = [
-            (sheet.attrib["name"], parts[{_local(k): v for k, v in sheet.items()}["id"]])
-            for sheet in self._elements("xl/workbook.xml", "sheet")
-        ]
-        flags = [each.get("date1904") for each in self._elements("xl/workbook.xml", "workbookPr")]
-        self._epoch = datetime.combine(
-            date(1904, 1, 1) if {"1", "true"} & {*flags} else date(1899, 12, 30), time()
-        )
+            by_id[link.attrib["Id"]] = part
+            by_kind[link.attrib["Type"].rpartition("/")[2]] = part
+        self.sheets = []  # each one's name, and its part of the archive
+        for sheet in self._elements("xl/workbook.xml", "sheet"):
+            attributes = {_local(name): value for name, value in sheet.items()}
+            self.sheets.append((sheet.attrib["name"], by_id[attributes["id"]]))
+        flags = {each.get("date1904") for each in self._elements("xl/workbook.xml", "workbookPr")}
+        first_day = date(1904, 1, 1) if flags & {"1", "true"} else date(1899, 12, 30)
+        self._epoch = datetime.combine(first_day, time())
         self._formats = self._read_formats(by_kind["styles"]) if "styles" in by_kind else []
         strings.execute("CREATE TABLE strings (text BLOB)")
         if shared := by_kind.get("sharedStrings"):
@@ -109,7 +112,8 @@ class _Workbook:
         with self._archive.open(part) as file:
             while block := file.read(_BLOCK_BYTES):
                 parser.feed(block)
-                if (held_bytes := held_bytes + len(block)) > ELEMENT_BYTES_MAX:
+                held_bytes += len(block)
+                if held_bytes > ELEMENT_BYTES_MAX:
                     raise InvalidRequest("has a row or a style sheet of over 8 MB; save it as CSV")
                 for event, element in parser.read_events():  # type: ignore[misc]
                     assert isinstance(element, Element)
@@ -131,7 +135,8 @@ class _Workbook:
         return [known.get(style.get("numFmtId", ""), "").lower() for style in styles]
 
     def _value(self, cell: Element) -> str:
-        kind, value = cell.get("t", "n"), ""
+        kind = cell.get("t", "n")
+        value = ""
         for child in cell:
             if _local(child.tag) == "is":
                 return _text(child)
@@ -155,4 +160,6 @@ class _Workbook:
             return f"{number:.5E}"  # as the spreadsheet shows it, since its last digits are gone
         if not number.is_integer():
             return repr(number)
-        return str(int(number)).zfill(0 if shown_as.strip("0") else len(shown_as))
+        if shown_as.strip("0"):
+            return str(int(number))
+        return str(int(number)).zfill(len(shown_as))  # a format such as 00000 keeps leading zeros

@@ -1,16 +1,21 @@
-"""Copies one snapshot of a SQLite database while a server goes on writing to it."""
+"""Backups of a SQLite database: taking one while a server goes on writing, and verifying one.
 
+A backup is a plain SQLite database with a label after its last page, where SQLite never looks.
+"""
+
+import hashlib
 import os
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO
 
+import msgspec
 from msgspec import Struct
 
 from fairdraw.errors import InvalidRequest, SetupError
-from fairdraw.operations.backup_file import add_label, verify
-from fairdraw.operations.places import Place, choose, places
+from fairdraw.operations.places import Location, choose, places
 from fairdraw.operations.sqlite_files import (
     SIDE_FILES,
     beside,
@@ -19,10 +24,10 @@ from fairdraw.operations.sqlite_files import (
     require_file,
     require_usable,
     revision_of,
-    sqlite3,
     sync_folder,
 )
 from fairdraw.settings import Settings
+from fairdraw.storage.sqlite_driver import sqlite3
 
 PAGES_PER_STEP = 1024
 
@@ -37,9 +42,12 @@ class BackedUp(Struct, frozen=True):
 
 
 def back_up(settings: Settings, name: str | None, file: Path, confirm: Callable[[str], None]) -> BackedUp:
-    """`file` appears whole, verified and its owner's alone, or stays as it was. `confirm` raises for a no."""
-    place = choose(settings, name)
-    source = sqlite_file_of(place)
+    """Copy one snapshot to `file`, which appears whole, verified and its owner's alone, or stays as it was.
+
+    `confirm` raises for a no.
+    """
+    location = choose(settings, name)
+    source = sqlite_file_of(location)
     require_file(source)
     try:
         target = file.resolve()
@@ -53,7 +61,7 @@ def back_up(settings: Settings, name: str | None, file: Path, confirm: Callable[
             draft = Path(folder, "backup")
             draft.touch(0o600)
             taken = _copy_snapshot(source, draft)
-            add_label(draft, place.name, taken)
+            _add_label(draft, location.name, taken)
             contents = verify(draft, f"the copy of {source}")
             draft.replace(target)
         sync_folder(target.parent)
@@ -63,23 +71,28 @@ def back_up(settings: Settings, name: str | None, file: Path, confirm: Callable[
             f"cannot back up {source} to {file}: {cause_of(error)}; "
             "choose a writable folder with room, and see that `fairdraw check` passes"
         ) from None
-    return BackedUp(place.name, str(file), taken, size, contents.campaigns, contents.draws)
+    return BackedUp(location.name, str(file), taken, size, contents.campaigns, contents.draws)
 
 
-def sqlite_file_of(place: Place) -> Path:
-    if place.file is None:
+def sqlite_file_of(location: Location) -> Path:
+    if location.file is None:
         raise InvalidRequest(
-            f"the {place.name} database is not a SQLite file; for PostgreSQL use pg_dump and pg_restore, "
+            f"the {location.name} database is not a SQLite file; for PostgreSQL use pg_dump and pg_restore, "
             "or a base backup (pg_basebackup) with WAL archiving"
         )
-    return place.file
+    return location.file
 
 
 def refuse_live_file(settings: Settings, file: Path) -> None:
-    for place in places(settings):
-        own = [beside(place.file, suffix) for suffix in ("", "-turn", *SIDE_FILES)] if place.file else []
-        if any(file == path or (file.exists() and path.exists() and file.samefile(path)) for path in own):
-            raise InvalidRequest(f"{file} is part of the {place.name} database itself; name another file")
+    for location in places(settings):
+        if location.file is None:
+            continue
+        for suffix in ("", "-turn", *SIDE_FILES):
+            own = beside(location.file, suffix)
+            if file == own or (file.exists() and own.exists() and file.samefile(own)):
+                raise InvalidRequest(
+                    f"{file} is part of the {location.name} database itself; name another file"
+                )
 
 
 def _copy_snapshot(source: Path, draft: Path) -> datetime:
@@ -95,3 +108,98 @@ def _copy_snapshot(source: Path, draft: Path) -> datetime:
     with connect(draft) as copy:
         copy.execute("PRAGMA journal_mode = DELETE").fetchall()  # so that reading it makes no side files
     return taken
+
+
+CHUNK_BYTES = 1 << 20
+LABEL_BYTES = 4096
+SQLITE_MAGIC = b"SQLite format 3\0"
+_LABEL_MAGIC = b"fairdraw backup 1\n"
+_HEADER_BYTES = 100
+# The header counts writes in two places.
+_CHANGES = slice(24, 28)
+_CHANGES_AGAIN = slice(92, 96)
+
+
+class Label(Struct, frozen=True):
+    database: str
+    taken: datetime
+    sha256: str  # SQLite keeps no checksums, so it would not notice a changed value
+    changes: int  # the header's count of writes
+
+
+class Contents(Struct, frozen=True):
+    label: Label | None  # None for a copy that was made some other way
+    database_bytes: int
+    campaigns: int
+    draws: int
+
+
+def _add_label(path: Path, database: str, taken: datetime) -> None:
+    with path.open("r+b") as file:
+        changes = int.from_bytes(file.read(_HEADER_BYTES)[_CHANGES])
+        label = Label(database, taken, _digest(file, path.stat().st_size), changes)
+        file.write((_LABEL_MAGIC + msgspec.json.encode(label)).ljust(LABEL_BYTES))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def verify(path: Path, called: object) -> Contents:
+    """Read the whole file, and refuse it unless it is an undamaged fairdraw database."""
+    try:
+        label, size = _read_label(path, called)
+        with connect(path, "immutable=1") as connection:
+            require_usable(revision_of(connection), called)
+            connection.execute("PRAGMA cache_size = -65536")
+            [(verdict,)] = connection.execute("PRAGMA integrity_check(1)").fetchall()
+            if verdict != "ok":
+                raise _damaged(called, verdict.splitlines()[-1])
+            counts = "SELECT count(*), coalesce(sum(draws + blocked_draws), 0) FROM campaigns"
+            return Contents(label, size, *connection.execute(counts).fetchone())
+    except OSError as error:
+        raise SetupError(f"cannot read {called}: {error.strerror}; check its name and owner") from None
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        raise _damaged(called, cause_of(error)) from None
+
+
+def _read_label(path: Path, called: object) -> tuple[Label | None, int]:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise SetupError(f"{called} is not a regular file; name a file that `fairdraw backup` wrote")
+    with path.open("rb") as file:
+        head = file.read(_HEADER_BYTES)
+        if not head.startswith(SQLITE_MAGIC):
+            raise SetupError(
+                f"{called} is not a SQLite database; name a file that `fairdraw backup` wrote, "
+                "unpacked if it was compressed"
+            )
+        if (log := beside(path, "-wal")).exists() and log.stat().st_size:
+            raise SetupError(
+                f"part of {called} is in {log.name}; make one file of both with "
+                f"`fairdraw backup NEW_FILE --database-url sqlite:///{path}`"
+            )
+        file.seek(max(0, size - LABEL_BYTES))
+        if file.read(len(_LABEL_MAGIC)) != _LABEL_MAGIC:
+            if size % 512:  # the smallest page
+                raise _damaged(called, "it ends in the middle of a page")
+            return None, size
+        try:
+            label = msgspec.json.decode(file.read(), type=Label)
+        except msgspec.DecodeError:
+            raise _damaged(called, "its label cannot be read") from None
+        # Even `fairdraw check` on a backup rewrites its header. That voids the hash, but is no damage.
+        was_opened = head[_CHANGES] == head[_CHANGES_AGAIN] and int.from_bytes(head[_CHANGES]) > label.changes
+        if not was_opened and _digest(file, size - LABEL_BYTES) != label.sha256:
+            raise _damaged(called, "it has changed since it was written")
+    return label, size - LABEL_BYTES
+
+
+def _digest(file: IO[bytes], size: int) -> str:
+    file.seek(0)
+    digest = hashlib.sha256()
+    for start in range(0, size, CHUNK_BYTES):
+        digest.update(file.read(min(CHUNK_BYTES, size - start)))
+    return digest.hexdigest()
+
+
+def _damaged(called: object, cause: str) -> SetupError:
+    return SetupError(f"{called} is damaged ({cause}); use an earlier backup")

@@ -26,10 +26,10 @@ def migrate(settings: Settings, target: str | None) -> list[Migrated]:
     with ExitStack() as opened:
         # All are looked at before any is changed, so one that is down or newer changes nothing.
         revisions = {}
-        for place in places(settings):
-            if place.file:
-                require_file(place.file)
-            storage = opened.enter_context(closing(Storage(place.url, pool_size=1, name=place.name)))
+        for location in places(settings):
+            if location.file:
+                require_file(location.file)
+            storage = opened.enter_context(closing(Storage(location.url, pool_size=1, name=location.name)))
             revisions[storage] = storage.read(Tx.stored_revision)
         return [_bring(storage, revision, target) for storage, revision in revisions.items()]
 

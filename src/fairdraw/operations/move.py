@@ -14,23 +14,24 @@ from fairdraw.app import Fairdraw
 from fairdraw.audit.check import CheckReport
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.errors import FairdrawError, InvalidRequest, OutcomeUnknown, SetupError
-from fairdraw.operations.places import Place, choose, relocated
-from fairdraw.operations.retirement import reinstate, retire
+from fairdraw.operations.places import Location, choose, relocated
 from fairdraw.operations.sqlite_files import (
     alone,
     cause_of,
     require_usable,
     revision_of,
-    sqlite3,
     table_names,
 )
 from fairdraw.settings import Settings
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.backend import VERSION_TABLE
 from fairdraw.storage.schema import MOVED
+from fairdraw.storage.sqlite_driver import sqlite3
 from fairdraw.storage.tables import metadata
 
 ROWS_PER_FETCH = 1_000
+
+_NOTE = "retired"  # the table that holds a retired file's own revision
 
 # A draw's transaction is tuned for look-ups by key and must never idle; this one counts whole tables.
 _FOR_BULK = """
@@ -48,39 +49,39 @@ class Moved(Struct, frozen=True):
     check: CheckReport
 
 
-def move(settings: Settings, name: str | None, url: str, announce: Callable[[str], None]) -> Moved:
-    """All rows arrive in one transaction, or none. `announce` hears of each long step."""
-    place = choose(settings, name)
-    path = _file_of(place)
+def move(settings: Settings, name: str | None, url: str, progress: Callable[[str], None]) -> Moved:
+    """Copy all rows in one transaction, retire the file, and check the result. `progress` hears of each long step."""
+    location = choose(settings, name)
+    path = _file_of(location)
     if not url.startswith("postgres"):
         raise InvalidRequest("a move leads to PostgreSQL; write postgresql://USER@HOST/NAME")
     with _opened(path) as source:
         _require_movable(source, path)
-    with closing(Storage(place.url, pool_size=1)) as storage:
+    with closing(Storage(location.url, pool_size=1)) as storage:
         storage.set_up()
         storage.read(Seeds(settings.secret).check)  # the check at the end needs the seeds
         with closing(Storage(url, pool_size=1)) as target:
             target.read(_require_empty)
             target.set_up()
         if storage.is_older:
-            announce(f"Migrating {path}")
+            progress(f"Migrating {path}")
             storage.migrate()
     with _opened(path) as source, closing(Storage(url, pool_size=1)) as target:
         _require_movable(source, path)
         label = target.backend.label
         target.set_up()
         try:
-            rows = target.write(partial(_transfer, source, label, announce))
+            rows = target.write(partial(_transfer, source, label, progress))
         except OutcomeUnknown:
             raise SetupError(
                 f"{label} did not confirm the commit, and {path} is retired. If that database has the rows, "
                 "the move is done: run `fairdraw check` on it. If it is empty, run `fairdraw move --undo` "
                 "and move again"
             ) from None
-    announce("Checking the promises")
+    progress("Checking the promises")
     try:
-        with Fairdraw(settings=relocated(settings, place.name, url)) as app:
-            return Moved(place.name, str(path), label, rows, app.check())
+        with Fairdraw(settings=relocated(settings, location.name, url)) as app:
+            return Moved(location.name, str(path), label, rows, app.check())
     except FairdrawError as error:
         raise SetupError(
             f"the move is done, but its check could not run: {error}. Run `fairdraw check` with the new URL"
@@ -97,16 +98,16 @@ def undo_move(settings: Settings, name: str | None, confirm: Callable[[str], Non
             f"Serve {path} again? It knows nothing that PostgreSQL answered since the move, "
             "and serving both would give prizes twice."
         )
-        reinstate(source)
+        _reinstate(source)
     return path
 
 
-def _file_of(place: Place) -> Path:
-    if place.file is None:
+def _file_of(location: Location) -> Path:
+    if location.file is None:
         raise InvalidRequest(
-            f"the {place.name} database is not a SQLite file; give the file's URL, as before the move"
+            f"the {location.name} database is not a SQLite file; give the file's URL, as before the move"
         )
-    return place.file
+    return location.file
 
 
 @contextmanager
@@ -122,20 +123,20 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _require_movable(source: Any, path: Path) -> None:
     require_usable(revision_of(source), path)
-    if strangers := _strangers(table_names(source)):
+    if foreign := _foreign_tables(table_names(source)):
         raise SetupError(
-            f"{path} has tables that would be left behind ({strangers}); export and drop them first"
+            f"{path} has tables that would be left behind ({foreign}); export and drop them first"
         )
 
 
-def _strangers(names: set[str]) -> str:
+def _foreign_tables(names: set[str]) -> str:
     others = names - {VERSION_TABLE, *metadata.tables}
     return ", ".join(sorted(name for name in others if not name.startswith("sqlite_")))
 
 
 def _require_empty(tx: Tx) -> None:
     names = set(inspect(tx.connection).get_table_names())
-    used = _strangers(names) or ", ".join(
+    used = _foreign_tables(names) or ", ".join(
         table.name
         for table in metadata.sorted_tables
         if table.name in names and tx.execute(select(1).select_from(table).limit(1)).first()
@@ -146,7 +147,7 @@ def _require_empty(tx: Tx) -> None:
         )
 
 
-def _transfer(source: Any, label: str, announce: Callable[[str], None], tx: Tx) -> dict[str, int]:
+def _transfer(source: Any, label: str, progress: Callable[[str], None], tx: Tx) -> dict[str, int]:
     tx.driver.execute(_FOR_BULK)
     names = ", ".join(f'"{name}"' for name in metadata.tables)
     tx.driver.execute(f"LOCK TABLE {names}")
@@ -155,7 +156,7 @@ def _transfer(source: Any, label: str, announce: Callable[[str], None], tx: Tx) 
     for table in metadata.sorted_tables:
         [(count,)] = source.execute(f'SELECT count(*) FROM "{table.name}"').fetchall()
         if count:
-            announce(f"Copying {table.name}: {count:,}")
+            progress(f"Copying {table.name}: {count:,}")
             _copy_rows(source, tx, table)
         arrived = tx.execute(select(func.count()).select_from(table)).scalar_one()
         if arrived != count:
@@ -166,7 +167,7 @@ def _transfer(source: Any, label: str, announce: Callable[[str], None], tx: Tx) 
         _continue_sequences(source, tx, table)
         counts[table.name] = count
     # Before the commit: a crash between the two must leave no database to serve, rather than two.
-    retire(source, label)
+    _retire(source, label)
     return counts
 
 
@@ -204,3 +205,34 @@ def _continue_sequences(source: Any, tx: Tx, table: Table) -> None:
         tx.execute(
             text("SELECT setval(:sequence, :next, false)").bindparams(sequence=sequence, next=last + 1)
         )
+
+
+def _retire(connection: Any, target: str) -> None:
+    """Keep a moved file from being served, which would give its remaining stock a second time.
+
+    The revision stops whatever opens the file, and the triggers stop a process that only reconnects. The file
+    stays where it is: were it renamed, a server with the old URL would start on an empty database.
+    """
+    connection.execute("BEGIN")
+    connection.execute(
+        f"CREATE TABLE {_NOTE} AS SELECT version_num AS revision, ? AS target FROM {VERSION_TABLE}", (target,)
+    )
+    connection.execute(f"UPDATE {VERSION_TABLE} SET version_num = ?", (MOVED,))
+    for table in metadata.tables:
+        for change in ("insert", "update", "delete"):
+            connection.execute(
+                f'CREATE TRIGGER "{_NOTE}_{table}_{change}" BEFORE {change} ON "{table}" '
+                "BEGIN SELECT RAISE(ABORT, 'this database was moved to PostgreSQL'); END"
+            )
+    connection.execute("COMMIT")
+    connection.execute("PRAGMA wal_checkpoint").fetchall()  # a copy without the log is retired too
+
+
+def _reinstate(connection: Any) -> None:
+    connection.execute("BEGIN")
+    triggers = f"SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB '{_NOTE}_*'"
+    for (name,) in connection.execute(triggers).fetchall():
+        connection.execute(f'DROP TRIGGER "{name}"')
+    connection.execute(f"UPDATE {VERSION_TABLE} SET version_num = (SELECT revision FROM {_NOTE})")
+    connection.execute(f"DROP TABLE {_NOTE}")
+    connection.execute("COMMIT")

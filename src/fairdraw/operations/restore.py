@@ -17,8 +17,7 @@ from typing import IO
 from msgspec import Struct
 
 from fairdraw.errors import InvalidRequest, SetupError
-from fairdraw.operations.backup import refuse_live_file, sqlite_file_of
-from fairdraw.operations.backup_file import CHUNK_BYTES, SQLITE_MAGIC, verify
+from fairdraw.operations.backup import CHUNK_BYTES, SQLITE_MAGIC, refuse_live_file, sqlite_file_of, verify
 from fairdraw.operations.places import choose
 from fairdraw.operations.sqlite_files import (
     SIDE_FILES,
@@ -26,12 +25,12 @@ from fairdraw.operations.sqlite_files import (
     connect,
     in_use,
     revision_of,
-    sqlite3,
     sync_folder,
     was_moved,
 )
 from fairdraw.settings import Settings
 from fairdraw.storage.schema import MOVED
+from fairdraw.storage.sqlite_driver import sqlite3
 
 # The bytes that SQLite locks, by its file format. Locking them works on a file that it cannot read.
 _LOCK_START, _LOCK_BYTES = 1 << 30, 512
@@ -47,16 +46,19 @@ class Restored(Struct, frozen=True):
 
 
 def restore(settings: Settings, name: str | None, file: Path, confirm: Callable[[str], None]) -> Restored:
-    """Locks belong to a process, so this one must not have the database open. `confirm` raises for a no."""
-    place = choose(settings, name)
-    path = sqlite_file_of(place)
+    """Verify a backup, and put it in the database's place. `confirm` raises for a no.
+
+    Locks belong to a process, so this one must not have the database open.
+    """
+    location = choose(settings, name)
+    path = sqlite_file_of(location)
     try:
         refuse_live_file(settings, file.resolve())
         contents = verify(file, file)
         label = contents.label
-        if label and label.database != place.name:
+        if label and label.database != location.name:
             raise InvalidRequest(
-                f"{file} is a backup of the {label.database} database, not of {place.name}; "
+                f"{file} is a backup of the {label.database} database, not of {location.name}; "
                 f"use --database {label.database}, or another file"
             )
         _refuse_moved(path)
@@ -84,7 +86,7 @@ def restore(settings: Settings, name: str | None, file: Path, confirm: Callable[
             f"cannot restore {path}: {error.strerror}; mend that, and run the same command again"
         ) from None
     return Restored(
-        place.name, str(path), label.taken if label else None, contents.campaigns, contents.draws, kept
+        location.name, str(path), label.taken if label else None, contents.campaigns, contents.draws, kept
     )
 
 
@@ -101,7 +103,7 @@ def _refuse_moved(path: Path) -> None:
 
 
 def _keep(path: Path, live: IO[bytes]) -> Path:
-    """It is read through `live`, since closing any other descriptor of the file would drop the lock."""
+    """Copy the database to a new folder. It is read through `live`: closing another descriptor drops the lock."""
     prefix = f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-"
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=path.parent))
     try:
@@ -125,7 +127,7 @@ def _copy(source: IO[bytes], path: Path) -> None:
 
 
 def _overwrite(path: Path, live: IO[bytes], backup: IO[bytes], size: int) -> None:
-    """The file says that it is a database only at the very end, so an interrupted restore cannot be served."""
+    """Write the backup over the file, with its first bytes last, so that an interrupted restore cannot be served."""
     live.seek(0)
     live.write(bytes(len(SQLITE_MAGIC)))
     _sync(live)

@@ -11,8 +11,6 @@ from fairdraw.storage.backend import LOCK_WAIT_MS, VERSION_TABLE
 from fairdraw.storage.schema import MOVED, TELLTALE_TABLES, refusal_of
 from fairdraw.storage.sqlite_driver import sqlite3
 
-__all__ = ["sqlite3"]
-
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
@@ -37,7 +35,7 @@ def connect(path: Path, options: str = "mode=rw", wait_s: float = LOCK_WAIT_MS /
 
 @contextmanager
 def alone(path: Path) -> Iterator[Any]:
-    """The only connection. In WAL mode even an idle one holds a shared lock, so an idle server is seen too."""
+    """Connect, and refuse if anyone else has. In WAL mode even an idle server holds a shared lock, and is seen."""
     require_file(path)
     with connect(path, wait_s=0.2) as connection:
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -63,7 +61,7 @@ def table_names(connection: Any) -> set[str]:
 
 
 def revision_of(connection: Any) -> str | None:
-    """None for another program's database, even one that Alembic manages."""
+    """The revision, or None for another program's database, even one that Alembic manages."""
     if not table_names(connection) >= TELLTALE_TABLES:
         return None
     rows = connection.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall()
@@ -82,12 +80,12 @@ def was_moved(label: object) -> SetupError:
 
 
 def cause_of(error: Exception) -> str:
-    """In words that quote no row."""
+    """An error's cause, in words that quote no row."""
     return getattr(error, "strerror", None) or str(error).partition(" with text")[0]
 
 
 def sync_folder(folder: Path) -> None:
-    """A file's new name, or its removal, is durable only once its folder is."""
+    """Make a file's new name, or its removal, durable."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -23,7 +23,7 @@ LOG_AHEAD_MS_MAX = 5_000
 
 
 def commit_latency(storage: Storage, touch: Callable[[Tx], object], remedy: str) -> Verdict:
-    """`touch` must make the commit sync, and change nothing. The wait for a lock is not counted."""
+    """Time some commits, without their waits for a lock. `touch` must make each sync, and change nothing."""
 
     def work(tx: Tx) -> float:
         touch(tx)
@@ -45,7 +45,7 @@ def commit_latency(storage: Storage, touch: Callable[[Tx], object], remedy: str)
 
 
 def contents(storage: Storage, seeds: Seeds) -> Iterator[Verdict]:
-    """Raises if fairdraw would refuse the database."""
+    """Examine the schema, the secret and the logs' times. Raises if fairdraw would refuse the database."""
     revision = storage.read(Tx.stored_revision)
     if revision is None:
         if storage.backend.name == "postgresql":
@@ -84,7 +84,7 @@ def contents(storage: Storage, seeds: Seeds) -> Iterator[Verdict]:
 
 
 def failure_of(check: str, error: Exception, remedy: str | None = None) -> Verdict:
-    """fairdraw's errors read `cause; remedy`."""
+    """Make a verdict of an error that reads `cause; remedy`."""
     cause, _, own_remedy = str(error).rpartition("; ")
     return Verdict(check, "failure", cause or str(error), remedy or own_remedy)
 

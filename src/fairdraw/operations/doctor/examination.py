@@ -12,7 +12,7 @@ from fairdraw.operations.doctor.findings import Diagnosis, Finding, Launch, Verd
 from fairdraw.operations.doctor.machine import open_files
 from fairdraw.operations.doctor.redis import examine_redis
 from fairdraw.operations.doctor.sqlite import examine_sqlite
-from fairdraw.operations.places import Place, places
+from fairdraw.operations.places import Location, places
 from fairdraw.operations.sqlite_files import require_file
 from fairdraw.rules.model import HOME
 from fairdraw.settings import Settings
@@ -23,19 +23,19 @@ WAIT_S_MAX = 30
 
 
 def diagnose(settings: Settings, launch: Launch, clock: Clock = system_clock) -> Diagnosis:
-    """Each subject is examined in turn, so that one's commits do not slow another's."""
+    """Examine each subject in turn, so that one's commits do not slow another's."""
     servers: dict[str, postgres.Facts] = {}
 
-    def examine(subject: str, place: Place, *, is_replica: bool = False) -> Iterator[Verdict]:
-        if place.file:
-            require_file(place.file)
-        with closing(Storage(place.url, pool_size=1, name=place.name)) as storage:
+    def examine(subject: str, location: Location, *, is_replica: bool = False) -> Iterator[Verdict]:
+        if location.file:
+            require_file(location.file)
+        with closing(Storage(location.url, pool_size=1, name=location.name)) as storage:
             if not is_replica:
                 yield from contents(storage, Seeds(settings.secret))
-            if place.file:
-                yield from examine_sqlite(storage, place.file, launch)
+            if location.file:
+                yield from examine_sqlite(storage, location.file, launch)
                 return
-            if is_replica or (settings.replica_url and place.name == HOME):
+            if is_replica or (settings.replica_url and location.name == HOME):
                 yield from postgres.log_position(storage, is_replica=is_replica)
             servers[subject] = facts = storage.read(postgres.read_facts)
             if is_replica:
@@ -44,16 +44,16 @@ def diagnose(settings: Settings, launch: Launch, clock: Clock = system_clock) ->
                 yield from postgres.examine_primary(storage, facts, launch, clock)
 
     verdicts = {"machine": [open_files()]}
-    for place in places(settings):
-        subject = f"database {place.name}"
-        verdicts[subject] = _in_time(examine(subject, place))
+    for location in places(settings):
+        subject = f"database {location.name}"
+        verdicts[subject] = _in_time(examine(subject, location))
     if settings.replica_url and (places(settings)[0].file or not settings.replica_url.startswith("postgres")):
         verdicts["replica"] = [
             Verdict("role", "failure", "SQLite has no replicas", "unset FAIRDRAW_REPLICA_URL")
         ]
     elif settings.replica_url:
         verdicts["replica"] = _in_time(
-            examine("replica", Place("replica", settings.replica_url), is_replica=True)
+            examine("replica", Location("replica", settings.replica_url), is_replica=True)
         )
     if settings.redis_url:
         verdicts["redis"] = _in_time(examine_redis(settings.redis_url, clock))

@@ -17,6 +17,8 @@ class Launch(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """The result of one check."""
+
     check: str
     level: Level
     detail: str
@@ -30,10 +32,14 @@ def graded(check: str, level: Level, detail: str, remedy: str, value: float | No
 
 
 def level_of(*, failure: Any = False, warning: Any = False) -> Level:
-    return "failure" if failure else "warning" if warning else "ok"
+    if failure:
+        return "failure"
+    return "warning" if warning else "ok"
 
 
 class Finding(Struct, frozen=True):
+    """A verdict, and what it is about."""
+
     subject: str
     check: str
     level: Level

@@ -50,7 +50,8 @@ def open_files() -> Verdict:
 
 
 def free_disk(folder: Path, database_bytes: int, draws: int) -> Verdict:
-    free, growth = shutil.disk_usage(folder).free, draws * BYTES_PER_DRAW
+    free = shutil.disk_usage(folder).free
+    growth = draws * BYTES_PER_DRAW
     wanted = growth + max(DISK_BYTES_WANTED, database_bytes)
     plan = f", and {draws:,} more draws take about {gigabytes(growth)}" if draws else ""
     return graded(
@@ -97,10 +98,12 @@ def _kind_of_mount(path: Path, mounts: Path) -> str | None:
 
 
 def clock_skew(theirs: Callable[[], int], ours: Clock) -> Verdict:
-    """Their reading falls between two of ours if the clocks agree, so a slow answer is never taken for skew."""
+    """Compare clocks. Only a reading outside two of ours counts, so a slow answer is never taken for skew."""
     skews = []
     for _ in range(CLOCK_READINGS):
-        before, reading, after = ours(), theirs(), ours()
+        before = ours()
+        reading = theirs()
+        after = ours()
         skews.append(reading - min(max(reading, before), after))
     skew_ms = max(skews, key=abs)
     side = "ahead of" if skew_ms > 0 else "behind"

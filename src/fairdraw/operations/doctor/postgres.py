@@ -50,6 +50,12 @@ class Facts(NamedTuple):
     origin: str | None  # the same for a database and its copy on a standby; None if withheld
 
 
+class _Limit(NamedTuple):
+    name: str
+    room: int
+    pools: int  # how many of a worker's pools count against it
+
+
 def read_facts(tx: Tx) -> Facts:
     server, pid, *rest, database = tx.driver.execute(_FACTS).fetchone()
     is_pooled = pid != tx.driver.info.backend_pid  # a pooler makes up the id that it reports
@@ -97,7 +103,8 @@ def examine_primary(storage: Storage, facts: Facts, launch: Launch, clock: Clock
         detail = "off: a power cut can lose answers and corrupt the database" if is_off else "on"
         yield graded(name, level_of(failure=is_off), detail, _how_to_set(name, "on"))
     yield _synchronous_commit(facts)
-    yield (standbys := _standbys(facts))
+    standbys = _standbys(facts)
+    yield standbys
     if standbys.level != "failure":
         yield _commit(storage)
 
@@ -120,7 +127,7 @@ def examine_replica(storage: Storage, facts: Facts, home: Facts | None, clock: C
 
 
 def connections(facts: Facts, everyone: Sequence[Facts], launch: Launch, pool_size: int) -> Verdict:
-    """Databases on one server share its limit, and each has a pool of its own in every worker."""
+    """Compare the connections that a launch needs with the tightest limit. Databases on one server share it."""
     each = launch.servers * launch.workers * (pool_size + 1)
     plan = f"{launch.servers} servers × {launch.workers} workers × (a pool of {pool_size} + a writer)"
     if facts.is_pooled:
@@ -133,20 +140,14 @@ def connections(facts: Facts, everyone: Sequence[Facts], launch: Launch, pool_si
         )
     sharing = [other for other in everyone if other.server == facts.server and not other.is_pooled]
     reserved = sum(int(facts.settings.get(f"{kind}reserved_connections", 0)) for kind in ("", "superuser_"))
-    limits = [
-        (
-            "max_connections",
-            int(facts.settings["max_connections"]) - reserved - facts.other_clients,
-            len(sharing),
-        )
-    ]
+    unused = int(facts.settings["max_connections"]) - reserved - facts.other_clients
+    limits = [_Limit("max_connections", unused, len(sharing))]
     if facts.role_limit >= 0:
-        limits.append(
-            ("the role's CONNECTION LIMIT", facts.role_limit, sum(o.role == facts.role for o in sharing))
-        )
+        same_role = [other for other in sharing if other.role == facts.role]
+        limits.append(_Limit("the role's CONNECTION LIMIT", facts.role_limit, len(same_role)))
     if facts.database_limit >= 0:
-        limits.append(("the database's CONNECTION LIMIT", facts.database_limit, 1))
-    limit, room, pools = min(limits, key=lambda limit: limit[1] - each * limit[2])
+        limits.append(_Limit("the database's CONNECTION LIMIT", facts.database_limit, 1))
+    limit, room, pools = min(limits, key=lambda limit: limit.room - each * limit.pools)
     needed = each * pools
     return graded(
         "connections",
@@ -182,7 +183,8 @@ def _disk(facts: Facts, launch: Launch) -> Verdict:
 
 
 def _synchronous_commit(facts: Facts) -> Verdict:
-    value, has_standbys = facts.settings["synchronous_commit"], facts.settings["synchronous_standby_names"]
+    value = facts.settings["synchronous_commit"]
+    has_standbys = facts.settings["synchronous_standby_names"]
     verdict = partial(Verdict, "synchronous_commit", remedy=_how_to_set("synchronous_commit", "on"))
     if value == "off":
         return verdict("warning", "off: fairdraw overrules it, but changes made by hand can be lost")
@@ -194,7 +196,8 @@ def _synchronous_commit(facts: Facts) -> Verdict:
 
 
 def _standbys(facts: Facts) -> Verdict:
-    states, verdict = facts.standbys, partial(Verdict, "standbys")
+    states = facts.standbys
+    verdict = partial(Verdict, "standbys")
     make_synchronous = "name them in synchronous_standby_names, or never promote them"
     if not facts.settings["synchronous_standby_names"]:
         if not states:
@@ -234,7 +237,8 @@ def _commit(storage: Storage) -> Verdict:
         # A transaction that wrote no WAL is not synced. This one does, needs no table, and leaves nothing.
         tx.driver.execute("SELECT lo_unlink(lo_create(0))")
         # No time-out covers the wait for a standby, and the session would outlive this process.
-        timers.append(timer := threading.Timer(COMMIT_WAIT_S, _cancel, [tx.driver]))
+        timer = threading.Timer(COMMIT_WAIT_S, _cancel, [tx.driver])
+        timers.append(timer)
         timer.daemon = True
         timer.start()
 
