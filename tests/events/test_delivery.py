@@ -184,7 +184,7 @@ def test_a_lapsed_lease_goes_to_another_and_its_late_result_is_ignored(app, inbo
     deliver(app)
     wait_for_backlog(app, receiver)
 
-    app.storage.write(lambda tx: deliveries.settle(tx, receiver, lost))
+    app.storage.write(lambda tx: deliveries.store_results(tx, receiver, lost))
     assert count_rows(app.storage, "deliveries", "due_ms IS NULL") == len(inbox.requests) == 1
 
 

@@ -32,11 +32,11 @@ def claim(app, receiver, *, early=False):
 
 def attempt(app, receiver, result):
     """A server's steps for one try of all that is due. With no result it stops before sending."""
-    parcels = claim(app, receiver)
-    assert parcels
-    for parcel in parcels:
-        parcel.result = result
-    app.storage.write(lambda tx: deliveries.settle(tx, receiver, parcels))
+    claimed = claim(app, receiver)
+    assert claimed
+    for delivery in claimed:
+        delivery.result = result
+    app.storage.write(lambda tx: deliveries.store_results(tx, receiver, claimed))
 
 
 def wait_for_rows(app, condition, count=1):

@@ -14,7 +14,7 @@ from fairdraw.events import webhook
 from fairdraw.events.addresses import AddressPolicy
 from fairdraw.events.deliveries import Delivery, Outcome
 from fairdraw.events.outbox import Event
-from fairdraw.events.receivers import Listener, Receiver
+from fairdraw.events.receivers import Receiver, ReceiverWithSecret
 from tests.events.inbox import asks_to_wait
 from tests.support.ports import Ports
 
@@ -24,7 +24,7 @@ NOT_PUBLIC = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 10
     64:ff9b::10.1.2.3 64:ff9b:1::1 2002:a01:203::1 ::ffff:0:10.1.2.3 64:ff9b:1::10.1.2.3
     2001:0:c000:201::f5fe:fdfc 2606:2800::5efe:10.1.2.3 2606:2800::200:5efe:127.0.0.1"""
 EARLY_HINTS = b"HTTP/1.1 103 Early Hints\r\nlink: </a.css>; rel=preload\r\n\r\n"
-PARCEL = Delivery("evt_1", Event("campaign.closed", 0, "spring", ()), 0, 0, "lease", b"{}")
+DELIVERY = Delivery("evt_1", Event("campaign.closed", 0, "spring", ()), 0, 0, "lease", b"{}")
 
 
 @pytest.fixture
@@ -32,9 +32,9 @@ def sender_to(stack):
     def sender_to(url, addresses=("127.0.0.1",), allow_private=True, resolver=None, **options):
         receiver = Receiver("r", "webhook", url, None, 1, datetime.now(UTC))
         policy = AddressPolicy(allow_private, resolver or (lambda _: list(addresses)))
-        sender = webhook.WebhookSender(Listener(receiver, bytes(32)), policy, None, **options)
+        sender = webhook.WebhookSender(ReceiverWithSecret(receiver, bytes(32)), policy, None, **options)
         stack.callback(sender.close)
-        return lambda: sender.send([PARCEL])
+        return lambda: sender.send([DELIVERY])
 
     return sender_to
 

@@ -9,7 +9,7 @@ from fairdraw import Fairdraw
 from fairdraw.access import sessions
 from fairdraw.errors import OutOfCodes
 from fairdraw.events import deliveries
-from fairdraw.events.deliveries import State
+from fairdraw.events.deliveries import DeliveryState
 from fairdraw.guards.blocks import NewBlock, store_blocks
 from fairdraw.server.jobs import prune
 from fairdraw.server.live_statistics import Beat, commit_beats
@@ -36,7 +36,10 @@ def fill(app, clock, name="a"):
     sql(app, f"INSERT INTO guesses VALUES ('{name}', 1, {now + 600_000})")
     sql(app, f"INSERT INTO suspects VALUES ('account:{name}', 'spring', {ord(name)}, 1, 1, {now}, 0, '{{}}')")
     columns = "receiver, id, event, state, since_ms, attempts"
-    sql(app, f"INSERT INTO deliveries ({columns}) VALUES ('r', '{name}', '', {State.DELIVERED:d}, {now}, 1)")
+    sql(
+        app,
+        f"INSERT INTO deliveries ({columns}) VALUES ('r', '{name}', '', {DeliveryState.DELIVERED:d}, {now}, 1)",
+    )
     app.storage.write(lambda tx: commit_beats(tx, [{"spring": Beat()}]))
     app.storage.write(partial(sessions.open_session, name))
     block(app, clock, name, days=30)

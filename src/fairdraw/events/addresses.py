@@ -25,10 +25,12 @@ _NOT_PUBLIC = tuple(
 
 
 class PrivateAddress(InvalidRequest):
-    pass
+    """A webhook's host is at an address that the policy forbids."""
 
 
 class Target(Struct, frozen=True):
+    """A webhook's URL, taken apart."""
+
     secure: bool
     host: str
     port: int
@@ -37,7 +39,7 @@ class Target(Struct, frozen=True):
 
 
 def parse_target(url: str) -> Target:
-    """No message quotes the URL, since its path may be a secret."""
+    """Check and split a webhook's URL. No message quotes it, since its path may be a secret."""
     if len(url) > URL_LENGTH_MAX or not (url.isascii() and url.isprintable()) or " " in url:
         raise InvalidRequest(
             f"a webhook's URL is at most {URL_LENGTH_MAX} ASCII characters without spaces; "
@@ -62,11 +64,13 @@ def system_resolver(host: str) -> list[str]:
 
 
 def is_public(text: str) -> bool:
+    """Whether an address is on the public internet, and so is any IPv4 address that it tunnels to."""
     address = ip_address(text)
     inside = IPv4Address(int(address) & 0xFFFF_FFFF)
     if address in _NAT64:
         address = inside
-    if int(address) >> 32 & 0xFFFF_FFFF in _ISATAP_MARKS and not is_public(str(inside)):
+    mark = (int(address) >> 32) & 0xFFFF_FFFF
+    if mark in _ISATAP_MARKS and not is_public(str(inside)):
         return False
     if address.version == 6 and address not in _GLOBAL_UNICAST:
         return False

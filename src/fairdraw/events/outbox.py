@@ -23,7 +23,7 @@ LOW_STOCK_DIVISOR = 10
 
 
 class Event(Struct, frozen=True, array_like=True, gc=False):
-    """References alone. It names no user_id and no code, so an erasure need not look here."""
+    """What happened, by references alone. It names no user_id and no code, so an erasure need not look here."""
 
     type: EventType
     at_ms: int
@@ -32,7 +32,7 @@ class Event(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def id(self) -> str:
-        """The time comes first, so that an index of ids grows at its end."""
+        """The id that receivers see. The time comes first, so that an index of ids grows at its end."""
         digest = blake2b(f"{self.type} {self.subject}".encode(), digest_size=10).hexdigest()
         return f"evt_{self.at_ms:012x}{digest}"
 
@@ -46,7 +46,7 @@ _APPEND = BatchChange(
 
 
 def append(tx: Tx, events: Sequence[Event]) -> None:
-    """At most once in a `pipelined` block."""
+    """Store these events with the transaction. Call it at most once in a `pipelined` block."""
     if events:
         # Only the home database can see that no one listens, and so store nothing.
         blind = tx.storage.home is not None
@@ -56,7 +56,10 @@ def append(tx: Tx, events: Sequence[Event]) -> None:
 def stock_events(
     subject: str, at_ms: int, before: tuple[int | None, int], after: tuple[int | None, int]
 ) -> Iterator[Event]:
-    """For a prize whose (stock, given) changed. The subject is CAMPAIGN.LOG_POSITION.PRIZE."""
+    """The events of a prize that ran low or sold out, as its (stock, given) went from `before` to `after`.
+
+    The subject is CAMPAIGN.LOG_POSITION.PRIZE.
+    """
     passed = _stock_marks(*before)
     stock, given = after
     for mark in _stock_marks(stock, given):

@@ -20,14 +20,14 @@ RECEIVERS_MAX = 20
 RETRY_SECONDS_DEFAULT = 3 * 86_400
 RETRY_SECONDS_MAX = 30 * 86_400
 
-Kind = Literal["webhook", "stream"]
+ReceiverKind = Literal["webhook", "stream"]
 
 _IN_USE = select(receivers).where(receivers.c.removed_ms.is_(None)).order_by("created_ms", "id")
 
 
 class Receiver(Struct, frozen=True):
     id: str
-    kind: Kind
+    kind: ReceiverKind
     url: str | None
     types: tuple[str, ...] | None  # None for all
     retry_seconds: int
@@ -37,15 +37,15 @@ class Receiver(Struct, frozen=True):
         return self.types is None or kind in self.types
 
 
-class Listener(Struct, frozen=True):
-    """A receiver as delivery needs it."""
+class ReceiverWithSecret(Struct, frozen=True):
+    """A receiver as delivery needs it. The stream's secret is empty."""
 
     receiver: Receiver
     stored_secret: bytes
 
 
 def checked_options(types: Sequence[str] | None, retry_seconds: int) -> tuple[str, ...] | None:
-    """Returns the types in a fixed order."""
+    """Check a new receiver's options, and return its types in a fixed order."""
     known = get_args(EventType)
     if not 1 <= retry_seconds <= RETRY_SECONDS_MAX:
         raise InvalidRequest(f"retry_seconds must be from 1 to {RETRY_SECONDS_MAX}")
@@ -58,7 +58,7 @@ def checked_options(types: Sequence[str] | None, retry_seconds: int) -> tuple[st
 
 def add(
     tx: Tx,
-    kind: Kind,
+    kind: ReceiverKind,
     types: tuple[str, ...] | None,
     retry_seconds: int,
     url: str | None = None,
@@ -79,11 +79,11 @@ def add(
 
 
 def in_use(tx: Tx) -> list[Receiver]:
-    return [listener.receiver for listener in listeners(tx)]
+    return [each.receiver for each in with_secrets(tx)]
 
 
-def listeners(tx: Tx) -> list[Listener]:
-    return [Listener(_receiver(row), row.secret or b"") for row in tx.execute(_IN_USE)]
+def with_secrets(tx: Tx) -> list[ReceiverWithSecret]:
+    return [ReceiverWithSecret(_receiver(row), row.secret or b"") for row in tx.execute(_IN_USE)]
 
 
 def find(tx: Tx, receiver_id: str) -> Receiver:
@@ -97,7 +97,7 @@ def find(tx: Tx, receiver_id: str) -> Receiver:
 
 
 def remove(tx: Tx, receiver_id: str) -> Receiver:
-    """Its bare row stays, so that each database can learn whose deliveries to drop."""
+    """Remove a receiver. Its bare row stays, so that each database can learn whose deliveries to drop."""
     receiver = find(tx, receiver_id)
     change = {"removed_ms": tx.now_ms(), "url": None, "secret": None}
     tx.execute(update(receivers).where(receivers.c.id == receiver_id).values(change))

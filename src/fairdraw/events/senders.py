@@ -1,5 +1,6 @@
-"""The threads that send to one receiver, and what they have learnt of its health. They touch no database."""
+"""The threads that send to each receiver, and the cache of receivers that keeps them."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -10,7 +11,7 @@ from typing import Protocol
 from fairdraw.cache.redis import SharedCache
 from fairdraw.events.addresses import AddressPolicy
 from fairdraw.events.deliveries import Delivery, Outcome, Result
-from fairdraw.events.receivers import Listener, Receiver, listeners
+from fairdraw.events.receivers import Receiver, ReceiverWithSecret, with_secrets
 from fairdraw.events.stream import StreamSender
 from fairdraw.events.webhook import WebhookSender
 from fairdraw.logs import get_logger
@@ -27,12 +28,16 @@ IDLE_S_MAX = 30.0
 
 
 class Sender(Protocol):
-    def send(self, parcels: Sequence[Delivery]) -> Result: ...
+    """One thread's way to a receiver: a webhook's connection, or the stream."""
+
+    def send(self, batch: Sequence[Delivery]) -> Result: ...
 
     def close(self) -> None: ...
 
 
 class Senders:
+    """The threads that send to one receiver, and what they have learnt of its health. They touch no database."""
+
     def __init__(
         self, receiver_id: str, new_sender: Callable[[], Sender], *, threads_max: int, at_once: int
     ) -> None:
@@ -49,7 +54,7 @@ class Senders:
         self._down_since: float | None = None
         self._probe_at = 0.0
         self._paused_until = 0.0
-        self.window = WINDOW_MIN  # how many parcels one database may have out; it grows with success
+        self.window = WINDOW_MIN  # how many deliveries one database may have out; it grows with success
         self.recoveries = 0  # signs that what failed before would now succeed
         self.last_error: str | None = None
 
@@ -66,17 +71,18 @@ class Senders:
     def wants_probe(self) -> bool:
         return time.monotonic() >= self._probe_at
 
-    def take(self, parcels: Sequence[Delivery]) -> None:
+    def take(self, batch: Sequence[Delivery]) -> None:
+        """Queue these deliveries, and start as many threads as they need. Each gets its `result` later."""
         with self._changed:
-            self._queue.extend(parcels)
+            self._queue.extend(batch)
             if self._closed or self.is_paused:
                 self._return_queue()
-            wanted = -(-len(self._queue) // self._at_once) - self._idle
+            wanted = math.ceil(len(self._queue) / self._at_once) - self._idle
             for _ in range(min(wanted, self._threads_max - self._threads)):
                 # Daemons, so that a request that hangs cannot hold up the exit.
                 threading.Thread(target=self._work, name="fairdraw-events-send", daemon=True).start()
                 self._threads += 1
-            self._changed.notify(len(parcels))
+            self._changed.notify(len(batch))
 
     def close(self) -> None:
         with self._changed:
@@ -86,21 +92,21 @@ class Senders:
 
     def _work(self) -> None:
         sender = self._new_sender()
-        while parcels := self._next():
+        while batch := self._next():
             try:
-                result = sender.send(parcels)
+                result = sender.send(batch)
             except Exception:
                 log.exception("sending an event failed", receiver=self._receiver_id)
                 sender.close()
                 result = Result(Outcome.REJECTED, "an internal error; see the server's log")
             with self._changed:
-                self._learn(result, retried=any(parcel.attempts for parcel in parcels))
-            for parcel in parcels:
-                parcel.result = result
+                self._learn(result, retried=any(delivery.attempts for delivery in batch))
+            for delivery in batch:
+                delivery.result = result
         sender.close()
 
     def _next(self) -> list[Delivery]:
-        """Nothing, when this thread should end."""
+        """Wait for a thread's next batch. An empty one tells the thread to end."""
         with self._changed:
             self._idle += 1
             self._changed.wait_for(lambda: self._queue or self._closed, IDLE_S_MAX)
@@ -117,7 +123,8 @@ class Senders:
             log.info("a receiver of events is back", receiver=self._receiver_id)
         if self.is_down or (retried and result.outcome is Outcome.DELIVERED):
             self.recoveries += 1
-        self._failures, self._down_since = 0, None
+        self._failures = 0
+        self._down_since = None
         self.window = min(WINDOW_MAX, self.window + 1)
 
     def _note_failure(self, result: Result) -> None:
@@ -133,9 +140,8 @@ class Senders:
             self._down_since = now
             self._return_queue()
         if self._down_since is not None:
-            self._probe_at = now + min(
-                max(PROBE_PAUSE_S_MIN, (now - self._down_since) / 10), PROBE_PAUSE_S_MAX
-            )
+            pause_s = (now - self._down_since) / 10
+            self._probe_at = now + min(max(PROBE_PAUSE_S_MIN, pause_s), PROBE_PAUSE_S_MAX)
 
     def _return_queue(self) -> None:
         while self._queue:
@@ -147,6 +153,8 @@ REQUESTS_AT_ONCE = 16
 
 
 class ReceiverCache:
+    """One process's view of the receivers, each with its senders."""
+
     def __init__(
         self, home: Storage, redis: SharedCache | None, policy: AddressPolicy, passphrase: str | None
     ) -> None:
@@ -157,30 +165,33 @@ class ReceiverCache:
         self._reading = threading.Lock()  # so all databases' threads share one connection to home
         self._read_at = -FRESH_S
         self._closed = False
-        self._couriers: dict[Receiver, Senders] = {}
+        self._senders: dict[Receiver, Senders] = {}
 
     def current(self, *, fresh: bool = False) -> dict[Receiver, Senders]:
+        """The receivers in use, as read within FRESH_S, or with `fresh` as read now."""
         with self._reading:
             if fresh or time.monotonic() - self._read_at >= FRESH_S:
-                found, known = self.home.read(listeners), self._couriers
-                self._couriers = {
-                    each.receiver: known.get(each.receiver) or self._hire(each) for each in found
-                }
-                self._read_at = time.monotonic()
-                for receiver, courier in (known | self._couriers).items():
-                    if self._closed or receiver not in self._couriers:
-                        courier.close()
-            return self._couriers
+                self._reload()
+            return self._senders
 
     def close(self) -> None:
-        """It takes no lock, since a read of a silent database may hold it for long."""
+        """Stop all senders. It takes no lock, since a read of a silent database may hold that for long."""
         self._closed = True
-        for courier in self._couriers.values():
-            courier.close()
+        for senders in self._senders.values():
+            senders.close()
 
-    def _hire(self, listener: Listener) -> Senders:
-        receiver = listener.receiver
+    def _reload(self) -> None:
+        known = self._senders
+        found = self.home.read(with_secrets)
+        self._senders = {each.receiver: known.get(each.receiver) or self._new_senders(each) for each in found}
+        self._read_at = time.monotonic()
+        for receiver, senders in (known | self._senders).items():
+            if self._closed or receiver not in self._senders:
+                senders.close()
+
+    def _new_senders(self, stored: ReceiverWithSecret) -> Senders:
+        receiver = stored.receiver
         if receiver.kind == "stream":
             return Senders(receiver.id, lambda: self.stream, threads_max=1, at_once=WINDOW_MAX)
-        sender = partial(WebhookSender, listener, self._policy, self._passphrase)
+        sender = partial(WebhookSender, stored, self._policy, self._passphrase)
         return Senders(receiver.id, sender, threads_max=REQUESTS_AT_ONCE, at_once=1)

@@ -1,4 +1,4 @@
-"""What an admin does with receivers, and the start of delivery."""
+"""What an admin does with receivers and reads about their deliveries, and the start of delivery."""
 
 import base64
 import re
@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import msgspec
@@ -21,7 +22,7 @@ from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import FairdrawError, InvalidRequest, LimitReached, NotFound
 from fairdraw.events import deliveries, receivers
 from fairdraw.events.addresses import AddressPolicy, parse_target
-from fairdraw.events.deliveries import State, row, waiting_since_ms
+from fairdraw.events.deliveries import DeliveryState, column, waiting_since_ms
 from fairdraw.events.outbox import Event, EventType
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver, checked_options, open_secret
 from fairdraw.settings import Settings
@@ -31,8 +32,13 @@ from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.values.encryption import SECRET_BYTES, seal
 from fairdraw.values.times import from_ms
 
-PAGE_SIZE = 200
+T = TypeVar("T")
 
+PAGE_SIZE = 200
+STOP_WAIT_S = 1.0
+LOOK_UP_S_MAX = 5.0  # when a webhook is added
+
+_EVENT_ID = re.compile("evt_[0-9a-f]{32}")
 _ERROR_SEARCH_MAX = 1_000
 
 
@@ -57,16 +63,20 @@ class FailedEvent(Struct, frozen=True):
     error: str | None
 
 
-def backlogs(tx: Tx, receiver_ids: Sequence[str]) -> dict[str, Backlog]:
+def _backlogs_here(tx: Tx, receiver_ids: Sequence[str]) -> dict[str, Backlog]:
     found = {each: Backlog() for each in receiver_ids}
     query = (
-        select(row.receiver, row.state, func.count(), func.min(row.since_ms), func.max(row.since_ms))
-        .where(row.receiver.in_(receiver_ids), row.state.in_((State.WAITING, State.FAILED)))
-        .group_by(row.receiver, row.state)
+        select(
+            column.receiver, column.state, func.count(), func.min(column.since_ms), func.max(column.since_ms)
+        )
+        .where(
+            column.receiver.in_(receiver_ids), column.state.in_((DeliveryState.WAITING, DeliveryState.FAILED))
+        )
+        .group_by(column.receiver, column.state)
     )
     for receiver_id, state, count, since_ms, latest_ms in tx.execute(query).all():
         backlog = found[receiver_id]
-        if state == State.FAILED:
+        if state == DeliveryState.FAILED:
             backlog.failed = count
         else:
             backlog.waiting = count
@@ -78,40 +88,35 @@ def _oldest_wait_ms(tx: Tx, receiver_id: str, earliest_ms: int, latest_ms: int) 
     now_ms = tx.now_ms()
     starts_ms = [earliest_ms, now_ms]
     if latest_ms > now_ms:  # the clock was ahead, and no server has re-dated them yet
-        ahead = select(row.event, row.since_ms).where(
-            row.receiver == receiver_id, row.state == State.WAITING, row.since_ms > now_ms
+        ahead = select(column.event, column.since_ms).where(
+            column.receiver == receiver_id, column.state == DeliveryState.WAITING, column.since_ms > now_ms
         )
-        for first in tx.execute(ahead.order_by(row.id).limit(1)):  # ids begin with their event's time
+        for first in tx.execute(ahead.order_by(column.id).limit(1)):  # ids begin with their event's time
             starts_ms.append(waiting_since_ms(first.event, first.since_ms, now_ms))
     return now_ms - min(starts_ms)
 
 
-def waiting_error(tx: Tx, receiver_id: str) -> str | None:
+def _waiting_error(tx: Tx, receiver_id: str) -> str | None:
     """Why events wait: the latest error among those that have waited longest."""
-    waiting = select(row.result, row.tried_ms).where(row.receiver == receiver_id, row.state == State.WAITING)
-    oldest = waiting.order_by(row.since_ms).limit(_ERROR_SEARCH_MAX).subquery()
+    waiting = select(column.result, column.tried_ms).where(
+        column.receiver == receiver_id, column.state == DeliveryState.WAITING
+    )
+    oldest = waiting.order_by(column.since_ms).limit(_ERROR_SEARCH_MAX).subquery()
     query = select(oldest.c.result).where(oldest.c.result.is_not(None)).order_by(oldest.c.tried_ms.desc())
     return tx.execute(query.limit(1)).scalar()
 
 
-def failed_events(tx: Tx, receiver_id: str, after: str) -> list[FailedEvent]:
-    query = select(row.id, row.event, row.attempts, row.since_ms, row.result).where(
-        row.receiver == receiver_id, row.state == State.FAILED, row.id > after
+def _failed_events(tx: Tx, receiver_id: str, after: str) -> list[FailedEvent]:
+    query = select(column.id, column.event, column.attempts, column.since_ms, column.result).where(
+        column.receiver == receiver_id, column.state == DeliveryState.FAILED, column.id > after
     )
     page = []
-    for each in tx.execute(query.order_by(row.id).limit(PAGE_SIZE)):
+    for each in tx.execute(query.order_by(column.id).limit(PAGE_SIZE)):
         event = msgspec.json.decode(each.event, type=Event)
-        at, failed = from_ms(event.at_ms), from_ms(each.since_ms)
+        at = from_ms(event.at_ms)
+        failed = from_ms(each.since_ms)
         page.append(FailedEvent(each.id, event.type, at, event.subject, each.attempts, failed, each.result))
     return page
-
-
-T = TypeVar("T")
-
-STOP_WAIT_S = 1.0
-LOOK_UP_S_MAX = 5.0  # when a webhook is added
-
-_EVENT_ID = re.compile("evt_[0-9a-f]{32}")
 
 
 class NewWebhook(Receiver, frozen=True):
@@ -143,6 +148,8 @@ class Resent(Struct, frozen=True):
 
 
 class Events:
+    """The library's calls for receivers and their events."""
+
     def __init__(self, databases: Databases, redis: SharedCache | None, settings: Settings) -> None:
         self._databases = databases
         self._home = databases.home
@@ -158,8 +165,9 @@ class Events:
         *,
         caller: Caller = LOCAL,
     ) -> NewWebhook:
-        """The secret cannot be shown again, so this is never replayed."""
-        wanted, target = checked_options(types, retry_seconds), parse_target(url)
+        """Add a webhook. Its secret cannot be shown again, so no answer is kept for a retry."""
+        wanted = checked_options(types, retry_seconds)
+        target = parse_target(url)
         if not self.address_policy.allow_private:
             with suppress(OSError):  # the name may exist later, and each connection checks it again
                 self.address_policy.addresses_of(target.host, LOOK_UP_S_MAX)
@@ -181,7 +189,7 @@ class Events:
         *,
         caller: Caller = LOCAL,
     ) -> Receiver:
-        """Adding the same stream again changes nothing."""
+        """Add the Redis Stream as a receiver. Adding the same one again changes nothing."""
         options = (checked_options(types, retry_seconds), retry_seconds)
 
         def work(tx: Tx) -> Receiver:
@@ -210,7 +218,7 @@ class Events:
         ids = [each.id for each in found]
         totals, unavailable = self._backlogs(ids)
         errors, _ = self._in_each(
-            lambda storage: storage.read(lambda tx: {each: waiting_error(tx, each) for each in ids}),
+            lambda storage: storage.read(lambda tx: {each: _waiting_error(tx, each) for each in ids}),
             skip=unavailable,
         )
         statuses = []
@@ -225,9 +233,9 @@ class Events:
             raise InvalidRequest("after must be the `next` of an earlier page")
         self._home.read(lambda tx: receivers.find(tx, receiver_id))
         pages, unavailable = self._in_each(
-            lambda storage: storage.read(lambda tx: failed_events(tx, receiver_id, after))
+            lambda storage: storage.read(lambda tx: _failed_events(tx, receiver_id, after))
         )
-        events = sorted((each for page in pages for each in page), key=lambda each: each.id)[:PAGE_SIZE]
+        events = sorted(chain(*pages), key=lambda each: each.id)[:PAGE_SIZE]
         return FailedPage(events, events[-1].id if len(events) == PAGE_SIZE else None, unavailable)
 
     def resend(self, receiver_id: str, event: str | None = None, *, caller: Caller = LOCAL) -> Resent:
@@ -252,7 +260,7 @@ class Events:
         """Bring every webhook's secret under FAIRDRAW_SECRET. Safe to run again. Returns how many there are."""
 
         def work(tx: Tx) -> int:
-            webhooks = [each for each in receivers.listeners(tx) if each.stored_secret]
+            webhooks = [each for each in receivers.with_secrets(tx) if each.stored_secret]
             for each in webhooks:
                 try:
                     secret = open_secret(self._passphrase, each.stored_secret)
@@ -269,15 +277,15 @@ class Events:
         from fairdraw.events.dispatcher import Dispatcher
         from fairdraw.events.senders import ReceiverCache
 
-        roster = ReceiverCache(self._home, self._redis, self.address_policy, self._passphrase)
+        cache = ReceiverCache(self._home, self._redis, self.address_policy, self._passphrase)
         stopping = threading.Event()
-        dispatchers = [Dispatcher(storage, roster, stopping) for storage in self._databases.all]
+        dispatchers = [Dispatcher(storage, cache, stopping) for storage in self._databases.all]
         for dispatcher in dispatchers:
             dispatcher.start()
 
         def stop() -> None:
             deadline = time.monotonic() + STOP_WAIT_S
-            roster.close()
+            cache.close()
             stopping.set()
             for dispatcher in dispatchers:
                 dispatcher.join(max(0, deadline - time.monotonic()))
@@ -293,7 +301,7 @@ class Events:
         if not ids:
             return {}, []
         totals = {each: Backlog() for each in ids}
-        parts, unavailable = self._in_each(lambda storage: storage.read(lambda tx: backlogs(tx, ids)))
+        parts, unavailable = self._in_each(lambda storage: storage.read(lambda tx: _backlogs_here(tx, ids)))
         for part in parts:
             for receiver_id, backlog in part.items():
                 totals[receiver_id].add(backlog)
@@ -301,11 +309,13 @@ class Events:
 
     def _in_each(self, work: Callable[[Storage], T], skip: Sequence[str] = ()) -> tuple[list[T], list[str]]:
         """The results from the databases that are up, and the names of the others."""
-        results, unavailable = [], []
+        results = []
+        unavailable = []
         for storage in self._databases.all:
+            if storage.name in skip:
+                continue
             try:
-                if storage.name not in skip:
-                    results.append(work(storage))
+                results.append(work(storage))
             except FairdrawError:
                 if storage is self._home:
                     raise

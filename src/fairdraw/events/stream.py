@@ -20,18 +20,23 @@ _SCRIPT = Path(__file__).with_suffix(".lua").read_text()
 
 
 class StreamSender:
-    """A delivery's note is the stream's life: a name that changes whenever entries may have been lost."""
+    """Adds batches to the stream.
+
+    A result's note is the stream's life: a name that changes whenever entries may have been lost.
+    """
 
     def __init__(self, redis: SharedCache | None) -> None:
         self._redis = redis
         self._life_key = _LIFE
 
-    def send(self, parcels: Sequence[Delivery]) -> Result:
+    def send(self, batch: Sequence[Delivery]) -> Result:
         if self._redis is None:
             return Result(Outcome.UNREACHABLE, "this server has no Redis; set FAIRDRAW_REDIS_URL")
         from redis import ResponseError
 
-        fields = [field for parcel in parcels for field in (parcel.id, parcel.event.type, parcel.payload)]
+        fields = [
+            field for delivery in batch for field in (delivery.id, delivery.event.type, delivery.payload)
+        ]
 
         def add(client: Any) -> Result:
             try:
@@ -56,7 +61,7 @@ class StreamSender:
         return Result(Outcome.UNREACHABLE, "Redis is unavailable")
 
     def close(self) -> None:
-        """The connections are shared."""
+        """Do nothing, since the connections are shared."""
 
     def _run_script(self, client: Any, fields: Sequence[str | bytes]) -> Any:
         from redis.exceptions import ClusterCrossSlotError

@@ -1,4 +1,8 @@
-"""Signs an event as Standard Webhooks has it, sends it, and judges the answer."""
+"""Signs an event as Standard Webhooks has it, POSTs it, and judges the answer.
+
+A request goes to a checked address, within a total time and a total size. httpcore follows no redirect and reads no
+proxy variable. It is given its connection, so it never looks up a name.
+"""
 
 import socket
 import ssl
@@ -16,10 +20,14 @@ from standardwebhooks import Webhook
 from fairdraw.errors import FairdrawError
 from fairdraw.events.addresses import AddressPolicy, Target, parse_target
 from fairdraw.events.deliveries import RETRY_AFTER_S_MAX, Delivery, Outcome, Result
-from fairdraw.events.receivers import Listener, open_secret
+from fairdraw.events.receivers import ReceiverWithSecret, open_secret
 
 ANSWER_BYTES_MAX = 65_536
+# Longer than a lease, which is renewed meanwhile. A server that stops waits for no request.
+REQUEST_S_MAX = 15.0
 
+_GONE = 410
+_OVERLOADED = (429, 502, 503, 504)
 _ADDRESSES_MAX = 3
 _TIME_OUTS = (httpcore.TimeoutException, TimeoutError)
 _BREAKS = (httpcore.NetworkError, httpcore.RemoteProtocolError)
@@ -29,7 +37,7 @@ class NoAnswer(Exception):
     """A request that got no status. Its message is never in the receiver's own words."""
 
 
-class Answer(NamedTuple):
+class HttpAnswer(NamedTuple):
     status: int
     headers: dict[str, str]  # by names in lower case
 
@@ -94,7 +102,7 @@ class HttpClient:
         self._url = httpcore.URL(scheme=scheme, host=target.host, port=target.port, target=target.path)
         self._connection: _Connection | None = None
 
-    def post(self, headers: dict[str, str], body: bytes) -> Answer:
+    def post(self, headers: dict[str, str], body: bytes) -> HttpAnswer:
         """Send one request. Raises NoAnswer, or PrivateAddress before anything is sent."""
         budget = _Budget(self._timeout_s)
         try:
@@ -108,7 +116,7 @@ class HttpClient:
             self._connection.http.close()
             self._connection = None
 
-    def _post(self, headers: dict[str, str], body: bytes, budget: _Budget) -> Answer:
+    def _post(self, headers: dict[str, str], body: bytes, budget: _Budget) -> HttpAnswer:
         kept = self._connection
         if kept and kept.http.is_available() and not kept.http.has_expired():
             kept.stream.budget = budget
@@ -123,13 +131,13 @@ class HttpClient:
         self._connection = _Connection(httpcore.HTTP11Connection(self._url.origin, stream), stream)
         return self._exchange(self._connection.http, headers, body)
 
-    def _exchange(self, http: httpcore.HTTP11Connection, headers: dict[str, str], body: bytes) -> Answer:
+    def _exchange(self, http: httpcore.HTTP11Connection, headers: dict[str, str], body: bytes) -> HttpAnswer:
         with http.stream("POST", self._url, headers=list(headers.items()), content=body) as response:
             # The body is read only so that the connection can be kept.
             with suppress(*_TIME_OUTS, *_BREAKS):
                 response.read()
             named = {name.decode().lower(): value.decode("latin-1") for name, value in response.headers}
-            return Answer(response.status, named)
+            return HttpAnswer(response.status, named)
 
     def _connect(self, budget: _Budget) -> httpcore.NetworkStream:
         target = self._target
@@ -174,32 +182,25 @@ def _in_order_of_trial(addresses: list[str]) -> list[str]:
     return list(dict.fromkeys([*first_of_family.values(), *addresses]))[:_ADDRESSES_MAX]
 
 
-# Longer than a lease, which is renewed meanwhile. A server that stops waits for no request.
-REQUEST_S_MAX = 15.0
-
-_GONE = 410
-_OVERLOADED = (429, 502, 503, 504)
-
-
 class WebhookSender:
     """Sends one thread's events to one webhook."""
 
     def __init__(
         self,
-        listener: Listener,
+        stored: ReceiverWithSecret,
         policy: AddressPolicy,
         passphrase: str | None,
         timeout_s: float = REQUEST_S_MAX,
     ) -> None:
-        self._client = HttpClient(parse_target(listener.receiver.url or ""), policy, timeout_s)
-        self._stored_secret = listener.stored_secret
+        self._client = HttpClient(parse_target(stored.receiver.url or ""), policy, timeout_s)
+        self._stored_secret = stored.stored_secret
         self._passphrase = passphrase
         self._signer: Webhook | None = None
 
-    def send(self, parcels: Sequence[Delivery]) -> Result:
-        [parcel] = parcels
+    def send(self, batch: Sequence[Delivery]) -> Result:
+        [delivery] = batch
         try:
-            answer = self._client.post(self._headers(parcel), parcel.payload)
+            answer = self._client.post(self._headers(delivery), delivery.payload)
         except (NoAnswer, FairdrawError) as error:
             return Result(Outcome.UNREACHABLE, str(error))
         return _judge(answer)
@@ -207,19 +208,19 @@ class WebhookSender:
     def close(self) -> None:
         self._client.close()
 
-    def _headers(self, parcel: Delivery) -> dict[str, str]:
+    def _headers(self, delivery: Delivery) -> dict[str, str]:
         self._signer = self._signer or Webhook(open_secret(self._passphrase, self._stored_secret))
         now = datetime.now(UTC)
         return {
             "user-agent": "fairdraw",
             "content-type": "application/json",
-            "webhook-id": parcel.id,
+            "webhook-id": delivery.id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(parcel.id, now, parcel.payload.decode()),
+            "webhook-signature": self._signer.sign(delivery.id, now, delivery.payload.decode()),
         }
 
 
-def _judge(answer: Answer) -> Result:
+def _judge(answer: HttpAnswer) -> Result:
     if 200 <= answer.status < 300:
         return Result(Outcome.DELIVERED)
     note = f"answered {answer.status}"
