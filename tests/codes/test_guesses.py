@@ -1,5 +1,5 @@
 from fairdraw.access.actions import Caller
-from fairdraw.codes.guesses import TOKEN_KEY_ID
+from fairdraw.access.permissions import TOKEN_KEY_ID
 from fairdraw.values.addresses import parse_address
 from tests.codes.till import UNKNOWN, ask, batch, new_code, verdicts
 from tests.support.campaigns import players

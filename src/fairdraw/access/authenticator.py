@@ -1,44 +1,32 @@
-"""Who is calling, and whether they may."""
+"""Finds the principal behind an `Authorization` header, which holds an API key or a player token."""
 
 from collections.abc import Awaitable, Callable
 
-from fairdraw.access.keys import ACTIVE_KEYS_MAX, Key, Role, digest
-from fairdraw.access.tokens import PlayerToken, Tokens
+from fairdraw.access.keys import ACTIVE_KEYS_MAX, Key, digest
+from fairdraw.access.permissions import ROLES, TOKEN_KEY_ID, Permission, Principal, authorize, key_roles_with
+from fairdraw.access.tokens import Tokens
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.errors import Forbidden, Remedy, Unauthenticated
 
+_PLAYERS_ONLY = {permission for permission in ROLES["player"] if not key_roles_with(permission)}
+
 
 class Access:
+    """Admits a server process's requests, by a copy of the keys that is never more than a second old."""
+
     def __init__(self, load_keys: Callable[[], Awaitable[dict[bytes, Key]]], tokens: Tokens) -> None:
+        self._load_keys = load_keys
         self._tokens = tokens
-        self.keys = Snapshot(load_keys)
+        self.keys = Snapshot(self._load_principals)  # by the digest of their key
         self._digests: dict[str | None, bytes] = {}  # of headers that held a good key
 
-    def known(self, authorization: str | None, roles: tuple[Role, ...]) -> Key | None:
-        """The caller's key, if it is in fresh memory. Otherwise ask `authorize`."""
-        keys = self.keys.peek()
-        key = (
-            keys.get(self._digests.get(authorization) or self._digest(authorization, keys)) if keys else None
-        )
-        return key and _permitted(key, roles)
-
-    def _digest(self, authorization: str | None, keys: dict[bytes, Key]) -> bytes:
-        found = digest(secret := _secret(authorization))
-        if found in keys and authorization == f"Bearer {secret}":
-            if len(self._digests) >= ACTIVE_KEYS_MAX:
-                self._digests.clear()
-            self._digests[authorization] = found
-        return found
-
-    async def authorize(self, authorization: str | None, roles: tuple[Role, ...]) -> Key:
-        """An admin key passes for any role. A key made a moment ago works at once."""
-        if key := self.known(authorization, roles):
-            return key
-        if is_token(authorization):
-            raise Forbidden("a player token may only draw and read /me; this route needs an API key")
-        wanted = digest(_secret(authorization))
-        if key := (await self.keys.latest()).get(wanted):
-            return _permitted(key, roles)
+    async def admit(self, header: str | None, permission: Permission, campaign_id: str = "") -> Principal:
+        """Authenticate and authorize, or raise. A token must be for this campaign. A new key works at once."""
+        if principal := self.admit_now(header, permission, campaign_id):
+            return principal
+        wanted = digest(_secret(header))
+        if principal := (await self.keys.latest()).get(wanted):
+            return authorize(principal, permission)
         raise Unauthenticated(
             "this key is unknown or revoked",
             Remedy(
@@ -48,35 +36,56 @@ class Access:
             ),
         )
 
-    def holds_key(self, authorization: str | None) -> bool:
+    def admit_now(
+        self, header: str | None, permission: Permission, campaign_id: str = ""
+    ) -> Principal | None:
+        """`admit` with no wait. It returns None if the key is not in fresh memory."""
+        if _is_token(header):
+            if permission not in ROLES["player"]:
+                raise Forbidden("a player token may only draw and read /me; this route needs an API key")
+            return Principal(TOKEN_KEY_ID, "player", token=self._tokens.verify(_secret(header), campaign_id))
+        if permission in _PLAYERS_ONLY:
+            _secret(header)  # a missing header has a message of its own
+            raise Unauthenticated("this route needs a player token, not an API key")
+        keys = self.keys.peek()
+        if not keys:
+            return None
+        principal = keys.get(self._digests.get(header) or self._digest(header, keys))
+        return principal and authorize(principal, permission)
+
+    async def with_key_id(self, key_id: str) -> Principal | None:
+        """The principal of a session's key, unless that was revoked."""
+        principals = (await self.keys.recent()).values()
+        return next((each for each in principals if each.key_id == key_id), None)
+
+    def holds_key(self, header: str | None) -> bool:
         """Whether the caller's key was valid when the keys were last read. This grants nothing."""
         try:
-            return digest(_secret(authorization)) in (self.keys.last_known() or {})
+            return digest(_secret(header)) in (self.keys.last_known() or {})
         except Unauthenticated:
             return False
 
-    def player(self, authorization: str | None, campaign_id: str) -> PlayerToken:
-        if not is_token(authorization):
-            _secret(authorization)
-            raise Unauthenticated("this route needs a player token, not an API key")
-        return self._tokens.verify(_secret(authorization), campaign_id)
+    async def _load_principals(self) -> dict[bytes, Principal]:
+        keys = await self._load_keys()
+        return {found: Principal(key.id, key.role, key.code_sets) for found, key in keys.items()}
+
+    def _digest(self, header: str | None, keys: dict[bytes, Principal]) -> bytes:
+        secret = _secret(header)
+        found = digest(secret)
+        if found in keys and header == f"Bearer {secret}":
+            if len(self._digests) >= ACTIVE_KEYS_MAX:
+                self._digests.clear()
+            self._digests[header] = found
+        return found
 
 
-def is_token(authorization: str | None) -> bool:
-    """A JWT has three parts; a key has no dot."""
-    return authorization is not None and authorization.count(".") == 2
+def _is_token(header: str | None) -> bool:
+    """Whether the header holds a JWT, which has three parts. A key has no dot."""
+    return header is not None and header.count(".") == 2
 
 
-def _secret(authorization: str | None) -> str:
-    scheme, _, secret = (authorization or "").partition(" ")
+def _secret(header: str | None) -> str:
+    scheme, _, secret = (header or "").partition(" ")
     if not secret or scheme.lower() != "bearer":
         raise Unauthenticated("send a key in the header `Authorization: Bearer KEY`")
     return secret.strip()
-
-
-def _permitted(key: Key, roles: tuple[Role, ...]) -> Key:
-    if key.role != "admin" and key.role not in roles:
-        raise Forbidden(
-            f"a {key.role} key may not do this; use a key with the role {' or '.join((*roles, 'admin'))}"
-        )
-    return key

@@ -1,4 +1,4 @@
-"""API keys and their roles. Only a key's hash is stored."""
+"""API keys. Only a key's hash is stored."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -6,13 +6,14 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import func, insert, select, update
 
 from fairdraw.access.actions import LOCAL, Caller, record
+from fairdraw.access.permissions import Role
 from fairdraw.errors import Busy, InvalidRequest, LimitReached, NotFound, Remedy
 from fairdraw.rules.model import HOME
 from fairdraw.storage import BatchQuery, Tx
@@ -21,8 +22,6 @@ from fairdraw.storage.placements import away_from_home
 from fairdraw.storage.tables import api_keys
 from fairdraw.values.fields import ID_PATTERN
 from fairdraw.values.times import from_ms, moment_or_none
-
-Role = Literal["admin", "draw", "issue", "redeem", "read"]
 
 ACTIVE_KEYS_MAX = 1_000
 NAME_LENGTH_MAX = 100

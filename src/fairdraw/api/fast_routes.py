@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from fairdraw.access.actions import Caller
-from fairdraw.access.keys import Key, Role
-from fairdraw.codes.guesses import TOKEN_KEY_ID
+from fairdraw.access.permissions import TOKEN_KEY_ID, Permission, Principal
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.redemption import HOLD_SECONDS_DEFAULT, code_request
 from fairdraw.draws.grants import exchange_request, grant_request
@@ -60,31 +59,36 @@ class FastRoute(NamedTuple):
     """A POST that the router answers itself."""
 
     path: str
-    roles: tuple[Role, ...]
+    permission: Permission
     decoder: "msgspec.json.Decoder[Any]"
     # Takes the caller, the target, the body and the idempotency key. The draw has its pipeline instead.
     answer: Callable[[Worker, Any, str, Any, str | None], Awaitable[Any]] | None
-    takes_tokens: bool = False
 
 
-async def _issue(worker: Worker, key: Key, set_id: str, body: IssueBody, idempotency_key: str | None) -> Any:
-    request = issue_request(set_id, body.count, body.user_id, Caller(key.id, idempotency_key, key.code_sets))
+async def _issue(
+    worker: Worker, principal: Principal, set_id: str, body: IssueBody, idempotency_key: str | None
+) -> Any:
+    request = issue_request(set_id, body.count, body.user_id, principal.caller(idempotency_key))
     runtime = await worker.runtime_at(("code_set", set_id))
     return await runtime.batcher.submit(worker.app.codes.commit_issues, request, request.weight)
 
 
 async def _grant(
-    worker: Worker, key: Key, campaign_id: str, body: GrantBody, idempotency_key: str | None
+    worker: Worker, principal: Principal, campaign_id: str, body: GrantBody, idempotency_key: str | None
 ) -> Any:
     request = grant_request(
-        Caller(key.id, idempotency_key), campaign_id, body.user_id, body.reference, body.count, body.expires
+        principal.caller(idempotency_key), campaign_id, body.user_id, body.reference, body.count, body.expires
     )
     runtime = await worker.runtime_at(("campaign", campaign_id))
     return await runtime.batcher.submit(worker.app.commit_grants, request)
 
 
 async def _exchange(
-    worker: Worker, who: Key | DirectPlayer, campaign_id: str, body: ExchangeBody, idempotency_key: str | None
+    worker: Worker,
+    who: Principal | DirectPlayer,
+    campaign_id: str,
+    body: ExchangeBody,
+    idempotency_key: str | None,
 ) -> Any:
     if isinstance(who, DirectPlayer):
         if body.user_id not in (None, who.token.user_id):
@@ -94,7 +98,7 @@ async def _exchange(
         user_id = who.token.user_id
         address = who.address
     else:
-        caller = Caller(who.id, idempotency_key)
+        caller = who.caller(idempotency_key)
         user_id = body.user_id or ""
         address = body.client.address() if body.client else None
     if address and (await worker.campaign(campaign_id)).policy.is_gateway(address):
@@ -106,9 +110,9 @@ async def _exchange(
 
 def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> FastRoute:
     def queue(
-        worker: Worker, key: Key, _target: str, body: CheckBody, idempotency_key: str | None
+        worker: Worker, principal: Principal, _target: str, body: CheckBody, idempotency_key: str | None
     ) -> Awaitable[Any]:
-        caller = Caller(key.id, idempotency_key, key.code_sets)
+        caller = principal.caller(idempotency_key)
         asked = msgspec.structs.asdict(body)
         client = asked.pop("client")
         request = code_request(
@@ -116,27 +120,17 @@ def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> FastRoute:
         )
         return worker.at_till(request)
 
-    return FastRoute(path, ("redeem",), msgspec.json.Decoder(kind), queue)
+    return FastRoute(path, "codes.redeem", msgspec.json.Decoder(kind), queue)
 
 
-DRAW = FastRoute(
-    "/v1/campaigns/{id:str}/draws",
-    ("draw",),
-    msgspec.json.Decoder(DrawBody),
-    None,
-    takes_tokens=True,
-)
-ISSUE = FastRoute("/v1/code-sets/{id:str}/issues", ("issue",), msgspec.json.Decoder(IssueBody), _issue)
+DRAW = FastRoute("/v1/campaigns/{id:str}/draws", "draws.create", msgspec.json.Decoder(DrawBody), None)
+ISSUE = FastRoute("/v1/code-sets/{id:str}/issues", "codes.issue", msgspec.json.Decoder(IssueBody), _issue)
 REDEEM = _at_till("/v1/redemptions", "redeem", RedeemBody)
 CHECK = _at_till("/v1/codes/check", "check", CheckBody)
 HOLD = _at_till("/v1/holds", "hold", HoldBody)
-GRANT = FastRoute("/v1/campaigns/{id:str}/grants", ("draw",), msgspec.json.Decoder(GrantBody), _grant)
+GRANT = FastRoute("/v1/campaigns/{id:str}/grants", "grants.change", msgspec.json.Decoder(GrantBody), _grant)
 EXCHANGE = FastRoute(
-    "/v1/campaigns/{id:str}/exchanges",
-    ("draw",),
-    msgspec.json.Decoder(ExchangeBody),
-    _exchange,
-    takes_tokens=True,
+    "/v1/campaigns/{id:str}/exchanges", "draws.create", msgspec.json.Decoder(ExchangeBody), _exchange
 )
 
 _PATTERNS = [

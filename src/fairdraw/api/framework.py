@@ -1,4 +1,4 @@
-"""The Litestar application behind the gateway."""
+"""The Litestar application that serves all but the fast routes."""
 
 from contextlib import suppress
 from importlib.metadata import version
@@ -19,43 +19,40 @@ from fairdraw.api.routes import (
     docs,
     draws,
     events,
-    grants,
     health,
-    images,
     keys,
     metrics,
-    players,
     support,
     wins,
 )
-from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, guard, worker_of
 from fairdraw.api.wire import PROBLEM_TYPE, from_http, problem
 from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
 from fairdraw.server.worker import Worker
 
-_PARTS = (
-    draws,
-    players,
-    grants,
-    campaigns,
-    wins,
-    support,
-    codes,
-    images,
-    code_sets,
-    blocks,
-    keys,
-    events,
-    health,
-    metrics,
-    docs,
+_ROUTERS = (
+    draws.router,
+    draws.players_router,
+    draws.chances_router,
+    campaigns.router,
+    wins.router,
+    support.router,
+    codes.router,
+    code_sets.router,
+    blocks.router,
+    keys.router,
+    events.router,
+    health.router,
+    metrics.router,
+    docs.router,
 )
 _METHODS: tuple[Method, ...] = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
 def build_framework(worker: Worker, site: Router) -> Litestar:
     return Litestar(
-        route_handlers=[*(part.router for part in _PARTS), site],
+        route_handlers=[*_ROUTERS, site],
+        guards=[guard],
         state=State({"worker": worker}),
         exception_handlers={Exception: _as_problem},
         cache_control=CacheControlHeader(no_store=True),
@@ -67,6 +64,8 @@ def build_framework(worker: Worker, site: Router) -> Litestar:
             description="Errors are RFC 9457 problem documents with a stable `reason`.",
             components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
             operation_id_creator=lambda handler, *_: handler.handler_name,
+            # The framework always serves its own, unfinished copy of the document.
+            openapi_router=Router("/schema", route_handlers=[], include_in_schema=False, **PUBLIC),
             render_plugins=[],
             enabled_endpoints=set(),
         ),

@@ -8,8 +8,7 @@ import msgspec
 from litestar import Router
 from litestar.utils import normalize_path
 
-from fairdraw.access.authenticator import is_token
-from fairdraw.access.keys import Key
+from fairdraw.access.permissions import Principal
 from fairdraw.api import cors
 from fairdraw.api.fast_routes import BODY_BYTES_MAX, DRAW, ID, FastRoute, find_route
 from fairdraw.api.framework import allowed_methods, build_framework
@@ -60,10 +59,11 @@ class RequestRouter:
         campaign = campaigns[campaign_id]
         if "origin" in request.headers:
             cors.allow(request, campaign)
-        caller = self._known_caller(DRAW, campaign_id, request)
-        if caller is None:
+        header = request.headers.get("authorization")
+        principal = self._worker.access.admit_now(header, DRAW.permission, campaign_id)
+        if principal is None:
             return False
-        self._draw(request, runtime.draws, campaign, caller, decode_body(DRAW.decoder, request.body))
+        self._draw(request, runtime.draws, campaign, principal, decode_body(DRAW.decoder, request.body))
         return True
 
     def _draw(
@@ -71,13 +71,14 @@ class RequestRouter:
         request: Request,
         pipeline: DrawPipeline,
         campaign: CachedCampaign,
-        caller: Key | DirectPlayer,
+        principal: Principal,
         body: DrawBody,
     ) -> None:
         """Hand a draw to its pipeline. Every draw over HTTP comes through here."""
         key = idempotency_key(request.headers)
-        if isinstance(caller, DirectPlayer):
-            pipeline.submit(campaign, caller, body, key, self._reply, request)
+        if principal.token:
+            player = self._worker.direct_player(principal.token, request.peer[0], request.headers)
+            pipeline.submit(campaign, player, body, key, self._reply, request)
         else:
             pipeline.submit(campaign, None, body, key, self._reply_to_key, request)
         request.discard_request()
@@ -102,14 +103,15 @@ class RequestRouter:
     async def _serve_fast(self, request: Request, route: FastRoute, target: str) -> None:
         """Wait for the caller's key, the body and the campaign, in that order, and queue the request."""
         worker = self._worker
-        caller = self._known_caller(route, target, request)
-        if caller is None:
-            caller = await worker.access.authorize(request.headers.get("authorization"), route.roles)
+        principal = await worker.access.admit(request.headers.get("authorization"), route.permission, target)
         body = decode_body(route.decoder, await request.read(BODY_BYTES_MAX))
         if route.answer is None:
             campaign = await worker.campaign(target)
-            self._draw(request, worker.runtime_of(target).draws, campaign, caller, body)
+            self._draw(request, worker.runtime_of(target).draws, campaign, principal, body)
         else:
+            caller: Principal | DirectPlayer = principal
+            if principal.token:
+                caller = worker.direct_player(principal.token, request.peer[0], request.headers)
             answer = await route.answer(worker, caller, target, body, idempotency_key(request.headers))
             self._reply(request, answer)
 
@@ -120,14 +122,6 @@ class RequestRouter:
         elif allowed := allowed_methods(self._framework, path):
             request.answer(204, [("allow", allowed)], b"")
         return request.answered
-
-    def _known_caller(self, route: FastRoute, target: str, request: Request) -> Key | DirectPlayer | None:
-        headers, access = request.headers, self._worker.access
-        authorization = headers.get("authorization")
-        if route.takes_tokens and is_token(authorization):
-            token = access.player(authorization, target)
-            return self._worker.direct_player(token, request.peer[0], headers)
-        return access.known(authorization, route.roles)
 
     def _reply(self, request: Request, answer: Any, has_key: bool = False) -> None:
         if type(answer) is EncodedDraw:

@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from fairdraw.access.keys import Role
+from fairdraw.access.permissions import Role
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, tell_next_page, warn
 
 app = App(name="keys")

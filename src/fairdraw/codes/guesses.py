@@ -10,13 +10,12 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from fairdraw.access.actions import LOCAL, Caller
+from fairdraw.access.permissions import TOKEN_KEY_ID
 from fairdraw.errors import RateLimited
 from fairdraw.settings import Settings
 from fairdraw.storage import BatchChange, BatchQuery, Tx, pruning
 from fairdraw.storage.tables import guesses
 from fairdraw.values.addresses import Address, subscriber
-
-TOKEN_KEY_ID = "token"  # what players who call for themselves have in place of a key
 
 MINUTE_MS = 60_000
 USER_WINDOW_MS = 600_000

@@ -6,25 +6,25 @@ from functools import partial
 from litestar import Response, get, post
 
 from fairdraw.access import sessions
-from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
 from fairdraw.cache.generations import Generations
 from fairdraw.errors import Forbidden, Unauthenticated
 from fairdraw.guards.visits import TIME, WINDOW_MS
 from fairdraw.values.addresses import client_address, subscriber
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import COOKIE, OWN_PAGE, form_of, page, signed_in
+from fairdraw.web.session import COOKIE, OWN_PAGE, form_of, page, signed_in, signed_in_as, start_page
 
 FAILURES_MAX = 10  # from one address in any minute, in each process
 
 _failures = Generations(2_000_000)
 
 
-@get("/console/login")
+@get("/console/login", **PUBLIC)
 async def show_login(request: AnyRequest) -> Response[bytes]:
     return page(request, "login.html", next="/console", error=None)
 
 
-@post("/console/login")
+@post("/console/login", **PUBLIC)
 async def log_in(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
     back = form["next"] if OWN_PAGE.fullmatch(form.get("next", "")) else "/console"
@@ -42,7 +42,7 @@ async def log_in(request: AnyRequest) -> Response[bytes]:
     # Counted before the wait for the keys, so that guesses sent all at once gain nothing.
     _failures.put(who, b"".join(map(TIME.pack, [*recent, now_ms])))
     try:
-        key = await worker.access.authorize(f"Bearer {form.get('key', '').strip()}", ("read", "redeem"))
+        principal = await worker.access.admit(f"Bearer {form.get('key', '').strip()}", "pages.sign_in")
     except Unauthenticated:
         return refuse(status=401, error="That key is unknown or revoked.")
     except Forbidden:
@@ -51,8 +51,8 @@ async def log_in(request: AnyRequest) -> Response[bytes]:
 
     if replaced := request.cookies.get(COOKIE):
         await worker.call(worker.app.storage.write, partial(sessions.end_session, replaced))
-    token = await worker.call(worker.app.storage.write, partial(sessions.open_session, key.id))
-    response = redirect("/redeem" if key.role == "redeem" else back)
+    token = await worker.call(worker.app.storage.write, partial(sessions.open_session, principal.key_id))
+    response = redirect(back if principal.may("campaigns.read") else start_page(principal))
     secure = "https" in (request.headers.get("x-forwarded-proto"), request.headers.get("origin", "")[:5])
     response.set_cookie(
         COOKIE, token, max_age=sessions.LIFE_MS // 1000, httponly=True, samesite="lax", secure=secure
@@ -60,10 +60,10 @@ async def log_in(request: AnyRequest) -> Response[bytes]:
     return response
 
 
-@post("/console/logout", **signed_in("read", "redeem"))
+@post("/console/logout", **signed_in("pages.sign_in"))
 async def log_out(request: AnyRequest) -> Response[bytes]:
     worker = worker_of(request)
     await worker.call(worker.app.storage.write, partial(sessions.end_session, request.cookies[COOKIE]))
-    response = redirect("/redeem" if request.auth.key.role == "redeem" else "/console")
+    response = redirect(start_page(signed_in_as(request)))
     response.delete_cookie(COOKIE)
     return response

@@ -11,7 +11,7 @@ from litestar import Response, get
 from litestar.datastructures import CacheControlHeader
 from litestar.exceptions import NotFoundException
 
-from fairdraw.api.routes.base import PathId
+from fairdraw.api.routes.base import PUBLIC, PathId
 
 _HERE = Path(__file__).parent
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -66,7 +66,7 @@ def redirect(path: str) -> Response[bytes]:
     return Response(b"", status_code=303, media_type="text/plain", headers={"location": path})
 
 
-@get("/static/{name:str}", cache_control=CacheControlHeader(public=True, max_age=86_400))
+@get("/static/{name:str}", cache_control=CacheControlHeader(public=True, max_age=86_400), **PUBLIC)
 async def static_file(name: PathId) -> Response[bytes]:
     if name not in _assets():
         raise NotFoundException

@@ -1,4 +1,4 @@
-"""Who is at the browser: the session's cookie, its role, and the CSRF check."""
+"""Who is at the browser: the session's cookie, its permission, and the CSRF check."""
 
 import hmac
 import re
@@ -7,13 +7,10 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from litestar import Response
-from litestar.connection import ASGIConnection
-from litestar.handlers import BaseRouteHandler
 from msgspec import Struct
 
 from fairdraw.access import sessions
-from fairdraw.access.actions import Caller
-from fairdraw.access.keys import Key, Role
+from fairdraw.access.permissions import Permission, Principal, authorize
 from fairdraw.api.framework import as_refusal
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.api.wire import problem
@@ -26,50 +23,49 @@ OWN_PAGE = re.compile(r"/(console|redeem)(/[\w.-]+)*", re.ASCII)
 
 
 class Session(Struct, frozen=True):
-    key: Key
+    principal: Principal
     csrf: str
 
-    @property
-    def is_admin(self) -> bool:
-        return self.key.role == "admin"
 
-    def caller(self, idempotency_key: str | None = None) -> Caller:
-        return Caller(self.key.id, idempotency_key, self.key.code_sets)
-
-
-def signed_in(*roles: Role) -> dict[str, Any]:
-    """Options for a page or an action that these roles, and admins, may use.
+def signed_in(permission: Permission) -> dict[str, Any]:
+    """Options for a page or an action that needs a session with this permission.
 
     A POST must carry the session's CSRF token: in the header `X-CSRF-Token`, or in the form field `csrf`.
     """
-
-    async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
-        request: AnyRequest = connection.app.request_class(connection.scope, connection.receive)
-        session = await _session_of(request)
-        request.scope["auth"] = session
-        if not session.is_admin and session.key.role not in roles:
-            raise Forbidden(f"A {session.key.role} key may not do this. Sign in with another key.")
-        if request.method != "GET":
-            sent = request.headers.get("x-csrf-token") or (await form_of(request)).get("csrf", "")
-            if not hmac.compare_digest(sent.encode(), session.csrf.encode()):
-                raise Forbidden("This form is out of date. Go back, reload the page, and try again.")
-
-    return {"guards": [guard], "status_code": 200}
+    return {"opt": {"permission": permission, "admit": _admit}, "status_code": 200}
 
 
-async def _session_of(request: AnyRequest) -> Session:
+async def _admit(request: AnyRequest, permission: Permission) -> None:
+    session = await _find_session(request)
+    request.scope["auth"] = session  # before any refusal, whose page has the menu too
+    try:
+        authorize(session.principal, permission)
+    except Forbidden:
+        raise Forbidden(
+            f"A {session.principal.role} key may not do this. Sign in with another key."
+        ) from None
+    if request.method != "GET":
+        sent = request.headers.get("x-csrf-token") or (await form_of(request)).get("csrf", "")
+        if not hmac.compare_digest(sent.encode(), session.csrf.encode()):
+            raise Forbidden("This form is out of date. Go back, reload the page, and try again.")
+
+
+async def _find_session(request: AnyRequest) -> Session:
     worker = worker_of(request)
     if token := request.cookies.get(COOKIE):
         key_id = await worker.call(worker.app.storage.read, partial(sessions.key_id_of, token))
-        for key in (await worker.access.keys.recent()).values() if key_id else ():
-            if key.id == key_id:
-                return Session(key, sessions.csrf_token(token))
+        if key_id and (principal := await worker.access.with_key_id(key_id)):
+            return Session(principal, sessions.csrf_token(token))
     raise Unauthenticated("Sign in to go on.")
 
 
-def session_of(request: AnyRequest) -> Session:
+def start_page(principal: Principal) -> str:
+    return "/console" if principal.may("campaigns.read") else "/redeem"
+
+
+def signed_in_as(request: AnyRequest) -> Principal:
     session: Session = request.auth
-    return session
+    return session.principal
 
 
 async def form_of(request: AnyRequest) -> dict[str, str]:
@@ -82,7 +78,11 @@ async def form_of(request: AnyRequest) -> dict[str, str]:
 
 
 def page(request: AnyRequest, template: str, *, status: int = 200, **values: Any) -> Response[bytes]:
-    return render(template, status=status, session=_confirmed(request), path=request.url.path, **values)
+    """Render a page. Its template asks `may(permission)` before it shows a control."""
+    session = _confirmed(request)
+    if session:
+        values["may"] = session.principal.may
+    return render(template, status=status, session=session, path=request.url.path, **values)
 
 
 def _confirmed(request: AnyRequest) -> Session | None:
@@ -112,4 +112,13 @@ def show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
     came_from = re.sub(r"^https?://[^/]*|\?.*", "", request.headers.get("referer", ""))
     # Only a form's own page is offered, since one that was reached by a POST cannot be opened again.
     offered = request.method == "POST" and OWN_PAGE.fullmatch(came_from) and came_from != request.url.path
-    return page(request, "error.html", status=status, message=message, back=came_from if offered else None)
+    session = _confirmed(request)
+    start = start_page(session.principal) if session else "/console"
+    return page(
+        request,
+        "error.html",
+        status=status,
+        message=message,
+        back=came_from if offered else None,
+        start=start,
+    )

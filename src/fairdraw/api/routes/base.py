@@ -1,4 +1,4 @@
-"""What the framework's routes are declared with."""
+"""What the framework's routes are declared with, and the guard that stands before them all."""
 
 from collections.abc import Awaitable, Iterable
 from typing import Annotated, Any, TypeVar
@@ -11,10 +11,11 @@ from litestar.openapi import ResponseSpec
 from litestar.params import HeaderParameter, PathParameter, QueryParameter
 
 from fairdraw.access.actions import Caller
-from fairdraw.access.authenticator import is_token
-from fairdraw.access.keys import Key, Role
+from fairdraw.access.permissions import ROLES, Permission, Principal, key_roles_with
 from fairdraw.api.fast_routes import FastRoute
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
+from fairdraw.errors import Forbidden
+from fairdraw.server.draw_pipeline import DirectPlayer
 from fairdraw.server.http.asgi import BODY_LIMIT
 from fairdraw.server.worker import Worker
 
@@ -45,48 +46,49 @@ _MEANINGS = {
 }
 
 
+async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+    """Run before every route and page. One that is not declared `PUBLIC`, or with a permission, is refused."""
+    if "permission" not in handler.opt:
+        raise Forbidden("this route declares no permission, so it admits nobody; please report this bug")
+    if handler.opt["permission"] is not None:
+        request = connection.app.request_class(connection.scope, connection.receive)
+        await handler.opt["admit"](request, handler.opt["permission"])
+
+
+# Options for a route or a page that needs no key, token or session.
+PUBLIC: dict[str, Any] = {"opt": {"permission": None}}
+
+
 def route(
-    *roles: Role,
+    permission: Permission,
+    *,
     summary: str,
     errors: tuple[int, ...] = (),
     body: Any = None,
-    tokens: bool = False,
     file_types: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """Options for a route that these roles, and admins, may call.
+    """Options for a route that needs a key or a token with this permission.
 
     `body` is the type that it reads, or `bytes` for a file. If it answers with a file, name the `file_types`.
     """
-
-    async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
-        authorization = connection.headers.get("authorization")
-        if tokens and is_token(authorization):
-            await _admit_token(connection, handler)
-        else:
-            connection.scope["auth"] = await worker_of(connection).access.authorize(authorization, roles)
-
+    admitted: list[str] = [*key_roles_with(permission)]
+    if permission in ROLES["player"]:
+        admitted.append("player token")
+    if body:
+        errors = (*errors, 413)
     return {
-        "guards": [guard],
         "status_code": 200,
-        "summary": f"{summary} ({', '.join((*roles, 'admin', *(['player token'] if tokens else [])))})",
+        "summary": f"{summary} ({', '.join(admitted)})",
         "security": [{"key": []}],
-        "opt": {"body": body, "file_types": tuple(file_types)},
-        "responses": problems(400, 401, 403, 503, *errors, *((413,) if body else ())),
+        "opt": {"permission": permission, "admit": _admit, "body": body, "file_types": tuple(file_types)},
+        "responses": problems(400, 401, 403, 503, *errors),
     }
 
 
-def token_route(*, summary: str, errors: tuple[int, ...]) -> dict[str, Any]:
-    return route(summary=summary, errors=errors) | {
-        "guards": [_admit_token],
-        "summary": f"{summary} (player token)",
-    }
-
-
-async def _admit_token(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
-    worker, headers = worker_of(connection), connection.headers
-    token = worker.access.player(headers.get("authorization"), connection.path_params["id"])
-    peer = connection.client.host if connection.client else ""
-    connection.scope["auth"] = worker.direct_player(token, peer, headers)
+async def _admit(request: AnyRequest, permission: Permission) -> None:
+    header = request.headers.get("authorization")
+    campaign_id = request.path_params.get("id", "")
+    request.scope["auth"] = await worker_of(request).access.admit(header, permission, campaign_id)
 
 
 def problems(*statuses: int) -> dict[int, ResponseSpec]:
@@ -100,10 +102,7 @@ def problems(*statuses: int) -> dict[int, ResponseSpec]:
 
 def documented(fast: FastRoute, *, summary: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
     """Options for a handler that only describes a fast route, and raises OnlyDocumented."""
-    kind = fast.decoder.type
-    return route(
-        *fast.roles, summary=summary, errors=(404, 409, *errors), body=kind, tokens=fast.takes_tokens
-    )
+    return route(fast.permission, summary=summary, errors=(404, 409, *errors), body=fast.decoder.type)
 
 
 class OnlyDocumented(AssertionError):
@@ -122,13 +121,19 @@ def worker_of(connection: ASGIConnection[Any, Any, Any, Any]) -> Worker:
     return worker
 
 
-def key_of(request: AnyRequest) -> Key:
-    key: Key = request.auth
-    return key
+def principal_of(request: AnyRequest) -> Principal:
+    principal: Principal = request.auth
+    return principal
 
 
 def caller_of(request: AnyRequest) -> Caller:
-    return Caller(key_of(request).id, idempotency_key(request.headers), key_of(request).code_sets)
+    return principal_of(request).caller(idempotency_key(request.headers))
+
+
+def player_in(request: AnyRequest) -> DirectPlayer:
+    """The player of a request that was admitted with a token."""
+    peer = request.client.host if request.client else ""
+    return worker_of(request).direct_player(request.auth.token, peer, request.headers)
 
 
 async def body_within(request: AnyRequest, bytes_max: int) -> bytes:

@@ -35,8 +35,11 @@ class BlockBody(SubjectBody):
     expires: datetime | None = None
 
 
-@post("/blocks", **route(summary="Block an account, a device or a range", errors=(422,), body=BlockBody))
-async def add_block(request: AnyRequest, once: IdempotencyHeader = None) -> Block:
+@post(
+    "/blocks",
+    **route("blocks.change", summary="Block an account, a device or a range", errors=(422,), body=BlockBody),
+)
+async def add_block(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Block:
     worker, body = worker_of(request), await body_of(request, BlockBody)
     add = worker.app.blocks.add
     return await worker.call(
@@ -46,15 +49,18 @@ async def add_block(request: AnyRequest, once: IdempotencyHeader = None) -> Bloc
 
 @post(
     "/blocks/remove",
-    **route(summary="Lift a block and clear its evidence", errors=(404, 422), body=SubjectBody),
+    **route(
+        "blocks.change", summary="Lift a block and clear its evidence", errors=(404, 422), body=SubjectBody
+    ),
 )
-async def remove_block(request: AnyRequest, once: IdempotencyHeader = None) -> Block:
+async def remove_block(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Block:
     worker, body = worker_of(request), await body_of(request, SubjectBody)
     return await worker.call(worker.app.blocks.remove, body.kind, body.value, caller=caller_of(request))
 
 
 @post(
-    "/blocks/import", **route(summary="Block all that the file in the body lists", errors=(422,), body=bytes)
+    "/blocks/import",
+    **route("blocks.change", summary="Block all that the file in the body lists", errors=(422,), body=bytes),
 )
 async def import_blocks(
     request: AnyRequest,
@@ -64,7 +70,7 @@ async def import_blocks(
     dry_run: Annotated[bool, QueryParameter(description="Check, but write nothing.")] = False,
     encoding: Annotated[str | None, QueryParameter(pattern=r"^[A-Za-z0-9_-]{1,40}$")] = None,
     date_order: Annotated[DateOrder | None, QueryParameter()] = None,
-    once: IdempotencyHeader = None,
+    idempotency_key: IdempotencyHeader = None,
 ) -> ImportReport:
     worker, caller = worker_of(request), caller_of(request)
     body = await body_within(request, IMPORT_BYTES_MAX)
@@ -87,13 +93,13 @@ async def import_blocks(
     return await worker.call(run)
 
 
-@get("/blocks", **route("read", summary="List the blocks in force"))
+@get("/blocks", **route("blocks.read", summary="List the blocks in force"))
 async def list_blocks(request: AnyRequest, before: Before = None) -> BlockPage:
     worker = worker_of(request)
     return await worker.call(worker.app.blocks.list, before)
 
 
-@get("/suspects", **route("read", summary="List bot verdicts, with their reasons"))
+@get("/suspects", **route("blocks.read", summary="List bot verdicts, with their reasons"))
 async def list_suspects(request: AnyRequest, before: Before = None) -> SuspectPage:
     worker = worker_of(request)
     return await worker.call(worker.app.suspects, before)

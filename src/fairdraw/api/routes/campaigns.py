@@ -34,26 +34,37 @@ class CampaignPage(Struct):
     next: str | None
 
 
-@get(**route("read", summary="List campaigns"))
+@get(**route("campaigns.read", summary="List campaigns"))
 async def list_campaigns(request: AnyRequest, after: After = "") -> CampaignPage:
     worker = worker_of(request)
     page = await worker.call(worker.app.campaigns.list, after)
     return CampaignPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
 
 
-@get("/{id:str}", **route("read", summary="Show a campaign", errors=(404,)))
+@get("/{id:str}", **route("campaigns.read", summary="Show a campaign", errors=(404,)))
 async def show_campaign(request: AnyRequest, id: PathId) -> Response[CampaignView]:
     worker = worker_of(request)
     view = await worker.call(worker.app.campaigns.get, id)
     return with_version(view, view.version)
 
 
-@post(**route(summary="Create a campaign from JSON or TOML", errors=(409, 412, 422), body=Rules))
-async def create_campaign(request: AnyRequest, once: IdempotencyHeader = None) -> Response[Applied]:
+@post(
+    **route(
+        "campaigns.change", summary="Create a campaign from JSON or TOML", errors=(409, 412, 422), body=Rules
+    )
+)
+async def create_campaign(
+    request: AnyRequest, idempotency_key: IdempotencyHeader = None
+) -> Response[Applied]:
     return await _apply(request, await _rules_in(request), 0)
 
 
-@put("/{id:str}", **route(summary="Create or edit from JSON or TOML", errors=(409, 412, 422), body=Rules))
+@put(
+    "/{id:str}",
+    **route(
+        "campaigns.change", summary="Create or edit from JSON or TOML", errors=(409, 412, 422), body=Rules
+    ),
+)
 async def apply_campaign(request: AnyRequest, id: PathId, if_match: IfMatch = None) -> Response[Applied]:
     rules = await _rules_in(request)
     if rules.id != id:
@@ -103,20 +114,26 @@ async def _apply(request: AnyRequest, rules: Rules, version: int | None) -> Resp
     return with_version(applied, applied.campaign.version)
 
 
-@post("/{id:str}/pause", **route(summary="Pause a campaign", errors=(404, 409)))
-async def pause_campaign(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CampaignView:
+@post("/{id:str}/pause", **route("campaigns.change", summary="Pause a campaign", errors=(404, 409)))
+async def pause_campaign(
+    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> CampaignView:
     worker = worker_of(request)
     return await worker.call(worker.app.campaigns.pause, id, caller=caller_of(request))
 
 
-@post("/{id:str}/resume", **route(summary="Resume a campaign", errors=(404, 409)))
-async def resume_campaign(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CampaignView:
+@post("/{id:str}/resume", **route("campaigns.change", summary="Resume a campaign", errors=(404, 409)))
+async def resume_campaign(
+    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> CampaignView:
     worker = worker_of(request)
     return await worker.call(worker.app.campaigns.resume, id, caller=caller_of(request))
 
 
-@post("/{id:str}/close", **route(summary="Close a campaign for good", errors=(404,)))
-async def close_campaign(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CampaignView:
+@post("/{id:str}/close", **route("campaigns.change", summary="Close a campaign for good", errors=(404,)))
+async def close_campaign(
+    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> CampaignView:
     worker = worker_of(request)
     return await worker.call(worker.app.campaigns.close, id, caller=caller_of(request))
 

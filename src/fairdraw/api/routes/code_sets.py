@@ -27,32 +27,38 @@ class CodeSetPage(Struct):
     next: str | None
 
 
-@post(**route(summary="Create a code set, or change its dates", errors=(422,), body=CodeSetSpec))
-async def create_code_set(request: AnyRequest, once: IdempotencyHeader = None) -> CodeSetView:
+@post(
+    **route(
+        "code_sets.change", summary="Create a code set, or change its dates", errors=(422,), body=CodeSetSpec
+    )
+)
+async def create_code_set(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeSetView:
     worker, table = worker_of(request), await body_of(request, dict[str, Any])
     return await worker.call(worker.app.code_sets.declare, table, caller=caller_of(request))
 
 
-@get(**route("read", summary="List code sets"))
+@get(**route("code_sets.read", summary="List code sets"))
 async def list_code_sets(request: AnyRequest, after: After = "") -> CodeSetPage:
     worker = worker_of(request)
     page = await worker.call(worker.app.code_sets.list, after)
     return CodeSetPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
 
 
-@get("/{id:str}", **route("read", summary="Show a code set", errors=(404,)))
+@get("/{id:str}", **route("code_sets.read", summary="Show a code set", errors=(404,)))
 async def show_code_set(request: AnyRequest, id: PathId) -> CodeSetView:
     worker = worker_of(request)
     return await worker.call(worker.app.code_sets.get, id)
 
 
 @post("/{id:str}/issues", **documented(ISSUE, summary="Issue codes", errors=(422,)))
-async def issue_codes(id: PathId, once: IdempotencyHeader = None) -> Issued:
+async def issue_codes(id: PathId, idempotency_key: IdempotencyHeader = None) -> Issued:
     raise OnlyDocumented
 
 
-@post("/{id:str}/void", **route(summary="Void a whole set, for good", errors=(404,)))
-async def void_code_set(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> CodeSetView:
+@post("/{id:str}/void", **route("code_sets.change", summary="Void a whole set, for good", errors=(404,)))
+async def void_code_set(
+    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> CodeSetView:
     worker = worker_of(request)
     return await worker.call(worker.app.code_sets.void, id, caller=caller_of(request))
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from litestar import Router, post
+from litestar import Response, Router, post
 from msgspec import Struct
 
 from fairdraw.api.fast_routes import CHECK, HOLD, REDEEM
@@ -18,6 +18,7 @@ from fairdraw.api.routes.base import (
     settled,
     worker_of,
 )
+from fairdraw.codes.images import MEDIA_TYPES, ImageFormat, ImageKind, draw_image
 from fairdraw.codes.redemption import CodeStatus, Redemption, use_request
 from fairdraw.codes.support import CodeHistory
 
@@ -38,27 +39,31 @@ async def check_code() -> CodeStatus:
 
 
 @post("/redemptions", **documented(REDEEM, summary="Redeem a code", errors=(422, 429)))
-async def redeem_code(once: IdempotencyHeader = None) -> Redemption:
+async def redeem_code(idempotency_key: IdempotencyHeader = None) -> Redemption:
     raise OnlyDocumented
 
 
 @post("/holds", **documented(HOLD, summary="Hold one use of a code during a checkout", errors=(422, 429)))
-async def hold_code(once: IdempotencyHeader = None) -> Redemption:
+async def hold_code(idempotency_key: IdempotencyHeader = None) -> Redemption:
     raise OnlyDocumented
 
 
-@post("/redemptions/{id:str}/rollback", **route("redeem", summary="Give a use back", errors=(404, 409)))
-async def roll_back(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Redemption:
+@post("/redemptions/{id:str}/rollback", **route("codes.redeem", summary="Give a use back", errors=(404, 409)))
+async def roll_back(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Redemption:
     return await _change_use(request, "rollback", id)
 
 
-@post("/holds/{id:str}/confirm", **route("redeem", summary="Redeem what is held", errors=(404, 409)))
-async def confirm_hold(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Redemption:
+@post("/holds/{id:str}/confirm", **route("codes.redeem", summary="Redeem what is held", errors=(404, 409)))
+async def confirm_hold(
+    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Redemption:
     return await _change_use(request, "confirm", id)
 
 
-@post("/holds/{id:str}/release", **route("redeem", summary="Free what is held", errors=(404, 409)))
-async def release_hold(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Redemption:
+@post("/holds/{id:str}/release", **route("codes.redeem", summary="Free what is held", errors=(404, 409)))
+async def release_hold(
+    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Redemption:
     return await _change_use(request, "release", id)
 
 
@@ -69,24 +74,52 @@ async def _change_use(
     return await settled(answer, Redemption)
 
 
-@post("/codes/history", **route(summary="Show all that happened to a code", errors=(404,), body=HistoryBody))
+@post(
+    "/codes/history",
+    **route("codes.support", summary="Show all that happened to a code", errors=(404,), body=HistoryBody),
+)
 async def code_history(request: AnyRequest) -> CodeHistory:
     worker, body = worker_of(request), await body_of(request, HistoryBody)
     return await worker.call(worker.app.codes.history, body.code, before=body.before)
 
 
-@post("/codes/void", **route(summary="Void a code", errors=(404, 409, 422), body=VoidBody))
-async def void_code(request: AnyRequest, once: IdempotencyHeader = None) -> CodeStatus:
+@post("/codes/void", **route("codes.support", summary="Void a code", errors=(404, 409, 422), body=VoidBody))
+async def void_code(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeStatus:
     worker, body = worker_of(request), await body_of(request, VoidBody)
     return await worker.call(worker.app.codes.void, body.code, reason=body.reason, caller=caller_of(request))
 
 
-@post("/codes/replace", **route(summary="Replace a lost code", errors=(404, 409, 422), body=VoidBody))
-async def replace_code(request: AnyRequest, once: IdempotencyHeader = None) -> CodeStatus:
+@post(
+    "/codes/replace",
+    **route("codes.support", summary="Replace a lost code", errors=(404, 409, 422), body=VoidBody),
+)
+async def replace_code(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeStatus:
     worker, body = worker_of(request), await body_of(request, VoidBody)
     return await worker.call(
         worker.app.codes.replace, body.code, reason=body.reason, caller=caller_of(request)
     )
+
+
+class ImageBody(Struct, forbid_unknown_fields=True):
+    code: str
+    kind: ImageKind = "qr"
+    format: ImageFormat = "svg"
+
+
+@post(
+    "/codes/image",
+    **route(
+        "codes.image",
+        summary="Draw a code as QR or Code 128",
+        body=ImageBody,
+        file_types=MEDIA_TYPES.values(),
+    ),
+)
+async def code_image(request: AnyRequest) -> Response[bytes]:
+    # The code is never looked up, so this route cannot be used to guess one.
+    body = await body_of(request, ImageBody)
+    content = await worker_of(request).call(draw_image, body.code, body.kind, body.format)
+    return Response(content, media_type=MEDIA_TYPES[body.format])
 
 
 router = Router(
@@ -102,5 +135,6 @@ router = Router(
         code_history,
         void_code,
         replace_code,
+        code_image,
     ],
 )

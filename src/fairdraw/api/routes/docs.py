@@ -11,30 +11,30 @@ from litestar.exceptions import NotFoundException
 from litestar.response import Redirect
 from litestar.routes import HTTPRoute
 
-from fairdraw.api.routes.base import AnyRequest, PathId
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, PathId
 
 _STATIC = Path(__file__).parent.parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
 
-@get("/")
+@get("/", **PUBLIC)
 async def home() -> Redirect:
     return Redirect("/console")
 
 
-@get("/openapi.json")
+@get("/openapi.json", **PUBLIC)
 async def openapi(request: AnyRequest) -> Response[bytes]:
     return Response(_document(request.app), media_type="application/json")
 
 
-@get("/docs", sync_to_thread=True)
+@get("/docs", sync_to_thread=True, **PUBLIC)
 def docs_page() -> Response[bytes]:
     page = (_STATIC / "docs.html").read_bytes()
     return Response(page, media_type="text/html", headers={"content-security-policy": _POLICY})
 
 
-@get("/docs/{name:str}")
+@get("/docs/{name:str}", **PUBLIC)
 async def docs_asset(name: PathId) -> Response[bytes]:
     if name not in _assets():
         raise NotFoundException

@@ -2,29 +2,39 @@ from typing import Annotated
 
 from litestar import Router, get, post
 from litestar.params import QueryParameter
-from msgspec.structs import replace
+from msgspec import Struct
 
-from fairdraw.api.fast_routes import DRAW
+from fairdraw.access.permissions import redact
+from fairdraw.api.fast_routes import DRAW, EXCHANGE, GRANT
 from fairdraw.api.routes.base import (
+    PUBLIC,
     AnyRequest,
     Before,
     IdempotencyHeader,
     OnlyDocumented,
     PathId,
+    body_of,
+    caller_of,
     documented,
-    key_of,
+    player_in,
+    principal_of,
+    problems,
     route,
     worker_of,
 )
+from fairdraw.campaigns.campaign_cache import PublicView
+from fairdraw.campaigns.records import unknown_campaign
+from fairdraw.draws.grant_rows import Grant
 from fairdraw.draws.messages import Draw, PlayerView
+from fairdraw.values.times import system_clock
 
 
 @post(**documented(DRAW, summary="Draw", errors=(429,)))
-async def draw(id: PathId, once: IdempotencyHeader = None) -> Draw:
+async def draw(id: PathId, idempotency_key: IdempotencyHeader = None) -> Draw:
     raise OnlyDocumented
 
 
-@get(**route("draw", "read", summary="List one player's draws, wins and chances", errors=(404,)))
+@get(**route("draws.read", summary="List one player's draws, wins and chances", errors=(404,)))
 async def show_player(
     request: AnyRequest,
     id: PathId,
@@ -35,9 +45,66 @@ async def show_player(
     worker = worker_of(request)
     runtime = await worker.runtime_at(("campaign", id))
     view = await runtime.call(worker.app.player, id, user_id, before=before, only_wins=only_wins)
-    if key_of(request).role == "read":
-        return replace(view, draws=[replace(each, code=None) for each in view.draws])
-    return view
+    return redact(principal_of(request), view)
 
 
 router = Router(DRAW.path, tags=["Draws"], route_handlers=[draw, show_player])
+
+
+@get(
+    "/me", **route("draws.read_own", summary="The token's player: draws, wins and chances", errors=(404, 429))
+)
+async def show_me(
+    request: AnyRequest,
+    id: PathId,
+    before: Before = None,
+    only_wins: Annotated[bool, QueryParameter()] = False,
+) -> PlayerView:
+    worker, player = worker_of(request), player_in(request)
+    await worker.admit_reader(player, id)
+    return await worker.runtime_of(id).call(
+        worker.app.player, id, player.token.user_id, before=before, only_wins=only_wins
+    )
+
+
+@get(
+    "/public",
+    summary="What anyone may know of a campaign (no key)",
+    responses=problems(400, 404, 503),
+    **PUBLIC,
+)
+async def show_public(request: AnyRequest, id: PathId) -> PublicView:
+    if listing := await worker_of(request).find_campaign(id):
+        return listing.public_view(system_clock())
+    raise unknown_campaign(id)
+
+
+players_router = Router("/v1/campaigns/{id:str}", tags=["Players"], route_handlers=[show_me, show_public])
+
+
+class RefundBody(Struct, forbid_unknown_fields=True):
+    reference: str
+
+
+@post("/grants", **documented(GRANT, summary="Grant a player chances", errors=(422,)))
+async def grant_chances(id: PathId, idempotency_key: IdempotencyHeader = None) -> Grant:
+    raise OnlyDocumented
+
+
+@post(
+    "/grants/revoke",
+    **route("grants.change", summary="Take back unspent chances", errors=(404, 422), body=RefundBody),
+)
+async def revoke_grant(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Grant:
+    worker, body = worker_of(request), await body_of(request, RefundBody)
+    return await worker.call(worker.app.revoke_grant, id, body.reference, caller=caller_of(request))
+
+
+@post("/exchanges", **documented(EXCHANGE, summary="Exchange a code for chances", errors=(422, 429)))
+async def exchange_code(id: PathId, idempotency_key: IdempotencyHeader = None) -> Grant:
+    raise OnlyDocumented
+
+
+chances_router = Router(
+    "/v1/campaigns/{id:str}", tags=["Chances"], route_handlers=[grant_chances, revoke_grant, exchange_code]
+)

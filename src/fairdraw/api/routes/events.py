@@ -29,40 +29,56 @@ class ResendBody(Struct, forbid_unknown_fields=True):
     event: str | None = None
 
 
-@post("/webhooks", **route(summary="Add a webhook; never replayed", errors=(409,), body=WebhookBody))
+@post(
+    "/webhooks",
+    **route("receivers.manage", summary="Add a webhook; never replayed", errors=(409,), body=WebhookBody),
+)
 async def add_webhook(request: AnyRequest) -> NewWebhook:
     worker, body = worker_of(request), await body_of(request, WebhookBody)
     add = worker.app.events.add_webhook
     return await worker.call(add, body.url, body.types, body.retry_seconds, caller=caller_of(request))
 
 
-@post("/stream", **route(summary="Add the Redis Stream", errors=(409, 422), body=StreamBody))
-async def add_stream(request: AnyRequest, once: IdempotencyHeader = None) -> Receiver:
+@post(
+    "/stream", **route("receivers.manage", summary="Add the Redis Stream", errors=(409, 422), body=StreamBody)
+)
+async def add_stream(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Receiver:
     worker, body = worker_of(request), await body_of(request, StreamBody)
     add = worker.app.events.add_stream
     return await worker.call(add, body.types, body.retry_seconds, caller=caller_of(request))
 
 
-@get(**route(summary="List receivers, with what waits for each"))
+@get(**route("receivers.manage", summary="List receivers, with what waits for each"))
 async def list_receivers(request: AnyRequest) -> ReceiverList:
     worker = worker_of(request)
     return await worker.call(worker.app.events.receivers)
 
 
-@post("/{id:str}/remove", **route(summary="Remove a receiver, and drop what waits for it", errors=(404,)))
-async def remove_receiver(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Receiver:
+@post(
+    "/{id:str}/remove",
+    **route("receivers.manage", summary="Remove a receiver, and drop what waits for it", errors=(404,)),
+)
+async def remove_receiver(
+    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Receiver:
     worker = worker_of(request)
     return await worker.call(worker.app.events.remove, id, caller=caller_of(request))
 
 
-@get("/{id:str}/failed", **route(summary="List the events that were given up", errors=(404,)))
+@get(
+    "/{id:str}/failed",
+    **route("receivers.manage", summary="List the events that were given up", errors=(404,)),
+)
 async def list_failed(request: AnyRequest, id: PathId, after: After = "") -> FailedPage:
     worker = worker_of(request)
     return await worker.call(worker.app.events.failed, id, after)
 
 
-@post("/{id:str}/resend", **route(summary="Queue events again", errors=(404, 422), body=ResendBody))
-async def resend(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Resent:
+@post(
+    "/{id:str}/resend",
+    **route("receivers.manage", summary="Queue events again", errors=(404, 422), body=ResendBody),
+)
+async def resend(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Resent:
     worker, body = worker_of(request), await body_of(request, ResendBody)
     return await worker.call(worker.app.events.resend, id, body.event, caller=caller_of(request))
 

@@ -1,7 +1,7 @@
 from litestar import Router, get
 from msgspec import Struct
 
-from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
 from fairdraw.errors import Busy, NotReady
 
 
@@ -9,12 +9,12 @@ class Health(Struct):
     status: str = "ok"
 
 
-@get("/healthz", summary="The process is alive")
+@get("/healthz", summary="The process is alive", **PUBLIC)
 async def healthz() -> Health:
     return Health()
 
 
-@get("/readyz", summary="The database answers and takes writes; 503 if not")
+@get("/readyz", summary="The database answers and takes writes; 503 if not", **PUBLIC)
 async def readyz(request: AnyRequest) -> Health:
     worker = worker_of(request)
     try:

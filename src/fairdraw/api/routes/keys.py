@@ -1,7 +1,8 @@
 from litestar import Router, get, post
 from msgspec import Struct
 
-from fairdraw.access.keys import Key, NewKey, Role
+from fairdraw.access.keys import Key, NewKey
+from fairdraw.access.permissions import Role
 from fairdraw.api.routes.base import AnyRequest, PathId, body_of, caller_of, route, worker_of
 
 
@@ -15,7 +16,7 @@ class KeyList(Struct):
     keys: list[Key]
 
 
-@post(**route(summary="Create a key; never replayed", errors=(409,), body=KeyBody))
+@post(**route("keys.manage", summary="Create a key; never replayed", errors=(409,), body=KeyBody))
 async def create_key(request: AnyRequest) -> NewKey:
     worker, body = worker_of(request), await body_of(request, KeyBody)
     return await worker.call(
@@ -23,13 +24,13 @@ async def create_key(request: AnyRequest) -> NewKey:
     )
 
 
-@get(**route(summary="List keys"))
+@get(**route("keys.manage", summary="List keys"))
 async def list_keys(request: AnyRequest) -> KeyList:
     worker = worker_of(request)
     return KeyList(await worker.call(worker.app.keys.list))
 
 
-@post("/{id:str}/revoke", **route(summary="Revoke a key", errors=(404,)))
+@post("/{id:str}/revoke", **route("keys.manage", summary="Revoke a key", errors=(404,)))
 async def revoke_key(request: AnyRequest, id: PathId) -> Key:
     worker = worker_of(request)
     return await worker.call(worker.app.keys.revoke, id, caller=caller_of(request))

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from litestar import Response, Router, get
 from sqlalchemy import select
 
-from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
 from fairdraw.cache.redis import Feature
 from fairdraw.errors import Busy
 from fairdraw.server.database_runtime import DatabaseRuntime
@@ -38,7 +38,12 @@ _GAUGES = {
 Reading = tuple[str, float, *tuple[str, ...]]
 
 
-@get("/metrics", summary="Prometheus metrics; a read key adds events and stock", media_type="text/plain")
+@get(
+    "/metrics",
+    summary="Prometheus metrics; a read key adds events and stock",
+    media_type="text/plain",
+    **PUBLIC,
+)
 async def metrics(request: AnyRequest) -> Response[bytes]:
     from prometheus_client import exposition  # see `Metrics`
 
@@ -46,7 +51,7 @@ async def metrics(request: AnyRequest) -> Response[bytes]:
     detailed = False
     if authorization:
         with suppress(Busy):  # the page matters most when the key cannot be looked up
-            detailed = bool(await worker.access.authorize(authorization, ("read",)))
+            detailed = bool(await worker.access.admit(authorization, "metrics.read"))
     parts = [_database(runtime, detailed) for runtime in worker.runtimes.values()]
     found = await asyncio.gather(*parts, _services(worker, detailed))
     families = worker.metrics.families() + _gauges(reading for part in found for reading in part)

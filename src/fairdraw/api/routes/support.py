@@ -28,19 +28,22 @@ class PlayerBody(Struct, forbid_unknown_fields=True):
     user_id: str
 
 
-@post("/players/show", **route(summary="Show everything about one player", body=PlayerBody))
+@post("/players/show", **route("players.read", summary="Show everything about one player", body=PlayerBody))
 async def show_player_file(request: AnyRequest) -> PlayerFile:
     worker, body = worker_of(request), await body_of(request, PlayerBody)
     return await worker.call(worker.app.player_file, body.user_id)
 
 
-@post("/players/erase", **route(summary="Erase a player's personal data", errors=(422,), body=PlayerBody))
-async def erase_player(request: AnyRequest, once: IdempotencyHeader = None) -> Erased:
+@post(
+    "/players/erase",
+    **route("players.erase", summary="Erase a player's personal data", errors=(422,), body=PlayerBody),
+)
+async def erase_player(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Erased:
     worker, body = worker_of(request), await body_of(request, PlayerBody)
     return await worker.call(worker.app.erase, body.user_id, caller=caller_of(request))
 
 
-@get("/actions", **route("read", summary="List which key did what"))
+@get("/actions", **route("actions.read", summary="List which key did what"))
 async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage:
     worker = worker_of(request)
     return await worker.call(worker.app.actions, before)
@@ -48,7 +51,9 @@ async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage
 
 @get(
     "/campaigns/{id:str}/audit",
-    **route("read", summary="Download a closed campaign's audit file", errors=(404, 409), file_types=[_GZIP]),
+    **route(
+        "audit.read", summary="Download a closed campaign's audit file", errors=(404, 409), file_types=[_GZIP]
+    ),
 )
 async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await audit_download(worker_of(request), id)

@@ -5,7 +5,7 @@ from litestar import Response, Router, get, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from fairdraw.access.actions import Caller
+from fairdraw.access.permissions import Principal, redact
 from fairdraw.api.downloads import SHEET_TYPES, download
 from fairdraw.api.routes.base import (
     AnyRequest,
@@ -13,14 +13,13 @@ from fairdraw.api.routes.base import (
     PathId,
     body_of,
     caller_of,
-    key_of,
+    principal_of,
     route,
     worker_of,
 )
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.server.http.asgi import HEAD_ONLY
 from fairdraw.server.worker import Worker
-from fairdraw.wins.export import without_code
 from fairdraw.wins.service import Win, WinPage
 from fairdraw.wins.states import WinStatus
 
@@ -37,7 +36,7 @@ class RevokeBody(Struct, forbid_unknown_fields=True):
     restock: bool = False
 
 
-@get("/campaigns/{id:str}/wins", **route("read", summary="List winners", errors=(404,)))
+@get("/campaigns/{id:str}/wins", **route("wins.read", summary="List winners", errors=(404,)))
 async def list_wins(
     request: AnyRequest,
     id: PathId,
@@ -47,16 +46,12 @@ async def list_wins(
 ) -> WinPage:
     worker = worker_of(request)
     page = await worker.call(worker.app.wins.page, id, after=after, prize=prize, status=status)
-    return (
-        WinPage(list(map(without_code, page.wins)), page.next_after)
-        if key_of(request).role == "read"
-        else page
-    )
+    return redact(principal_of(request), page)
 
 
 @get(
     "/campaigns/{id:str}/wins/export",
-    **route("read", summary="Download winners", errors=(404,), file_types=SHEET_TYPES.values()),
+    **route("wins.read", summary="Download winners", errors=(404,), file_types=SHEET_TYPES.values()),
 )
 async def export_wins(
     request: AnyRequest,
@@ -65,42 +60,45 @@ async def export_wins(
     prize: Prize = None,
     status: Status = None,
 ) -> Response[bytes]:
-    key = key_of(request)
-    caller = Caller(key.id)
-    with_codes = key.role != "read"
-    return await wins_download(worker_of(request), caller, id, format, prize, status, with_codes=with_codes)
+    return await wins_download(worker_of(request), principal_of(request), id, format, prize, status)
 
 
 async def wins_download(
     worker: Worker,
-    caller: Caller,
+    principal: Principal,
     id: str,
     format: SheetFormat,
     prize: str | None,
     status: WinStatus | None,
-    *,
-    with_codes: bool,
 ) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
     if HEAD_ONLY.get():  # no export will run, to refuse an unknown prize
         await worker.call(worker.app.wins.page, id, prize=prize, size=1)
     export = partial(
-        worker.app.export_wins, id, prize=prize, status=status, with_codes=with_codes, caller=caller
+        worker.app.export_wins,
+        id,
+        prize=prize,
+        status=status,
+        with_codes=principal.may("codes.see"),
+        caller=principal.caller(),
     )
     return await download(f"{campaign.id}-wins.{format}", SHEET_TYPES[format], export)
 
 
 @post(
     "/wins/{id:str}/fulfil",
-    **route(summary="Mark a win as fulfilled", errors=(404, 409, 422), body=FulfilBody),
+    **route("wins.fulfil", summary="Mark a win as fulfilled", errors=(404, 409, 422), body=FulfilBody),
 )
-async def fulfil_win(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Win:
+async def fulfil_win(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Win:
     worker, body = worker_of(request), await body_of(request, FulfilBody)
     return await worker.call(worker.app.wins.fulfil, id, note=body.note, caller=caller_of(request))
 
 
-@post("/wins/{id:str}/revoke", **route(summary="Take a win back", errors=(404, 409, 422), body=RevokeBody))
-async def revoke_win(request: AnyRequest, id: PathId, once: IdempotencyHeader = None) -> Win:
+@post(
+    "/wins/{id:str}/revoke",
+    **route("wins.revoke", summary="Take a win back", errors=(404, 409, 422), body=RevokeBody),
+)
+async def revoke_win(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Win:
     worker, body = worker_of(request), await body_of(request, RevokeBody)
     return await worker.call(
         worker.app.wins.revoke, id, body.reason, restock=body.restock, caller=caller_of(request)

@@ -17,7 +17,7 @@ from fairdraw.codes.sets import DATES, latest_redating
 from fairdraw.errors import FairdrawError, InvalidDocument, InvalidRequest, UnknownCode
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, session_of, signed_in
+from fairdraw.web.session import form_of, page, signed_in, signed_in_as
 
 GENERATE_MAX = 500_000
 UPLOAD_BYTES_MAX = 20_000_000
@@ -27,15 +27,15 @@ _TEXT_OPTIONS = ("column", "encoding", "date_order")
 _SWITCHES = ("issued", "no_header", "pad_zeros", "mixed_lengths", "dry_run")
 
 
-@get("/console/code-sets", **signed_in("read"))
+@get("/console/code-sets", **signed_in("code_sets.read"))
 async def list_sets(request: AnyRequest, after: After = "") -> Response[bytes]:
     return await _sets_page(request, after, {}, {})
 
 
-@post("/console/code-sets", **signed_in())
+@post("/console/code-sets", **signed_in("code_sets.change"))
 async def create_set(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
-    caller = session_of(request).caller()
+    caller = signed_in_as(request).caller()
     table: dict[str, Any] = {name: form.get(name, "").strip() or None for name in _SET_FIELDS}
     table["check_digit"] = "check_digit" in form or None
     try:
@@ -62,7 +62,7 @@ async def _sets_page(
     )
 
 
-@get("/console/code-sets/{id:str}", **signed_in("read"))
+@get("/console/code-sets/{id:str}", **signed_in("code_sets.read"))
 async def show_set(
     request: AnyRequest,
     id: PathId,
@@ -77,14 +77,14 @@ async def show_set(
     return _set_page(request, view, {}, {}, stored)
 
 
-@post("/console/code-sets/{id:str}", **signed_in())
+@post("/console/code-sets/{id:str}", **signed_in("code_sets.change"))
 async def change_dates(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
     sets = worker.app.code_sets
     view = await worker.call(sets.get, id)  # so that this creates none
     dates = {name: form.get(name, "").strip() or None for name in DATES}
     try:
-        changed = await worker.call(sets.declare, {"id": id, **dates}, caller=session_of(request).caller())
+        changed = await worker.call(sets.declare, {"id": id, **dates}, caller=signed_in_as(request).caller())
     except InvalidDocument as error:
         return _set_page(request, view, form, dict(error.faults))
     if changed.changes:
@@ -108,23 +108,23 @@ def _set_page(
     )
 
 
-@post("/console/code-sets/{id:str}/generate", **signed_in())
+@post("/console/code-sets/{id:str}/generate", **signed_in("code_sets.change"))
 async def generate(request: AnyRequest, id: PathId) -> Response[bytes]:
     count = (await form_of(request)).get("count", "").strip()
     if not (count.isdecimal() and len(count) < 10 and 0 < int(count) <= GENERATE_MAX):
         raise InvalidRequest(f"Ask for 1 to {GENERATE_MAX:,} codes. For more, use `fairdraw codes generate`.")
-    sets, caller = worker_of(request).app.code_sets, session_of(request).caller()
+    sets, caller = worker_of(request).app.code_sets, signed_in_as(request).caller()
     stored = await long_job(lambda: sum(sets.generate_in_chunks(id, int(count), caller=caller)))
     return redirect(f"/console/code-sets/{id}?stored={stored}")
 
 
-@post("/console/code-sets/{id:str}/upload", **signed_in())
+@post("/console/code-sets/{id:str}/upload", **signed_in("code_sets.change"))
 async def upload(request: AnyRequest, id: PathId) -> Response[bytes]:
     """The body is the file. It is sent once to be previewed and again to be stored, so none is kept here."""
     content, query = await body_within(request, UPLOAD_BYTES_MAX), request.query_params
     options: dict[str, Any] = {name: query.get(name) or None for name in _TEXT_OPTIONS}
     options |= {name: name in query for name in _SWITCHES}
-    sets, caller = worker_of(request).app.code_sets, session_of(request).caller()
+    sets, caller = worker_of(request).app.code_sets, signed_in_as(request).caller()
 
     def work() -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="fairdraw-") as folder:
@@ -143,31 +143,31 @@ async def upload(request: AnyRequest, id: PathId) -> Response[bytes]:
     return page(request, "upload.html", dry_run=options["dry_run"], **await long_job(work))
 
 
-@get("/console/code-sets/{id:str}/download", **signed_in())
+@get("/console/code-sets/{id:str}/download", **signed_in("code_sets.export"))
 async def download_codes(
     request: AnyRequest, id: PathId, format: Annotated[SheetFormat, QueryParameter()] = "csv"
 ) -> Response[bytes]:
     worker = worker_of(request)
     view = await worker.call(worker.app.code_sets.get, id)
-    export = partial(worker.app.code_sets.export, id, caller=session_of(request).caller())
+    export = partial(worker.app.code_sets.export, id, caller=signed_in_as(request).caller())
     return await download(f"{view.id}.{format}", SHEET_TYPES[format], export)
 
 
-@post("/console/code-sets/{id:str}/void", **signed_in())
+@post("/console/code-sets/{id:str}/void", **signed_in("code_sets.change"))
 async def void_set(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
-    view = await worker.call(worker.app.code_sets.void, id, caller=session_of(request).caller())
+    view = await worker.call(worker.app.code_sets.void, id, caller=signed_in_as(request).caller())
     return redirect(f"/console/code-sets/{view.id}")
 
 
-@post("/console/code", **signed_in())
+@post("/console/code", **signed_in("codes.support"))
 async def look_up(request: AnyRequest) -> Response[bytes]:
     """Posted, so that the code stays out of the browser's history. With `void`, it is voided first."""
     worker, form = worker_of(request), await form_of(request)
     code, codes = form.get("code", ""), worker.app.codes
     if "void" in form:
         reason = form.get("reason", "").strip() or None
-        await worker.call(codes.void, code, reason=reason, caller=session_of(request).caller())
+        await worker.call(codes.void, code, reason=reason, caller=signed_in_as(request).caller())
     try:
         return page(request, "code.html", history=await worker.call(codes.history, code))
     except UnknownCode:

@@ -33,30 +33,30 @@ from fairdraw.web.console.editor_form import (
     renumbered,
 )
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, session_of, signed_in
+from fairdraw.web.session import form_of, page, signed_in, signed_in_as
 
 _NEW, _EDIT = "/console/new-campaign", "/console/campaigns/{id:str}/edit"
 _NOTHING_YET: dict[str, Any] = {"faults": [], "refusal": None, "review": None, "overtaken": False}
 
 
-@get(_NEW, **signed_in())
+@get(_NEW, **signed_in("campaigns.change"))
 async def show_new(request: AnyRequest) -> Response[bytes]:
     return _show(request, None, _first_fields(request, None))
 
 
-@get(_EDIT, **signed_in())
+@get(_EDIT, **signed_in("campaigns.change"))
 async def show_edit(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
     campaign = await worker.call(worker.app.campaigns.get, id)
     return _show(request, campaign, _first_fields(request, campaign))
 
 
-@post(_NEW, **signed_in())
+@post(_NEW, **signed_in("campaigns.change"))
 async def submit_new(request: AnyRequest) -> Response[bytes]:
     return await _submit(request, None)
 
 
-@post(_EDIT, **signed_in())
+@post(_EDIT, **signed_in("campaigns.change"))
 async def submit_edit(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
     return await _submit(request, await worker.call(worker.app.campaigns.get, id))
@@ -78,7 +78,7 @@ async def _submit(request: AnyRequest, campaign: CampaignView | None) -> Respons
         # Only rules whose difference was shown, against this very version, are applied.
         seal = sha256(msgspec.json.encode([version, rules])).hexdigest()
         if form.get("apply") == seal:
-            caller = session_of(request).caller()
+            caller = signed_in_as(request).caller()
             await worker.call(worker.app.campaigns.apply, rules, if_version=int(version), caller=caller)
             return redirect(f"/console/campaigns/{rules.id}")
         review = await worker.call(_review, worker.app, rules, int(version), form) | {"seal": seal}

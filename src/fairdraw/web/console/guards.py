@@ -9,14 +9,14 @@ from litestar.params import QueryParameter
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.guards.blocks import Kind
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, session_of, signed_in
+from fairdraw.web.session import form_of, page, signed_in, signed_in_as
 
 SPANS = {"For an hour": timedelta(hours=1), "For a day": timedelta(days=1), "For 30 days": timedelta(days=30)}
 
 Cursor = Annotated[int | None, QueryParameter()]
 
 
-@get("/console/guards", **signed_in("read"))
+@get("/console/guards", **signed_in("blocks.read"))
 async def show_guards(request: AnyRequest, suspects: Cursor = None, blocks: Cursor = None) -> Response[bytes]:
     worker = worker_of(request)
     found = await worker.call(worker.app.suspects, suspects)
@@ -25,7 +25,7 @@ async def show_guards(request: AnyRequest, suspects: Cursor = None, blocks: Curs
     return page(request, "guards.html", suspects=found, blocked=blocked, blocks=listed, spans=SPANS)
 
 
-@post("/console/guards/block", **signed_in())
+@post("/console/guards/block", **signed_in("blocks.change"))
 async def block(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
     span = SPANS.get(form.get("span", ""))
@@ -35,15 +35,15 @@ async def block(request: AnyRequest) -> Response[bytes]:
         form.get("value", ""),
         reason=form.get("reason", "").strip(),
         expires=datetime.now(UTC) + span if span else None,
-        caller=session_of(request).caller(),
+        caller=signed_in_as(request).caller(),
     )
     return redirect("/console/guards")
 
 
-@post("/console/guards/unblock", **signed_in())
+@post("/console/guards/unblock", **signed_in("blocks.change"))
 async def unblock(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
-    kind, caller = cast(Kind, form.get("kind", "")), session_of(request).caller()
+    kind, caller = cast(Kind, form.get("kind", "")), signed_in_as(request).caller()
     await worker.call(worker.app.blocks.remove, kind, form.get("value", ""), caller=caller)
     return redirect("/console/guards")
 

@@ -4,30 +4,31 @@ from typing import cast, get_args
 
 from litestar import Response, get, post
 
-from fairdraw.access.keys import NewKey, Role
+from fairdraw.access.keys import NewKey
+from fairdraw.access.permissions import Role
 from fairdraw.api.routes.base import AnyRequest, Before, PathId, worker_of
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, session_of, signed_in
+from fairdraw.web.session import form_of, page, signed_in, signed_in_as
 
 
-@get("/console/keys", **signed_in())
+@get("/console/keys", **signed_in("keys.manage"))
 async def list_keys(request: AnyRequest, before: Before = None) -> Response[bytes]:
     return await _keys_page(request, None, before)
 
 
-@post("/console/keys", **signed_in())
+@post("/console/keys", **signed_in("keys.manage"))
 async def create_key(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
     role, name = cast(Role, form.get("role", "")), form.get("name", "").strip()
     sets = form.get("code_sets", "").replace(",", " ").split() or None
-    made = await worker.call(worker.app.keys.create, role, name, sets, caller=session_of(request).caller())
+    made = await worker.call(worker.app.keys.create, role, name, sets, caller=signed_in_as(request).caller())
     return await _keys_page(request, made, None)
 
 
-@post("/console/keys/{id:str}/revoke", **signed_in())
+@post("/console/keys/{id:str}/revoke", **signed_in("keys.manage"))
 async def revoke_key(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
-    await worker.call(worker.app.keys.revoke, id, caller=session_of(request).caller())
+    await worker.call(worker.app.keys.revoke, id, caller=signed_in_as(request).caller())
     return redirect("/console/keys")
 
 

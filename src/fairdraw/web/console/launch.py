@@ -19,16 +19,17 @@ from fairdraw.codes.sets import load_sets
 from fairdraw.server.live_statistics import read_pulse
 from fairdraw.web.console.charts import chart
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import page, session_of, signed_in
+from fairdraw.web.session import page, signed_in, signed_in_as, start_page
 
 _RATE_SAMPLES = 3
 _PACE_SAMPLES = 15
 
 
-@get(["/console", "/console/campaigns"], **signed_in("read", "redeem"))
+@get(["/console", "/console/campaigns"], **signed_in("pages.sign_in"))
 async def list_campaigns(request: AnyRequest, after: After = "") -> Response[bytes]:
-    if session_of(request).key.role == "redeem":
-        return redirect("/redeem")
+    principal = signed_in_as(request)
+    if not principal.may("campaigns.read"):
+        return redirect(start_page(principal))
     worker = worker_of(request)
     campaigns = await worker.call(worker.app.campaigns.list, after)
     later = campaigns[-1].id if len(campaigns) == PAGE_SIZE else None
@@ -36,13 +37,13 @@ async def list_campaigns(request: AnyRequest, after: After = "") -> Response[byt
     return page(request, "campaigns.html", campaigns=campaigns, later=later, down=down)
 
 
-@get("/console/campaigns/{id:str}", **signed_in("read"))
+@get("/console/campaigns/{id:str}", **signed_in("campaigns.read"))
 async def show_launch(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
     return page(request, "launch.html", **await worker.call(_figures, worker.app, id))
 
 
-@get("/console/campaigns/{id:str}/live", **signed_in("read"))
+@get("/console/campaigns/{id:str}/live", **signed_in("campaigns.read"))
 async def show_live(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
     return page(request, "live.html", **await worker.call(_figures, worker.app, id))
@@ -80,18 +81,18 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     }
 
 
-@post("/console/campaigns/{id:str}/state/{verb:str}", **signed_in())
+@post("/console/campaigns/{id:str}/state/{verb:str}", **signed_in("campaigns.change"))
 async def change_state(request: AnyRequest, id: PathId, verb: PathId) -> Response[bytes]:
     worker = worker_of(request)
     campaigns = worker.app.campaigns
     change = {"pause": campaigns.pause, "resume": campaigns.resume, "close": campaigns.close}.get(verb)
     if change is None:
         raise NotFoundException
-    campaign = await worker.call(change, id, caller=session_of(request).caller())
+    campaign = await worker.call(change, id, caller=signed_in_as(request).caller())
     return redirect(f"/console/campaigns/{campaign.id}")
 
 
-@get("/console/campaigns/{id:str}/audit", **signed_in("read"))
+@get("/console/campaigns/{id:str}/audit", **signed_in("audit.read"))
 async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await audit_download(worker_of(request), id)
 

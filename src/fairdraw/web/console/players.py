@@ -6,12 +6,12 @@ from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.web.session import form_of, page, signed_in
 
 
-@get("/console/players", **signed_in())
+@get("/console/players", **signed_in("players.read"))
 async def ask_for_player(request: AnyRequest) -> Response[bytes]:
     return page(request, "player.html", file=None)
 
 
-@post("/console/players", **signed_in())
+@post("/console/players", **signed_in("players.read"))
 async def show_player(request: AnyRequest) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
     return page(

@@ -6,12 +6,12 @@ from urllib.parse import urlencode
 from litestar import Response, get, post
 from litestar.params import QueryParameter
 
+from fairdraw.access.permissions import redact
 from fairdraw.api.routes.base import AnyRequest, PathId, worker_of
 from fairdraw.api.routes.wins import wins_download
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, session_of, signed_in
-from fairdraw.wins.export import without_code
+from fairdraw.web.session import form_of, page, signed_in, signed_in_as
 from fairdraw.wins.states import WinStatus
 
 PAGE_SIZE = 50
@@ -19,7 +19,7 @@ PAGE_SIZE = 50
 Text = Annotated[str, QueryParameter()]
 
 
-@get("/console/campaigns/{id:str}/wins", **signed_in("read"))
+@get("/console/campaigns/{id:str}/wins", **signed_in("wins.read"))
 async def list_wins(
     request: AnyRequest,
     id: PathId,
@@ -38,35 +38,32 @@ async def list_wins(
         request,
         "wins.html",
         campaign=campaign,
-        wins=found.wins if session_of(request).is_admin else list(map(without_code, found.wins)),
+        wins=redact(signed_in_as(request), found.wins),
         filters=filters,
         here=urlencode({**filters, "after": after}),
         later=found.next_after and urlencode({**filters, "after": found.next_after}),
     )
 
 
-@get("/console/campaigns/{id:str}/wins/download", **signed_in("read"))
+@get("/console/campaigns/{id:str}/wins/download", **signed_in("wins.read"))
 async def download_wins(
     request: AnyRequest, id: PathId, format: Annotated[SheetFormat, QueryParameter()] = "xlsx"
 ) -> Response[bytes]:
-    session = session_of(request)
-    return await wins_download(
-        worker_of(request), session.caller(), id, format, None, None, with_codes=session.is_admin
-    )
+    return await wins_download(worker_of(request), signed_in_as(request), id, format, None, None)
 
 
-@post("/console/wins/{id:str}/fulfil", **signed_in())
+@post("/console/wins/{id:str}/fulfil", **signed_in("wins.fulfil"))
 async def fulfil(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
     note = form.get("note", "").strip() or None
-    win = await worker.call(worker.app.wins.fulfil, id, note=note, caller=session_of(request).caller())
+    win = await worker.call(worker.app.wins.fulfil, id, note=note, caller=signed_in_as(request).caller())
     return _back_to(request, win.id)
 
 
-@post("/console/wins/{id:str}/revoke", **signed_in())
+@post("/console/wins/{id:str}/revoke", **signed_in("wins.revoke"))
 async def revoke(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker, form = worker_of(request), await form_of(request)
-    reason, caller = form.get("reason", "").strip(), session_of(request).caller()
+    reason, caller = form.get("reason", "").strip(), signed_in_as(request).caller()
     win = await worker.call(worker.app.wins.revoke, id, reason, restock="restock" in form, caller=caller)
     return _back_to(request, win.id)
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fairdraw.access.tokens import LIFE_S_MAX
 from fairdraw.api.framework import as_refusal
-from fairdraw.api.routes.base import AnyRequest, PathId, body_of, token_route, worker_of
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, PathId, body_of, player_in, route, worker_of
 from fairdraw.api.wire import problem
 from fairdraw.codes.images import MEDIA_TYPES, draw_image
 from fairdraw.errors import NotFound
@@ -129,26 +129,26 @@ async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Respon
     return response
 
 
-@get("/play/{id:str}", exception_handlers={Exception: _show_error})
+@get("/play/{id:str}", exception_handlers={Exception: _show_error}, **PUBLIC)
 async def show_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await _wheel(request, id, demo=False)
 
 
-@post("/play/{id:str}/qr", **token_route(summary="A code as QR", errors=()))
+@post("/play/{id:str}/qr", **route("draws.read_own", summary="A code as QR"))
 async def draw_qr(request: AnyRequest, id: PathId) -> Response[bytes]:
     """The code is never looked up, so this cannot be used to guess one."""
     worker = worker_of(request)
-    await worker.admit_reader(request.auth, id)
+    await worker.admit_reader(player_in(request), id)
     body = await body_of(request, QrBody)
     return Response(await worker.call(draw_image, body.code), media_type=MEDIA_TYPES["svg"])
 
 
-@get("/play/{id:str}", exception_handlers={Exception: _show_error})
+@get("/play/{id:str}", exception_handlers={Exception: _show_error}, **PUBLIC)
 async def show_demo_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await _wheel(request, id, demo=True)
 
 
-@post("/play/{id:str}/demo-player", status_code=200)
+@post("/play/{id:str}/demo-player", status_code=200, **PUBLIC)
 async def make_demo_player(request: AnyRequest, id: PathId) -> dict[str, str]:
     worker = worker_of(request)
     secret = worker.app.settings.token_secret

@@ -1,0 +1,117 @@
+"""Who may do what: the permissions, the roles that hold them, and the hiding of codes from the rest.
+
+Every route, page and template names a permission, never a role. So a new role is a name in `Role` and a row
+in `ROLES`.
+"""
+
+from typing import Any, Literal, TypeVar, cast, get_args
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from fairdraw.access.actions import Caller
+from fairdraw.access.tokens import PlayerToken
+from fairdraw.errors import Forbidden
+
+T = TypeVar("T")
+
+Permission = Literal[
+    "actions.read",
+    "audit.read",
+    "blocks.change",
+    "blocks.read",  # and suspects
+    "campaigns.change",
+    "campaigns.read",
+    "code_sets.change",
+    "code_sets.export",
+    "code_sets.read",
+    "codes.image",
+    "codes.issue",
+    "codes.redeem",  # also check, hold and roll back
+    "codes.see",  # the code of a win or a draw, wherever one is listed
+    "codes.support",  # look up, void or replace one code
+    "draws.create",  # draw, or exchange a code for chances
+    "draws.read",  # any one player's, in one campaign
+    "draws.read_own",
+    "grants.change",
+    "keys.manage",
+    "metrics.read",  # events and stock; the other metrics are public
+    "pages.sign_in",
+    "players.erase",
+    "players.read",
+    "receivers.manage",
+    "wins.fulfil",
+    "wins.read",
+    "wins.revoke",
+]
+
+# The roles that a key may have. "player" is the role of a player token.
+Role = Literal["admin", "draw", "issue", "redeem", "read"]
+
+ROLES: dict[Role | Literal["player"], set[Permission]] = {
+    "draw": {"draws.create", "draws.read", "grants.change", "codes.image", "codes.see"},
+    "issue": {"codes.issue", "codes.image"},
+    "redeem": {"codes.redeem", "codes.image", "pages.sign_in"},
+    "read": {
+        "actions.read",
+        "audit.read",
+        "blocks.read",
+        "campaigns.read",
+        "code_sets.read",
+        "draws.read",
+        "metrics.read",
+        "pages.sign_in",
+        "wins.read",
+    },
+    "admin": set(get_args(Permission)) - {"draws.read_own"},  # a key is no player
+    "player": {"draws.create", "draws.read_own", "codes.see"},
+}
+
+TOKEN_KEY_ID = "token"  # what players who call for themselves have in place of a key
+
+
+class Principal(Struct, frozen=True):
+    """Who is asking: an API key, a browser signed in with one, or a player with a token."""
+
+    key_id: str
+    role: Role | Literal["player"]
+    code_sets: tuple[str, ...] | None = None  # the only ones that it may use
+    token: PlayerToken | None = None
+
+    def may(self, permission: Permission) -> bool:
+        return permission in ROLES.get(self.role, ())  # a newer release may have stored a role of its own
+
+    def caller(self, idempotency_key: str | None = None) -> Caller:
+        """This principal, as the one who asks for a change."""
+        return Caller(self.key_id, idempotency_key, self.code_sets)
+
+
+def authorize(principal: Principal, permission: Permission) -> Principal:
+    """Return the principal if it has the permission, and raise Forbidden if not."""
+    if principal.may(permission):
+        return principal
+    roles = " or ".join(key_roles_with(permission))
+    raise Forbidden(f"a {principal.role} key may not do this; use a key with the role {roles}")
+
+
+def key_roles_with(permission: Permission) -> list[Role]:
+    return [role for role, permissions in ROLES.items() if role != "player" and permission in permissions]
+
+
+def redact(principal: Principal, answer: T) -> T:
+    """The answer as this principal may see it."""
+    if principal.may("codes.see"):
+        return answer
+    return without_codes(answer)
+
+
+def without_codes(answer: T) -> T:
+    """Blank the field `code` in a win or a draw, or in each of those that a list or a page holds."""
+    blanked: Any = answer
+    if isinstance(answer, list):
+        blanked = [without_codes(item) for item in answer]
+    elif isinstance(answer, Struct) and "code" in answer.__struct_fields__:
+        blanked = replace(answer, code=None)
+    elif isinstance(answer, Struct):
+        blanked = replace(answer, **{name: without_codes(value) for name, value in asdict(answer).items()})
+    return cast(T, blanked)

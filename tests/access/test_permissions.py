@@ -1,0 +1,105 @@
+"""The table of roles, the guard that denies by default, and the hiding of codes."""
+
+import re
+import warnings
+from pathlib import Path
+from types import SimpleNamespace
+from typing import get_args
+
+import pytest
+from litestar import Router, get
+from litestar.routes import HTTPRoute
+from litestar.testing import TestClient
+
+import fairdraw.web
+from fairdraw.access.permissions import ROLES, Permission, Principal, Role, authorize, redact
+from fairdraw.api.framework import build_framework
+from fairdraw.api.routes.base import PUBLIC
+from fairdraw.errors import Forbidden
+from fairdraw.web.site import build_site
+from tests.api.shop import campaign_toml, refusal
+
+OPEN_TO_ANYONE = {
+    "GET /",
+    "GET /console/login",
+    "POST /console/login",
+    "GET /docs",
+    "GET /docs/{name}",
+    "GET /healthz",
+    "GET /metrics",
+    "GET /openapi.json",
+    "GET /play/{id}",
+    "POST /play/{id}/demo-player",
+    "GET /readyz",
+    "GET /schema",
+    "GET /schema/openapi.json",
+    "GET /schema/{path}",
+    "GET /static/{name}",
+    "GET /v1/campaigns/{id}/public",
+}
+
+
+def framework(worker, site):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Litestar's own
+        return build_framework(worker, site)
+
+
+@pytest.mark.parametrize("demo", [False, True])
+def test_every_route_and_page_names_a_permission_or_is_known_to_be_public(demo):
+    declared = {
+        f"{method} {route.path_format}": handler.opt.get("permission", "nothing")
+        for route in framework(None, build_site(demo=demo)).routes
+        if isinstance(route, HTTPRoute)
+        for handler in route.route_handlers
+        for method in handler.http_methods - {"OPTIONS"}
+    }
+
+    public = {route for route, permission in declared.items() if permission is None}
+    assert public == OPEN_TO_ANYONE - (set() if demo else {"POST /play/{id}/demo-player"})
+    assert set(declared.values()) - {None} <= set(get_args(Permission))
+
+
+def test_route_that_declares_no_permission_is_refused():
+    @get("/forgotten")
+    async def forgotten() -> str:
+        return "served"
+
+    @get("/declared", **PUBLIC)
+    async def declared() -> str:
+        return "served"
+
+    worker = SimpleNamespace(access=SimpleNamespace(holds_key=lambda header: False))
+    with TestClient(framework(worker, Router("/", route_handlers=[forgotten, declared]))) as client:
+        assert client.get("/declared").text == "served"
+        assert refusal(client.get("/forgotten")) == (403, "forbidden")
+
+
+def test_templates_ask_only_for_permissions_that_exist():
+    templates = "".join(path.read_text() for path in Path(fairdraw.web.__file__).parent.rglob("*.html"))
+    asked = set(re.findall(r'may\("([^"]*)"\)', templates))
+
+    assert asked and asked <= set(get_args(Permission))
+
+
+def test_every_role_has_a_row():
+    assert set(ROLES) == {*get_args(Role), "player"}
+
+
+def test_refusal_names_the_roles_that_would_do():
+    with pytest.raises(Forbidden, match=r"a redeem key may not do this; .* role draw or read or admin$"):
+        authorize(Principal("k1", "redeem"), "draws.read")
+
+
+def test_role_of_a_newer_release_may_do_nothing():
+    assert not any(map(Principal("k1", "marketer").may, get_args(Permission)))
+
+
+def test_codes_are_hidden_from_those_who_may_not_see_them(app):
+    app.campaigns.apply_toml(campaign_toml("sale"))
+    code = app.draw("sale", "alice").code
+    page = app.wins.page("sale")
+
+    for answer in (app.player("sale", "alice"), page, page.wins, page.wins[0]):
+        assert code in repr(answer)
+        assert redact(Principal("k1", "admin"), answer) == answer
+        assert repr(redact(Principal("k2", "read"), answer)) == repr(answer).replace(repr(code), "None")
