@@ -17,8 +17,7 @@ from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.service import Campaigns
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.service import Codes, CodeSets
-from fairdraw.draws.grant_rows import Grant
-from fairdraw.draws.grants import commit_grants, exchange_request, grant_request, revoke_grant
+from fairdraw.draws.grants import Grant, commit_grants, exchange_request, grant_request, revoke_grant
 from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.transaction import commit_draws
 from fairdraw.events.service import Events

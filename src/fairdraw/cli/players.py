@@ -5,7 +5,7 @@ from cyclopts import App
 from fairdraw.cli.blocks import parse_expiry
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table
 from fairdraw.cli.wins import wins_table
-from fairdraw.draws.grant_rows import Grant
+from fairdraw.draws.grants import Grant
 from fairdraw.players.history import Participation
 
 app = App(name="player")

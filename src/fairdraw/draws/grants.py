@@ -1,6 +1,6 @@
 """Earned chances: granted by the shop, or exchanged for a code. Batches of both, and refunds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,9 +11,9 @@ from sqlalchemy import update
 from fairdraw.access.actions import Caller
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import load_campaign, load_campaigns, save_campaigns, unknown_campaign
-from fairdraw.campaigns.rules_cache import RulesCache
+from fairdraw.campaigns.rules_cache import LiveRules, RulesCache
 from fairdraw.codes.redemption import CodeRequest, Redemption, code_request, commit_redemptions
-from fairdraw.draws.grant_rows import AS_ASKED, Grant, GrantRow, find_by_reference, load_earned, store_grants
+from fairdraw.draws.messages import not_open
 from fairdraw.draws.rows import load_players
 from fairdraw.errors import (
     FairdrawError,
@@ -21,7 +21,6 @@ from fairdraw.errors import (
     KeyReused,
     LimitReached,
     NotFound,
-    NotOpen,
     WrongSet,
 )
 from fairdraw.rules.chances import NEW_PLAYER, Earned, chances_left, usable
@@ -29,25 +28,137 @@ from fairdraw.rules.phases import phase_of
 from fairdraw.rules.rolls import alias_of
 from fairdraw.rules.state import Campaign
 from fairdraw.settings import Settings
-from fairdraw.storage import Tx, pipelined, tables
+from fairdraw.storage import BatchChange, BatchQuery, Tx, pipelined
 from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
+from fairdraw.storage.tables import POSITION_BITS, POSITION_MASK, grants, row_id
 from fairdraw.values.addresses import Address
 from fairdraw.values.fields import check_label
-from fairdraw.values.times import YEAR_MAX, to_ms
+from fairdraw.values.times import YEAR_MAX, from_ms, moment_or_none, to_ms
+
+# Stands for the reference in an answer that is kept for retries, which erasure then need not search.
+AS_ASKED = ""
+
+
+class Grant(Struct, frozen=True):
+    id: str
+    count: int
+    spent: int
+    at: datetime
+    expires: datetime | None
+    revoked: datetime | None
+    draws_left: int | None = None  # all of the player's, just after this grant was made
+    reference: str | None = None  # an exchange's only in a player's file
+    key_id: str | None = None  # only in a player's file
+
+    def with_reference(self, reference: str) -> "Grant":
+        """Complete an answer from its request."""
+        return replace(self, reference=reference) if self.reference == AS_ASKED else self
+
+
+class GrantRow(Struct, array_like=True, gc=False):
+    id: int
+    campaign: int
+    player: str
+    digest: str  # of the reference, so that erasing the text frees nothing for use again
+    reference: str | None
+    count: int
+    spent: int
+    at_ms: int
+    expires_ms: int | None
+    revoked_ms: int | None
+    key_id: str
+
+    def view(self, campaign: Campaign, reference: str | None, draws_left: int | None = None) -> Grant:
+        return Grant(
+            id=f"{campaign.id}.{self.id & POSITION_MASK}",
+            count=self.count,
+            spent=self.spent,
+            at=from_ms(self.at_ms),
+            expires=moment_or_none(self.expires_ms),
+            revoked=moment_or_none(self.revoked_ms),
+            draws_left=draws_left,
+            reference=reference,
+        )
+
+
+_SELECT = """SELECT @ITEM(g.id, g.campaign, @HEX(g.player), @HEX(g.digest), g.reference, g.count, g.spent, g.at_ms,
+                         g.expires_ms, g.revoked_ms, g.key_id) AS item FROM @ROWS CROSS JOIN grants g"""
+find_by_reference = BatchQuery(
+    GrantRow,
+    f"{_SELECT} WHERE g.digest = r.digest AND g.campaign = r.campaign",
+    campaign="int",
+    digest="blob",
+)
+find_by_player = BatchQuery(
+    GrantRow,
+    f"{_SELECT} WHERE g.campaign = r.campaign AND g.player = r.player ORDER BY g.id DESC LIMIT 1000",
+    campaign="int",
+    player="blob",
+)
+_OPEN = BatchQuery(
+    tuple[int, str, int, int | None],
+    """SELECT @ITEM(g.id, @HEX(g.player), g.count - g.spent, g.expires_ms) AS item FROM @ROWS CROSS JOIN grants g
+       WHERE g.campaign = r.campaign AND g.player = r.player AND g.spent < g.count AND g.revoked_ms IS NULL
+         AND (g.expires_ms IS NULL OR g.expires_ms > r.since_ms)""",
+    campaign="int",
+    player="blob",
+    since_ms="int",
+)
+store_grants = BatchChange.insert(
+    "grants",
+    id="int",
+    campaign="int",
+    player="blob",
+    digest="blob",
+    reference="text",
+    count="int",
+    spent="int",
+    at_ms="int",
+    expires_ms="int",
+    revoked_ms="int",
+    key_id="text",
+)
+_SPEND = BatchChange(
+    """UPDATE grants SET spent = spent + r.draws FROM @ROWS
+       WHERE grants.id = r.id AND spent + r.draws <= count""",
+    id="int",
+    draws="int",
+)
+
+
+def load_earned(tx: Tx, wanted: Sequence[tuple[Campaign, str]]) -> dict[int, dict[str, list[Earned]]]:
+    """Return the open grants of these players, by campaign number and alias."""
+    earned: dict[int, dict[str, list[Earned]]] = {}
+
+    def keep(row: tuple[int, str, int, int | None]) -> None:
+        grant_id, alias, left, expires_ms = row
+        held = earned.setdefault(grant_id >> POSITION_BITS, {}).setdefault(alias, [])
+        held.append(Earned(grant_id & POSITION_MASK, left, expires_ms))
+
+    players = [(campaign.number, alias, campaign.log_ms) for campaign, alias in wanted if campaign.grants]
+    _OPEN.then(tx, players, keep)
+    return earned
+
+
+def spend_grants(tx: Tx, draws_by_id: Mapping[int, int]) -> None:
+    _SPEND.each(tx, list(draws_by_id.items()))
+
 
 COUNT_MAX = 1_000_000
 OPEN_GRANTS_MAX = 1_000  # for one player
 
 
 class GrantRequest(Struct, frozen=True):
+    """A grant, with its reference, count and expiry; or an exchange, with its code."""
+
     campaign_id: str
     user_id: str
     key_id: str
-    ticket: IdempotencyKey | None
+    idempotency_key: IdempotencyKey | None
     reference: str = ""
     count: int = 0
     expires_ms: int | None = None
-    code: CodeRequest | None = None  # an exchange, in place of the three above
+    code: CodeRequest | None = None
 
 
 def grant_request(
@@ -59,9 +170,11 @@ def grant_request(
         raise InvalidRequest("expires needs a time zone, as in 2027-03-07T10:00:00Z")
     if expires and expires.year > YEAR_MAX:
         raise InvalidRequest(f"expires is after the year {YEAR_MAX}; leave it out for chances that last")
-    asked = (check_label("reference", reference), count, to_ms(expires) if expires else None)
-    ticket = caller.scoped_key("grant", campaign_id, (check_label("user_id", user_id), asked))
-    return GrantRequest(campaign_id, user_id, caller.key_id, ticket, *asked)
+    check_label("reference", reference)
+    check_label("user_id", user_id)
+    expires_ms = to_ms(expires) if expires else None
+    key = caller.scoped_key("grant", campaign_id, (user_id, (reference, count, expires_ms)))
+    return GrantRequest(campaign_id, user_id, caller.key_id, key, reference, count, expires_ms)
 
 
 def exchange_request(
@@ -82,8 +195,8 @@ def exchange_request(
         "exchanged for chances",
         address=address,
     )
-    ticket = caller.scoped_key("exchange", f"{campaign_id} {user_id}", redemption.spellings[:1])
-    return GrantRequest(campaign_id, user_id, caller.key_id, ticket, code=redemption)
+    key = caller.scoped_key("exchange", f"{campaign_id} {user_id}", redemption.spellings[:1])
+    return GrantRequest(campaign_id, user_id, caller.key_id, key, code=redemption)
 
 
 def reference_digest(alias_key: bytes, reference: str) -> str:
@@ -93,169 +206,205 @@ def reference_digest(alias_key: bytes, reference: str) -> str:
 def commit_grants(
     rules_cache: RulesCache, tx: Tx, requests: Sequence[GrantRequest]
 ) -> list[Grant | FairdrawError]:
-    return _Batch(rules_cache, tx, requests).settle()
+    """Make a batch of grants and exchanges, and return an answer or a refusal for each, in order."""
+    batch = _Batch(tx)
+    items = batch.load(rules_cache, requests)
+    for item in items:
+        try:
+            batch.begin(item)
+        except FairdrawError as refusal:
+            batch.answers[item.index] = refusal.with_traceback(None)
+    batch.finish_exchanges()
+    batch.store()
+    return [batch.answers[index] for index in range(len(requests))]
+
+
+class _Item(Struct):
+    """One request of a batch, with its campaign and player."""
+
+    index: int
+    request: GrantRequest
+    campaign: Campaign
+    live: LiveRules
+    alias: str
+
+    def digest(self, reference: str) -> str:
+        return reference_digest(self.live.alias_key, reference)
+
+
+class _Exchange(Struct):
+    """A code to redeem. Requests in one batch that share an idempotency key share one exchange."""
+
+    item: _Item
+    code: CodeRequest
+    indexes: list[int]
 
 
 class _Batch:
-    def __init__(self, rules_cache: RulesCache, tx: Tx, requests: Sequence[GrantRequest]) -> None:
+    """A batch of grants and exchanges: what is read for it, its answers, and what it writes."""
+
+    def __init__(self, tx: Tx) -> None:
         self._tx = tx
-        self._requests = requests
-        campaigns = load_campaigns(tx, {request.campaign_id for request in requests}, lock=True)
-        self._rules_cache, self._refusals = rules_cache.of_each(tx, campaigns)
-        self._campaigns = {
-            campaign.id: campaign for campaign in campaigns if campaign.id in self._rules_cache
-        }
-        known = [request for request in requests if request.campaign_id in self._campaigns]
-        players = {(request.campaign_id, self._alias(request)) for request in known}
+        self.answers: dict[int, Grant | FairdrawError] = {}  # by index
         self._by_digest: dict[str, GrantRow] = {}
-        with pipelined(tx):
-            self._replays = IdempotencyStore(tx, [request.ticket for request in requests])
-            self._players = load_players(
-                tx, [(self._campaigns[name].number, alias) for name, alias in players]
-            )
-            self._earned = load_earned(tx, [(self._campaigns[name], alias) for name, alias in players])
-            references = [
-                (self._campaigns[r.campaign_id].number, self._digest(r, r.reference)) for r in known
-            ]
-            find_by_reference.then(tx, references, lambda row: self._by_digest.update({row.digest: row}))
-        self._clock_ms = tx.now_ms()
+        self._exchanges: list[_Exchange] = []
+        self._exchange_by_scope: dict[str, _Exchange] = {}
+        self._changed: dict[int, Campaign] = {}  # by number
         self._rows: list[GrantRow] = []
-        self._entries: list[log.EntryRow] = []
+        self._log_entries: list[log.EntryRow] = []
 
-    def settle(self) -> list[Grant | FairdrawError]:
-        answers: list[Any] = [None] * len(self._requests)
-        exchanges: dict[Any, tuple[CodeRequest, list[int]]] = {}  # twins of one ticket redeem once
-        for place, request in enumerate(self._requests):
-            try:
-                answers[place] = self._answer(request)
-                if answers[place] is None:
-                    exchanges.setdefault(request.ticket or place, (self._redemption(request), []))[1].append(
-                        place
-                    )
-            except FairdrawError as refusal:
-                answers[place] = refusal.with_traceback(None)
-        by_scope: dict[Any, Any] = {}
-        for identity, (_, places) in list(exchanges.items()):
-            if by_scope.setdefault(getattr(identity, "scope", identity), identity) != identity:
-                del exchanges[identity]
-                for place in places:
-                    answers[place] = KeyReused(
-                        "this idempotency key was used for a different request; send a new key"
-                    )
-        redeemed = commit_redemptions(self._tx, [code for code, _ in exchanges.values()]) if exchanges else []
-        for (_, places), result in zip(exchanges.values(), redeemed, strict=True):
-            answer: Any = result
-            if isinstance(result, Redemption):
-                answer = self._exchange(self._requests[places[0]], result)
-            elif isinstance(result, WrongSet):
-                answer = WrongSet("this code cannot be exchanged for chances in this campaign")
-            for place in places:
-                answers[place] = answer
-        with pipelined(self._tx):
-            store_grants.each(self._tx, self._rows)
-            log.store_entries.each(self._tx, self._entries)
-            save_campaigns(self._tx, self._campaigns.values() if self._rows else ())
-            self._replays.save(self._clock_ms)
-        return answers
+    def load(self, rules_cache: RulesCache, requests: Sequence[GrantRequest]) -> list[_Item]:
+        """Lock the campaigns, and read all that is needed. Returns the requests whose campaign can be had."""
+        tx = self._tx
+        campaigns = load_campaigns(tx, {request.campaign_id for request in requests}, lock=True)
+        live, refusals = rules_cache.of_each(tx, campaigns)
+        by_id = {campaign.id: campaign for campaign in campaigns}
+        items = []
+        for index, request in enumerate(requests):
+            campaign_id = request.campaign_id
+            if campaign_id in live:
+                alias = alias_of(live[campaign_id].alias_key, request.user_id)
+                items.append(_Item(index, request, by_id[campaign_id], live[campaign_id], alias))
+            else:
+                self.answers[index] = refusals.get(campaign_id) or unknown_campaign(campaign_id)
+        players = {(item.campaign.id, item.alias) for item in items}
+        references = [(item.campaign.number, item.digest(item.request.reference)) for item in items]
+        with pipelined(tx):
+            self._stored = IdempotencyStore(tx, [request.idempotency_key for request in requests])
+            self._players = load_players(tx, [(by_id[name].number, alias) for name, alias in players])
+            self._earned = load_earned(tx, [(by_id[name], alias) for name, alias in players])
+            find_by_reference.then(tx, references, self._remember)
+        self._clock_ms = tx.now_ms()
+        return items
 
-    def _alias(self, request: GrantRequest) -> str:
-        return alias_of(self._rules_cache[request.campaign_id].alias_key, request.user_id)
-
-    def _digest(self, request: GrantRequest, reference: str) -> str:
-        return reference_digest(self._rules_cache[request.campaign_id].alias_key, reference)
-
-    def _held(self, campaign: Campaign, alias: str) -> list[Earned]:
-        return self._earned.setdefault(campaign.number, {}).setdefault(alias, [])
-
-    def _answer(self, request: GrantRequest) -> Grant | None:
-        """None for an exchange that may go ahead."""
-        campaign = self._campaigns.get(request.campaign_id)
-        if campaign is None:
-            raise self._refusals.get(request.campaign_id) or unknown_campaign(request.campaign_id)
-        if stored := self._replays.find(request.ticket, Grant):
-            return stored.with_reference(request.reference)
-        alias, now_ms = self._alias(request), campaign.time_at(self._clock_ms)
-        if earlier := self._by_digest.get(self._digest(request, request.reference)):
-            if (earlier.player, earlier.count) != (alias, request.count):
+    def begin(self, item: _Item) -> None:
+        """Answer a retry or make a grant, or list an exchange for `finish_exchanges`. Raises a refusal."""
+        request = item.request
+        if stored := self._stored.find(request.idempotency_key, Grant):
+            self.answers[item.index] = stored.with_reference(request.reference)
+            return
+        if earlier := self._by_digest.get(item.digest(request.reference)):
+            if earlier.player != item.alias or earlier.count != request.count:
                 raise KeyReused(
                     "this reference was used for another player or count; each grant needs its own"
                 )
-            return self._view(request, earlier)
-        phase = phase_of(self._rules_cache[campaign.id].compiled.rules, campaign.status, now_ms)
+            self.answers[item.index] = self._answer(item, earlier)
+            return
+        self._check_new(item)
+        if request.code:
+            self._list_exchange(item, request.code)
+        else:
+            self.answers[item.index] = self._add(item, request.reference, request.count)
+
+    def _check_new(self, item: _Item) -> None:
+        now_ms = item.campaign.time_at(self._clock_ms)
+        phase = phase_of(item.live.compiled.rules, item.campaign.status, now_ms)
         if phase in ("ended", "closed"):
-            raise NotOpen(f"the campaign {'has' if phase == 'ended' else 'is'} {phase}", state=phase)
-        if len(usable(self._held(campaign, alias), now_ms)) >= OPEN_GRANTS_MAX:
+            raise not_open(phase)
+        if len(usable(self._open_grants(item), now_ms)) >= OPEN_GRANTS_MAX:
             raise LimitReached(
                 f"this player has {OPEN_GRANTS_MAX} unspent grants; they must draw first", limit="grants"
             )
-        if request.expires_ms is not None and request.expires_ms <= now_ms:
+        if item.request.expires_ms is not None and item.request.expires_ms <= now_ms:
             raise InvalidRequest("expires is in the past; give a later time, or none")
-        return None if request.code else self._add(request, request.reference, request.count)
 
-    def _redemption(self, request: GrantRequest) -> CodeRequest:
-        sets = tuple(
-            exchange.code_set for exchange in self._rules_cache[request.campaign_id].compiled.rules.exchanges
-        )
-        if not sets or request.code is None:
+    def _list_exchange(self, item: _Item, code: CodeRequest) -> None:
+        sets = tuple(exchange.code_set for exchange in item.live.compiled.rules.exchanges)
+        if not sets:
             raise WrongSet("this campaign takes no codes; add [[exchanges]] to its file")
-        return replace(request.code, caller=Caller(request.code.caller.key_id, None, sets), here_only=True)
+        key = item.request.idempotency_key
+        if key and (first := self._exchange_by_scope.get(key.scope)):
+            if key != first.item.request.idempotency_key:
+                raise KeyReused("this idempotency key was used for a different request; send a new key")
+            first.indexes.append(item.index)
+            return
+        only_these_sets = Caller(code.caller.key_id, None, sets)
+        exchange = _Exchange(item, replace(code, caller=only_these_sets, here_only=True), [item.index])
+        self._exchanges.append(exchange)
+        if key:
+            self._exchange_by_scope[key.scope] = exchange
 
-    def _exchange(self, request: GrantRequest, redemption: Redemption) -> Grant:
-        exchanges = self._rules_cache[request.campaign_id].compiled.rules.exchanges
-        count = next(each.chances for each in exchanges if each.code_set == redemption.code_set)
-        return self._add(request, f"code {redemption.id}", count)
+    def finish_exchanges(self) -> None:
+        """Redeem the listed codes together, and grant the chances for each one that was good."""
+        if not self._exchanges:
+            return
+        results = commit_redemptions(self._tx, [exchange.code for exchange in self._exchanges])
+        for exchange, result in zip(self._exchanges, results, strict=True):
+            answer: Any = result
+            if isinstance(result, Redemption):
+                offers = exchange.item.live.compiled.rules.exchanges
+                count = next(offer.chances for offer in offers if offer.code_set == result.code_set)
+                answer = self._add(exchange.item, f"code {result.id}", count)
+            elif isinstance(result, WrongSet):
+                answer = WrongSet("this code cannot be exchanged for chances in this campaign")
+            for index in exchange.indexes:
+                self.answers[index] = answer
 
-    def _add(self, request: GrantRequest, reference: str, count: int) -> Grant:
-        campaign, alias = self._campaigns[request.campaign_id], self._alias(request)
-        now_ms, expires_ms = campaign.time_at(self._clock_ms), request.expires_ms
-        expiry = {} if expires_ms is None else {"expires": expires_ms}
-        entry = log.extend(campaign, now_ms, "grant", player=alias, count=count, **expiry)
-        campaign.grants += 1
-        digest = self._digest(request, reference)
-        row = GrantRow(
-            entry[0],
-            campaign.number,
-            alias,
-            digest,
-            reference,
-            count,
-            0,
-            now_ms,
-            expires_ms,
-            None,
-            request.key_id,
-        )
-        self._entries.append(entry)
-        self._rows.append(row)
-        self._by_digest[digest] = row
-        self._held(campaign, alias).append(Earned(campaign.log_length, count, expires_ms))
-        return self._view(request, row)
+    def store(self) -> None:
+        with pipelined(self._tx):
+            store_grants.each(self._tx, self._rows)
+            log.store_entries.each(self._tx, self._log_entries)
+            save_campaigns(self._tx, self._changed.values())
+            self._stored.save(self._clock_ms)
 
-    def _view(self, request: GrantRequest, row: GrantRow) -> Grant:
-        campaign, compiled = (
-            self._campaigns[request.campaign_id],
-            self._rules_cache[request.campaign_id].compiled,
-        )
+    def _add(self, item: _Item, reference: str, count: int) -> Grant:
+        """Make a grant: its log entry, its row and its answer."""
+        campaign = item.campaign
         now_ms = campaign.time_at(self._clock_ms)
-        player = self._players.get(campaign.number, {}).get(row.player, NEW_PLAYER)
-        held = self._held(campaign, row.player)
-        draws_left = chances_left(compiled.rules.limits, player, held, now_ms, compiled.day_start_ms(now_ms))
-        answer = row.view(campaign, None if request.code else AS_ASKED, draws_left)
-        self._replays.add(request.ticket, answer)
-        return answer.with_reference(request.reference)
+        expires_ms = item.request.expires_ms
+        expiry = {} if expires_ms is None else {"expires": expires_ms}
+        self._log_entries.append(
+            log.extend(campaign, now_ms, "grant", player=item.alias, count=count, **expiry)
+        )
+        campaign.grants += 1
+        self._changed[campaign.number] = campaign
+        row = GrantRow(
+            id=row_id(campaign.number, campaign.log_length),
+            campaign=campaign.number,
+            player=item.alias,
+            digest=item.digest(reference),
+            reference=reference,
+            count=count,
+            spent=0,
+            at_ms=now_ms,
+            expires_ms=expires_ms,
+            revoked_ms=None,
+            key_id=item.request.key_id,
+        )
+        self._rows.append(row)
+        self._remember(row)
+        self._open_grants(item).append(Earned(campaign.log_length, count, expires_ms))
+        return self._answer(item, row)
+
+    def _answer(self, item: _Item, row: GrantRow) -> Grant:
+        """Make a grant's answer, and keep it for retries."""
+        compiled = item.live.compiled
+        now_ms = item.campaign.time_at(self._clock_ms)
+        today_ms = compiled.day_start_ms(now_ms)
+        player = self._players.get(item.campaign.number, {}).get(item.alias, NEW_PLAYER)
+        draws_left = chances_left(compiled.rules.limits, player, self._open_grants(item), now_ms, today_ms)
+        answer = row.view(item.campaign, None if item.request.code else AS_ASKED, draws_left)
+        self._stored.add(item.request.idempotency_key, answer)
+        return answer.with_reference(item.request.reference)
+
+    def _remember(self, row: GrantRow) -> None:
+        self._by_digest[row.digest] = row
+
+    def _open_grants(self, item: _Item) -> list[Earned]:
+        return self._earned.setdefault(item.campaign.number, {}).setdefault(item.alias, [])
 
 
 def revoke_grant(rules_cache: RulesCache, campaign_id: str, reference: str, tx: Tx) -> Grant:
     """Take back what is unspent. Draws that were made stand, and the answer counts them."""
     campaign = load_campaign(tx, campaign_id, lock=True)
     digest = reference_digest(rules_cache.of(tx, campaign).alias_key, check_label("reference", reference))
-    for row in find_by_reference(tx, [(campaign.number, digest)]):
-        if row.revoked_ms is None and campaign.status != "closed":
-            log.append(tx, campaign, "revoke_grant", player=row.player, grant=row.id & tables.POSITION_MASK)
-            row.revoked_ms = campaign.log_ms
-            tx.execute(
-                update(tables.grants).where(tables.grants.c.id == row.id).values(revoked_ms=row.revoked_ms)
-            )
-            save_campaigns(tx, [campaign])
-        return row.view(campaign, AS_ASKED)
-    raise NotFound("this campaign has no grant with that reference")
+    found = find_by_reference(tx, [(campaign.number, digest)])
+    if not found:
+        raise NotFound("this campaign has no grant with that reference")
+    row = found[0]
+    if row.revoked_ms is None and campaign.status != "closed":
+        log.append(tx, campaign, "revoke_grant", player=row.player, grant=row.id & POSITION_MASK)
+        row.revoked_ms = campaign.log_ms
+        tx.execute(update(grants).where(grants.c.id == row.id).values(revoked_ms=row.revoked_ms))
+        save_campaigns(tx, [campaign])
+    return row.view(campaign, AS_ASKED)

@@ -1,4 +1,4 @@
-"""What a draw is asked with and answered with."""
+"""What a draw is asked with, answered with and refused with."""
 
 from datetime import datetime
 from hashlib import blake2b
@@ -6,10 +6,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from fairdraw.errors import FairdrawError, InvalidRequest
+from fairdraw.errors import Blocked, FairdrawError, InvalidRequest, LimitReached, NotOpen
+from fairdraw.rules.decide import CompiledRules, Refusal
+from fairdraw.rules.phases import Phase, phase_of
+from fairdraw.rules.state import Status
 from fairdraw.storage.idempotency import check_key
 from fairdraw.values.addresses import Address, parse_address
 from fairdraw.values.fields import check_label
+from fairdraw.values.times import from_ms
 
 USER_AGENT_MAX = 2048
 
@@ -93,3 +97,49 @@ class PlayerView(Struct, frozen=True):
     draws: list[Draw]  # newest first
     revoked: list[str]  # the ids of those among them whose win was taken back
     next_before: int | None
+
+
+_LIMITS = {
+    Refusal.DRAWS_PER_USER: "this player has no chances left",
+    Refusal.DRAWS: "the campaign has made all its draws",
+    Refusal.DRAWS_PER_USER_PER_DAY: "this player has no chances left today",
+    Refusal.DRAWS_PER_DAY: "the campaign has made all of today's draws",
+}
+
+
+def blocked() -> Blocked:
+    """Refuse a blocked request. It is given no cause, which would teach a script what to change."""
+    return Blocked("this request was blocked; if that is a mistake, ask the shop")
+
+
+def not_open(phase: Phase) -> NotOpen:
+    if phase == "ended":
+        return NotOpen("the campaign has ended", state=phase)
+    return NotOpen(f"the campaign is {phase}", state=phase)
+
+
+def explain(refusal: Refusal, compiled: CompiledRules, status: Status, now_ms: int) -> FairdrawError:
+    """Put one of `decide`'s refusals into words, and say when to come back if that is known."""
+    rules = compiled.rules
+    if refusal is Refusal.NOT_OPEN:
+        phase = phase_of(rules, status, now_ms)
+        if phase == "not_started" and rules.starts:
+            starts = rules.starts.isoformat()
+            return NotOpen(f"the campaign starts at {starts}", state=phase, starts=starts)
+        if phase == "outside_hours":
+            return NotOpen(
+                f"the campaign is open {rules.hours} ({rules.timezone})", state=phase, hours=rules.hours
+            )
+        return not_open(phase)
+    daily_limits = {
+        Refusal.DRAWS_PER_USER_PER_DAY: rules.limits.draws_per_user_per_day,
+        Refusal.DRAWS_PER_DAY: rules.limits.draws_per_day,
+    }
+    tomorrow = from_ms(compiled.day_start_ms(now_ms, days_on=1), compiled.zone)
+    runs_tomorrow = rules.ends is None or rules.ends > tomorrow
+    if daily_limits.get(refusal) and runs_tomorrow:
+        resets = tomorrow.isoformat()
+        return LimitReached(
+            f"{_LIMITS[refusal]}; the limit resets at {resets}", limit=refusal.value, resets_at=resets
+        )
+    return LimitReached(_LIMITS[refusal], limit=refusal.value, resets_at=None)

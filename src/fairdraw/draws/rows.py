@@ -14,8 +14,45 @@ from fairdraw.rules.model import Rules
 from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Campaign
 from fairdraw.storage import BatchChange, BatchQuery, Tx
+from fairdraw.storage.backend import ColumnKind
 from fairdraw.storage.tables import POSITION_MASK, UNINDEXED_DRAWS, draws
 from fairdraw.values.times import from_ms
+
+
+class DrawRow(Struct, array_like=True, gc=False):
+    """A new row of the draws table. It carries its player's totals, so their latest draw says it all."""
+
+    id: int
+    at_ms: int
+    key: int | None
+    campaign: int
+    n: int
+    version: int
+    draws_today: int
+    wins: int
+    draws_left: int | None
+    blocked: int  # 0 or 1
+    player: str  # the alias
+    receipt: str
+    prizes_won: str | None = None  # a JSON object of counts, by prize
+    earned: int | None = None  # how many of the player's draws spent a grant
+    grant_seq: int | None = None
+    prize: str | None = None
+    code: str | None = None
+    user_id: str | None = None  # only on a win, since a loss is found by alias alone
+
+
+_NOT_INT: dict[str, ColumnKind] = {
+    "player": "blob",
+    "receipt": "blob",
+    "prizes_won": "text",
+    "prize": "text",
+    "code": "text",
+    "user_id": "text",
+}
+store_draws = BatchChange.insert(
+    "draws", **{name: _NOT_INT.get(name, "int") for name in DrawRow.__struct_fields__}
+)
 
 
 class StoredDraw(Struct, frozen=True, array_like=True, gc=False):
@@ -78,39 +115,17 @@ find_by_key = BatchQuery(
     player="blob",
     key="int",
 )
-store_draws = BatchChange.insert(
-    "draws",
-    id="int",
-    at_ms="int",
-    key="int",
-    campaign="int",
-    n="int",
-    version="int",
-    draws_today="int",
-    wins="int",
-    prizes_won="text",
-    draws_left="int",
-    blocked="int",
-    player="blob",
-    receipt="blob",
-    prize="text",
-    code="text",
-    user_id="text",
-    earned="int",
-    grant_seq="int",
-)
-CODE_COLUMN = 14
 
 _PRIZES_WON = msgspec.json.Decoder(dict[str, int])
 
 
 def load_players(tx: Tx, wanted: Sequence[tuple[int, str]]) -> dict[int, dict[str, Player]]:
-    """Those of the wanted (campaign number, alias) who have drawn, by campaign number and alias."""
+    """Return those of the wanted (campaign number, alias) who have drawn, by campaign number and alias."""
     return _players(tx, _LATEST, wanted)
 
 
 def load_players_at(tx: Tx, wanted: Sequence[tuple[int, str, int]]) -> dict[int, dict[str, Player]]:
-    """The same, as each was after their nth draw."""
+    """Return the wanted (campaign number, alias, n), as each was after their nth draw."""
     return _players(tx, _NTH, wanted)
 
 

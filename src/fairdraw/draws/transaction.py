@@ -1,10 +1,14 @@
-"""A batch of draws in one transaction: lock, read, decide, write."""
+"""A batch of draws in one transaction: lock, read, decide, write.
 
-from collections import Counter
+`commit_draws` has the steps in order. `_Batch` does its reading, and `_Changes` its writing.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import msgspec
+from msgspec import Struct, json
+from msgspec.structs import astuple, replace
 
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import (
@@ -14,16 +18,15 @@ from fairdraw.campaigns.records import (
     take_stock,
     unknown_campaign,
 )
-from fairdraw.campaigns.rules_cache import LiveRules, RulesCache
+from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.codes.issue import available, hand_out
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import CodeSet, load_sets, save_counts
-from fairdraw.draws.grant_rows import load_earned, spend_grants
-from fairdraw.draws.messages import Draw, DrawRequest
-from fairdraw.draws.refusals import blocked, explain
+from fairdraw.draws.grants import load_earned, spend_grants
+from fairdraw.draws.messages import Draw, DrawRequest, blocked, explain
 from fairdraw.draws.rows import (
-    CODE_COLUMN,
     Answers,
+    DrawRow,
     StoredDraw,
     answer_for,
     find_by_key,
@@ -36,8 +39,7 @@ from fairdraw.events.outbox import Event, stock_events
 from fairdraw.guards.blocks import blocked_among
 from fairdraw.rules.chain import RECEIPT_DIGITS, draw_body, link
 from fairdraw.rules.chances import Earned, Player
-from fairdraw.rules.decide import DrawInput, Drawn, DrawState, Refusal, decide
-from fairdraw.rules.model import Rules
+from fairdraw.rules.decide import CompiledRules, Decisions, DrawInput, Drawn, DrawState, Refusal, decide
 from fairdraw.rules.rolls import alias_of
 from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import Tx, pipelined
@@ -45,265 +47,306 @@ from fairdraw.storage.tables import row_id
 from fairdraw.values.times import from_ms
 
 
-class _Share:
-    """One campaign's share of a batch."""
-
-    def __init__(
-        self, campaign: Campaign, live: LiveRules, places: list[int], requests: Sequence[DrawRequest]
-    ) -> None:
-        self.campaign = campaign
-        self.compiled = live.compiled
-        self.places = places
-        self.aliases = [alias_of(live.alias_key, requests[place].user_id) for place in places]
-        self.players: dict[str, Player] = {}
-        self.grants: dict[str, list[Earned]] = {}
-        self.stored: dict[tuple[str, int | None], StoredDraw] = {}
-
-
 def commit_draws(
     rules_cache: RulesCache, pool: Pool | None, tx: Tx, requests: Sequence[DrawRequest]
 ) -> list[Draw | FairdrawError]:
-    return _Batch(tx, pool, requests).settle(rules_cache)
+    """Make a batch of draws, and return an answer or a refusal for each request, in order."""
+    batch = _Batch(tx, requests)
+    batch.load_campaigns(rules_cache, lock=True)
+    codes_wanted: Counter[str] = Counter()  # at most: each draw may take one from each of its campaign's sets
+    for part in batch.parts.values():
+        codes_wanted.update(dict.fromkeys(part.compiled.code_sets, len(part.indexes)))
+    sets = batch.load_state(codes_wanted)
+    clock_ms = tx.now_ms()
+    counts_before = {name: astuple(code_set) for name, code_set in sets.items()}
+    codes_left = {name: available(tx, each, codes_wanted[name], clock_ms) for name, each in sets.items()}
+
+    changes = _Changes()
+    for part in batch.parts.values():
+        now_ms = part.campaign.time_at(clock_ms)
+        indexes, draws = batch.new_draws(part)
+        state = part.state({name: codes_left[name] for name in part.compiled.code_sets})
+        decisions = decide(part.compiled, state, draws, now_ms)
+        batch.answer_refused(part, indexes, decisions.results, now_ms)
+        if any(isinstance(result, Drawn) for result in decisions.results):
+            changes.note_resupplies(part.campaign, state.codes_left, now_ms)
+            ran_dry = changes.record_draws(batch, part.campaign, indexes, draws, decisions, now_ms)
+            changes.note_stock(part, decisions.given, ran_dry)
+            codes_left.update(decisions.codes_left)
+
+    changes.give_codes(batch, pool, sets, clock_ms)
+    changes.store(tx, [each for name, each in sets.items() if astuple(each) != counts_before[name]])
+    return batch.all_answers()
 
 
 def answer_without_drawing(
     rules_cache: RulesCache, tx: Tx, requests: Sequence[DrawRequest]
 ) -> list[Draw | FairdrawError | None]:
-    """Stored answers and refusals, from a snapshot and with no lock. None for a request that may draw."""
-    return _Batch(tx, None, requests).preview(rules_cache)
+    """Find stored answers and refusals, from a snapshot and with no lock. None for a request that may draw."""
+    batch = _Batch(tx, requests)
+    batch.load_campaigns(rules_cache, lock=False)
+    batch.load_state(set_ids=())
+    clock_ms = tx.now_ms()
+    for part in batch.parts.values():
+        now_ms = part.campaign.time_at(clock_ms)
+        indexes, draws = batch.new_draws(part)
+        state = part.state(codes_left={})
+        # Each on its own, since a draw that is only imagined must not cause a refusal.
+        results = [decide(part.compiled, state, [draw], now_ms).results[0] for draw in draws]
+        batch.answer_refused(part, indexes, results, now_ms)
+    return batch.all_answers()
+
+
+class _Part(Struct):
+    """One campaign's part of a batch, and what is stored about its players."""
+
+    campaign: Campaign
+    compiled: CompiledRules
+    indexes: list[int]  # of its requests in the batch
+    aliases: list[str]  # of their players, in the same order
+    given: dict[str, Tally] = {}  # by prize
+    players: dict[str, Player] = {}  # by alias; only those who have drawn before
+    grants: dict[str, list[Earned]] = {}  # by alias
+    stored: dict[tuple[str, int], StoredDraw] = {}  # by alias and idempotency key
+
+    def state(self, codes_left: dict[str, int]) -> DrawState:
+        campaign = self.campaign
+        return DrawState(campaign.status, campaign.draws, self.given, self.players, codes_left, self.grants)
 
 
 class _Batch:
-    def __init__(self, tx: Tx, pool: Pool | None, requests: Sequence[DrawRequest]) -> None:
+    """The requests, all that is read for them, and their answers."""
+
+    def __init__(self, tx: Tx, requests: Sequence[DrawRequest]) -> None:
         self.tx = tx
-        self.pool = pool
         self.requests = requests
         self.answers: list[Any] = [None] * len(requests)
-        self.repeats: list[tuple[int, int]] = []  # a request's place, and that of its twin
-        self.rows: list[list[Any]] = []
-        self.entries: list[log.EntryRow] = []
-        self.stock: list[tuple[int, str, Tally, Tally]] = []
-        self.changed: list[Campaign] = []
-        self.events: list[Event] = []
-        self.grants_spent: Counter[int] = Counter()
-        self.on_blocklist: set[str] = set()
-        self.codes_left: dict[str, int] = {}
-        self.codes_owed: dict[str, list[tuple[int, list[Any]]]] = {}  # by set: a place and its row
+        self.parts: dict[int, _Part] = {}  # by campaign number
+        self._repeats: dict[int, int] = {}  # by index: the earlier request with the same player and key
+        self._on_blocklist: set[str] = set()
 
-    def settle(self, rules_cache: RulesCache) -> list[Draw | FairdrawError]:
+    def load_campaigns(self, rules_cache: RulesCache, *, lock: bool) -> None:
+        """Divide the requests by campaign, and refuse those whose campaign cannot be had."""
+        by_campaign: dict[str, list[int]] = defaultdict(list)
+        for index, request in enumerate(self.requests):
+            by_campaign[request.campaign_id].append(index)
+        campaigns = load_campaigns(self.tx, by_campaign, lock=lock)
+        live, refusals = rules_cache.of_each(self.tx, campaigns)
+        for campaign in campaigns:
+            if campaign.id in live:
+                alias_key = live[campaign.id].alias_key
+                indexes = by_campaign.pop(campaign.id)
+                aliases = [alias_of(alias_key, self.requests[index].user_id) for index in indexes]
+                self.parts[campaign.number] = _Part(campaign, live[campaign.id].compiled, indexes, aliases)
+        for campaign_id, indexes in by_campaign.items():
+            for index in indexes:
+                self.answers[index] = refusals.get(campaign_id) or unknown_campaign(campaign_id)
+
+    def load_state(self, set_ids: Iterable[str]) -> dict[str, CodeSet]:
+        """Read the stock, players, grants, earlier answers and blocks. Lock these code sets, and return them."""
         tx = self.tx
-        shares = self._load_campaigns(rules_cache, lock=True)
-        wanted: Counter[str] = Counter()
-        for share in shares.values():
-            wanted.update(dict.fromkeys(share.compiled.code_sets, len(share.places)))
-        sets, given = self._read(shares, wanted)
-        clock_ms = tx.now_ms()
-        counts_before = {each.id: msgspec.structs.astuple(each) for each in sets.values()}
-        self.codes_left = {each.id: available(tx, each, wanted[each.id], clock_ms) for each in sets.values()}
-
-        for number, share in shares.items():
-            self._decide(share, given[number], share.campaign.time_at(clock_ms))
-
-        self._give_codes(sets, clock_ms)
-        with pipelined(tx):
-            save_counts(tx, [s for s in sets.values() if msgspec.structs.astuple(s) != counts_before[s.id]])
-            store_draws.each(tx, self.rows)
-            log.store_entries.each(tx, self.entries)
-            take_stock(tx, self.stock)
-            spend_grants(tx, self.grants_spent)
-            save_campaigns(tx, self.changed)
-            outbox.append(tx, self.events)
-        return self._all_answers()
-
-    def preview(self, rules_cache: RulesCache) -> list[Any]:
-        shares = self._load_campaigns(rules_cache, lock=False)
-        _, given = self._read(shares, ())
-        clock_ms = self.tx.now_ms()
-        for number, share in shares.items():
-            campaign, now_ms = share.campaign, share.campaign.time_at(clock_ms)
-            places, entries = self._new_entries(share)
-            # Each on its own, since a draw that is only imagined must not cause a refusal.
-            state = DrawState(campaign.status, campaign.draws, given[number], share.players, {}, share.grants)
-            for place, entry in zip(places, entries, strict=True):
-                [result] = decide(share.compiled, state, [entry], now_ms).results
-                if isinstance(result, Refusal):
-                    self.answers[place] = explain(result, share.compiled, campaign.status, now_ms)
-        return self._all_answers()
-
-    def _all_answers(self) -> list[Any]:
-        for place, twin in self.repeats:
-            self.answers[place] = self.answers[twin]
-        return self.answers
-
-    def _read(
-        self, shares: dict[int, _Share], set_ids: Iterable[str]
-    ) -> tuple[dict[str, CodeSet], dict[int, dict[str, Tally]]]:
-        tx = self.tx
-        aliases = [(number, alias) for number, share in shares.items() for alias in set(share.aliases)]
+        aliases = [(number, alias) for number, part in self.parts.items() for alias in set(part.aliases)]
         with pipelined(tx):
             sets = load_sets(tx, set_ids, lock=True)
-            given = load_given(tx, [share.campaign for share in shares.values()])
+            given = load_given(tx, [part.campaign for part in self.parts.values()])
             players = load_players(tx, aliases)
-            earned = load_earned(tx, [(shares[number].campaign, alias) for number, alias in aliases])
-        for number, grants in earned.items():
-            shares[number].grants = grants
-        self._find_stored_answers(shares, players)
-        self.on_blocklist = blocked_among(
-            tx, {subject for request in self.requests for subject in request.subjects}
-        )
-        return sets, given
+            grants = load_earned(tx, [(self.parts[number].campaign, alias) for number, alias in aliases])
+        for number, part in self.parts.items():
+            part.given = given[number]
+            part.players = players.get(number, {})
+            part.grants = grants.get(number, {})
+        self._load_stored_answers()
+        subjects = {subject for request in self.requests for subject in request.subjects}
+        self._on_blocklist = blocked_among(tx, subjects)
+        return sets
 
-    def _load_campaigns(self, rules_cache: RulesCache, *, lock: bool) -> dict[int, _Share]:
-        places: dict[str, list[int]] = {}
-        for place, request in enumerate(self.requests):
-            places.setdefault(request.campaign_id, []).append(place)
-        campaigns = load_campaigns(self.tx, places, lock=lock)
-        live, refusals = rules_cache.of_each(self.tx, campaigns)
-        shares = {
-            campaign.number: _Share(campaign, live[campaign.id], places.pop(campaign.id), self.requests)
-            for campaign in campaigns
-            if campaign.id in live
-        }
-        for campaign_id, strays in places.items():
-            for place in strays:
-                self.answers[place] = refusals.get(campaign_id) or unknown_campaign(campaign_id)
-        return shares
-
-    def _find_stored_answers(self, shares: dict[int, _Share], known: dict[int, dict[str, Player]]) -> None:
-        """Only a player who has drawn before can have one."""
+    def _load_stored_answers(self) -> None:
+        """Look up the idempotency keys of players who have drawn before, since no other can be retrying."""
         keys = set()
-        for number, players in known.items():
-            share = shares[number]
-            share.players = players
-            for place, alias in zip(share.places, share.aliases, strict=True):
-                if alias in players and (key := self.requests[place].key) is not None:
+        for number, part in self.parts.items():
+            if not part.players:
+                continue
+            for index, alias in zip(part.indexes, part.aliases, strict=True):
+                if alias in part.players and (key := self.requests[index].key) is not None:
                     keys.add((number, alias, key))
         for number, alias, key, row in find_by_key(self.tx, list(keys)):
-            shares[number].stored[alias, key] = row
+            self.parts[number].stored[alias, key] = row
 
-    def _new_entries(self, share: _Share) -> tuple[list[int], list[DrawInput]]:
-        """Answer retries and the blocked, and return the rest with their places."""
-        earlier = Answers(self.tx, share.campaign, share.compiled.rules)
+    def new_draws(self, part: _Part) -> tuple[list[int], list[DrawInput]]:
+        """Answer retries and the blocked. Return the indexes of the other requests, and their draws."""
+        earlier = Answers(self.tx, part.campaign, part.compiled.rules)
         first_with: dict[tuple[str, int], int] = {}
-        places, entries = [], []
-        for place, alias in zip(share.places, share.aliases, strict=True):
-            request = self.requests[place]
+        indexes = []
+        draws = []
+        for index, alias in zip(part.indexes, part.aliases, strict=True):
+            request = self.requests[index]
             if request.key is not None:
                 identity = (alias, request.key)
-                if identity in share.stored:
-                    self.answers[place] = earlier.of(share.stored[identity])
+                if identity in part.stored:
+                    self.answers[index] = earlier.of(part.stored[identity])
                     continue
-                if (twin := first_with.setdefault(identity, place)) != place:
-                    self.repeats.append((place, twin))
+                if identity in first_with:
+                    self._repeats[index] = first_with[identity]
                     continue
-            is_blocked = request.blocked or not self.on_blocklist.isdisjoint(request.subjects)
-            if is_blocked and share.compiled.rules.when_blocked == "refuse":
-                self.answers[place] = blocked()
+                first_with[identity] = index
+            is_blocked = request.blocked or not self._on_blocklist.isdisjoint(request.subjects)
+            if is_blocked and part.compiled.rules.when_blocked == "refuse":
+                self.answers[index] = blocked()
                 continue
-            places.append(place)
-            entries.append(DrawInput(alias, is_blocked))
-        return places, entries
+            indexes.append(index)
+            draws.append(DrawInput(alias, is_blocked))
+        return indexes, draws
 
-    def _decide(self, share: _Share, given: dict[str, Tally], now_ms: int) -> None:
-        campaign, compiled = share.campaign, share.compiled
-        places, entries = self._new_entries(share)
-        codes_left = {name: self.codes_left[name] for name in compiled.code_sets}
-        state = DrawState(campaign.status, campaign.draws, given, share.players, codes_left, share.grants)
-        decisions = decide(compiled, state, entries, now_ms)
-
-        drawn = []
-        errors: dict[Refusal, FairdrawError] = {}
-        for place, entry, result in zip(places, entries, decisions.results, strict=True):
+    def answer_refused(
+        self, part: _Part, indexes: list[int], results: list[Drawn | Refusal], now_ms: int
+    ) -> None:
+        errors: dict[Refusal, FairdrawError] = {}  # each is worded once
+        for index, result in zip(indexes, results, strict=True):
             if isinstance(result, Drawn):
-                drawn.append((place, entry, result))
-            else:
-                if result not in errors:
-                    errors[result] = explain(result, compiled, campaign.status, now_ms)
-                self.answers[place] = errors[result]
-        if not drawn:
-            return
+                continue
+            if result not in errors:
+                errors[result] = explain(result, part.compiled, part.campaign.status, now_ms)
+            self.answers[index] = errors[result]
+
+    def all_answers(self) -> list[Any]:
+        for index, first in self._repeats.items():
+            self.answers[index] = self.answers[first]
+        return self.answers
+
+
+class _Changes:
+    """All that a batch writes. It is gathered here, and stored in one round trip."""
+
+    def __init__(self) -> None:
+        self._campaigns: list[Campaign] = []
+        self._rows: list[DrawRow] = []
+        self._log_entries: list[log.EntryRow] = []
+        self._stock: list[tuple[int, str, Tally, Tally]] = []  # campaign, prize, given before and after
+        self._events: list[Event] = []
+        self._grants_spent: Counter[int] = Counter()  # by the grant's row
+        self._codes_owed: dict[str, list[tuple[int, DrawRow]]] = defaultdict(list)  # by set: index and row
+
+    def note_resupplies(self, campaign: Campaign, codes_left: Mapping[str, int], now_ms: int) -> None:
+        """Log each code set that the log last showed as empty, and that has codes again."""
         for name in campaign.dry_sets.split():
             if codes_left.get(name):
-                self._log_supply(campaign, name, now_ms, dry=False)
-        dry_before = campaign.dry_sets.split()
-        self._record(campaign, drawn, now_ms)
-        self._note_stock(campaign, compiled.rules, given, decisions.given, dry_before)
-        campaign.draws = decisions.draws
-        self.changed.append(campaign)
-        self.codes_left.update(decisions.codes_left)
-        self.stock += [
-            (campaign.number, prize, given[prize], tally)
-            for prize, tally in decisions.given.items()
-            if tally != given[prize]
-        ]
+                campaign.dry_sets = " ".join(each for each in campaign.dry_sets.split() if each != name)
+                self._log_entries.append(log.extend(campaign, now_ms, "resupply", code_set=name))
 
-    def _note_stock(
+    def _note_shortage(self, campaign: Campaign, name: str, now_ms: int) -> None:
+        campaign.dry_sets = " ".join(sorted([*campaign.dry_sets.split(), name]))
+        self._log_entries.append(log.extend(campaign, now_ms, "shortage", code_set=name))
+
+    def record_draws(
         self,
+        batch: _Batch,
         campaign: Campaign,
-        rules: Rules,
-        before: dict[str, Tally],
-        after: Mapping[str, Tally],
-        dry_before: list[str],
-    ) -> None:
-        ran_dry = set(campaign.dry_sets.split()).difference(dry_before)
-        for prize in rules.prizes:
-            was = before[prize.id].total
-            stock, given = prize.stock, after.get(prize.id, before[prize.id]).total
-            if given == was and not ran_dry:
-                continue
-            subject = f"{campaign.id}.{campaign.log_length}.{prize.id}"
-            self.events += stock_events(subject, campaign.log_ms, (stock, was), (stock, given))
-            if prize.code_set in ran_dry and given != stock:
-                remaining = None if stock is None else stock - given
-                self.events.append(Event("prize.sold_out", campaign.log_ms, subject, (stock, remaining)))
+        indexes: list[int],
+        draws: list[DrawInput],
+        decisions: Decisions,
+        now_ms: int,
+    ) -> set[str]:
+        """Chain each draw into the log, and make its row and its answer. Returns the code sets that ran dry.
 
-    def _record(self, campaign: Campaign, drawn: list[tuple[int, DrawInput, Drawn]], now_ms: int) -> None:
-        """Chain each draw into the log, and make its row and its answer."""
+        This loop runs for every draw, so it is kept flat.
+        """
         at = from_ms(now_ms)
         first_id = row_id(campaign.number, 0)
         campaign.log_ms = now_ms
-        for place, entry, result in drawn:
+        campaign.draws = decisions.draws
+        self._campaigns.append(campaign)
+        ran_dry = set()
+        for index, draw, result in zip(indexes, draws, decisions.results, strict=True):
+            if not isinstance(result, Drawn):
+                continue
             for name in result.short_of:
                 if name not in campaign.dry_sets.split():
-                    self._log_supply(campaign, name, now_ms, dry=True)
-            request, player, prize = self.requests[place], result.player, result.prize
+                    self._note_shortage(campaign, name, now_ms)
+                    ran_dry.add(name)
+            request = batch.requests[index]
+            player = result.player
+            prize = result.prize
             prize_id = prize.id if prize else None
-            mark = 1 if entry.blocked else 0
-            campaign.blocked_draws += mark
-            seq = campaign.log_length = campaign.log_length + 1
-            body = draw_body(seq, now_ms, entry.alias, player.draws, prize_id, mark, result.grant)
+            blocked_mark = 0
+            if draw.blocked:
+                blocked_mark = 1
+                campaign.blocked_draws += 1
+
+            campaign.log_length += 1
+            seq = campaign.log_length
+            body = draw_body(seq, now_ms, draw.alias, player.draws, prize_id, blocked_mark, result.grant)
             campaign.log_head = link(campaign.log_head, body)
             receipt = campaign.log_head[:RECEIPT_DIGITS]
-            won = player.prizes_won and msgspec.json.encode(player.prizes_won).decode()
-            # A loss is found by alias alone, so only a win keeps the shop's id.
-            row = [
-                first_id + seq, now_ms, request.key, campaign.number, player.draws, campaign.version,
-                player.draws_that_day, player.wins, won, result.draws_left, mark, entry.alias, receipt,
-                prize_id, None, request.user_id if prize else None, player.earned or None, result.grant,
-            ]  # fmt: skip
-            self.rows.append(row)
+
+            row = DrawRow(
+                id=first_id + seq,
+                at_ms=now_ms,
+                key=request.key,
+                campaign=campaign.number,
+                n=player.draws,
+                version=campaign.version,
+                draws_today=player.draws_that_day,
+                wins=player.wins,
+                draws_left=result.draws_left,
+                blocked=blocked_mark,
+                player=draw.alias,
+                receipt=receipt,
+            )
+            self._rows.append(row)
+            if player.prizes_won:
+                row.prizes_won = json.encode(player.prizes_won).decode()
+            if player.earned:
+                row.earned = player.earned
             if result.grant:
-                self.grants_spent[first_id + result.grant] += 1
+                row.grant_seq = result.grant
+                self._grants_spent[first_id + result.grant] += 1
+
             draw_id = f"{campaign.id}.{seq}"
-            self.answers[place] = answer_for(
+            batch.answers[index] = answer_for(
                 draw_id, prize, None, result.draws_left, player.draws, at, receipt
             )
             if prize:
-                self.events.append(Event("draw.won", now_ms, draw_id, (first_id + seq,)))
-            if prize and prize.code_set:
-                self.codes_owed.setdefault(prize.code_set, []).append((place, row))
+                row.prize = prize.id
+                row.user_id = request.user_id
+                self._events.append(Event("draw.won", now_ms, draw_id, (row.id,)))
+                if prize.code_set:
+                    self._codes_owed[prize.code_set].append((index, row))
+        return ran_dry
 
-    def _log_supply(self, campaign: Campaign, code_set: str, now_ms: int, *, dry: bool) -> None:
-        campaign.dry_sets = " ".join(sorted(set(campaign.dry_sets.split()) ^ {code_set}))
-        self.entries.append(
-            log.extend(campaign, now_ms, "shortage" if dry else "resupply", code_set=code_set)
-        )
+    def note_stock(self, part: _Part, given: Mapping[str, Tally], ran_dry: set[str]) -> None:
+        """Take the prizes that were given from stock, with events for those that ran low or out."""
+        campaign = part.campaign
+        for prize in part.compiled.rules.prizes:
+            before = part.given[prize.id]
+            after = given.get(prize.id, before)
+            if after != before:
+                self._stock.append((campaign.number, prize.id, before, after))
+            elif not ran_dry:
+                continue
+            stock = prize.stock
+            subject = f"{campaign.id}.{campaign.log_length}.{prize.id}"
+            self._events += stock_events(
+                subject, campaign.log_ms, (stock, before.total), (stock, after.total)
+            )
+            if prize.code_set in ran_dry and after.total != stock:
+                remaining = None if stock is None else stock - after.total
+                self._events.append(Event("prize.sold_out", campaign.log_ms, subject, (stock, remaining)))
 
-    def _give_codes(self, sets: dict[str, CodeSet], now_ms: int) -> None:
-        for name, owed in sorted(self.codes_owed.items()):
-            owners = [(self.requests[place].user_id, row[0], None) for place, row in owed]
-            for (place, row), code in zip(
-                owed, hand_out(self.tx, self.pool, sets[name], owners, now_ms), strict=True
-            ):
-                row[CODE_COLUMN] = code
-                self.answers[place] = msgspec.structs.replace(self.answers[place], code=code)
+    def give_codes(self, batch: _Batch, pool: Pool | None, sets: dict[str, CodeSet], now_ms: int) -> None:
+        """Take a code for each win that is owed one, and put it in the win's row and answer."""
+        for name, owed in sorted(self._codes_owed.items()):
+            owners = [(batch.requests[index].user_id, row.id, None) for index, row in owed]
+            codes = hand_out(batch.tx, pool, sets[name], owners, now_ms)
+            for (index, row), code in zip(owed, codes, strict=True):
+                row.code = code
+                batch.answers[index] = replace(batch.answers[index], code=code)
+
+    def store(self, tx: Tx, changed_sets: list[CodeSet]) -> None:
+        with pipelined(tx):
+            save_counts(tx, changed_sets)
+            store_draws.each(tx, self._rows)
+            log.store_entries.each(tx, self._log_entries)
+            take_stock(tx, self._stock)
+            spend_grants(tx, self._grants_spent)
+            save_campaigns(tx, self._campaigns)
+            outbox.append(tx, self._events)

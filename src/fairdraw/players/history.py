@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.codes.rows import replacements
-from fairdraw.draws.grant_rows import Grant, find_by_player, load_earned
+from fairdraw.draws.grants import Grant, find_by_player, load_earned
 from fairdraw.draws.messages import PlayerView
 from fairdraw.draws.rows import STORED_COLUMNS, Answers, load_players, stored_draw
 from fairdraw.guards.blocks import Block, block_of, blocked_among, subject_of

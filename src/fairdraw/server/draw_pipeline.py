@@ -17,8 +17,15 @@ from fairdraw.access.tokens import PlayerToken
 from fairdraw.app import Fairdraw
 from fairdraw.cache.generations import Generations
 from fairdraw.campaigns.campaign_cache import CachedCampaign
-from fairdraw.draws.messages import NOT_DRAWN, Client, DrawBody, DrawOutcome, DrawRequest, draw_request
-from fairdraw.draws.refusals import blocked
+from fairdraw.draws.messages import (
+    NOT_DRAWN,
+    Client,
+    DrawBody,
+    DrawOutcome,
+    DrawRequest,
+    blocked,
+    draw_request,
+)
 from fairdraw.draws.transaction import answer_without_drawing, commit_draws
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, LimitReached, RateLimited, Shed
 from fairdraw.guards.block_filter import BlockFilter

@@ -24,7 +24,7 @@ from fairdraw.api.routes.base import (
 )
 from fairdraw.campaigns.campaign_cache import PublicView
 from fairdraw.campaigns.records import unknown_campaign
-from fairdraw.draws.grant_rows import Grant
+from fairdraw.draws.grants import Grant
 from fairdraw.draws.messages import Draw, PlayerView
 from fairdraw.values.times import system_clock
 
