@@ -34,8 +34,8 @@ def test_help_imports_no_command():
     text, modules = run_and_list_modules("--help")
 
     assert "Serve the HTTP API." in text
-    assert not modules & {*HEAVY, "markdown_it"}
-    assert {name for name in modules if name.startswith("fairdraw.cli.")} == {"fairdraw.cli.terminal"}
+    assert not modules & {*HEAVY, "markdown_it", "msgspec"}
+    assert {name for name in modules if name.startswith("fairdraw.")} == {"fairdraw.cli", "fairdraw.errors"}
 
 
 def test_the_verifier_imports_only_the_rules(run, tmp_path):

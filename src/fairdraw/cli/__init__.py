@@ -6,7 +6,6 @@ import sys
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli.terminal import tell
 from fairdraw.errors import FairdrawError
 
 
@@ -33,7 +32,7 @@ def _add(name: str, target: str, summary: str) -> None:
 _add("audit", "audit:app", "Prove that a campaign was what it claimed.")
 _add("blocks", "blocks:app", "Block accounts, devices and address ranges.")
 _add("campaign", "campaigns:app", "Create, edit and run campaigns.")
-_add("codes", "code_import:app", "Create, fill and redeem sets of codes.")
+_add("codes", "codes:app", "Create, fill and redeem sets of codes.")
 _add("events", "events:app", "Webhooks and the event stream.")
 _add("keys", "keys:app", "Create, list and revoke API keys.")
 _add("player", "players:app", "Look after one player: their history, their chances and their data.")
@@ -75,6 +74,8 @@ def main() -> None:
     try:
         app()
     except FairdrawError as error:
+        from fairdraw.cli.terminal import tell  # `--help` goes without it
+
         tell(str(error))
         sys.exit(1)
     except BrokenPipeError:

@@ -1,3 +1,5 @@
+"""The `blocks` commands."""
+
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -5,18 +7,19 @@ from pathlib import Path
 from cyclopts import App
 
 from fairdraw.cli.progress import progress_bar
-from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell, tell_next_page
+from fairdraw.cli.terminal import DEFAULTS, Common, cell, counts_note, table, tell, tell_next_page
 from fairdraw.errors import InvalidRequest
 from fairdraw.files.dates import DateOrder
 from fairdraw.guards.blocks import Kind
 from fairdraw.values.times import parse_instant
 
-app = App(name="blocks", help="Block accounts, devices and address ranges.")
+app = App(name="blocks")
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
 def parse_expiry(text: str | None) -> datetime | None:
+    """Read --expires: a span from now, or a date or time."""
     if text is None:
         return None
     if span := re.fullmatch(r"([0-9]{1,5}) ?([mhd])", text.strip()):
@@ -41,10 +44,8 @@ def add(
     """
     with common.open() as fairdraw:
         block = fairdraw.blocks.add(kind, value, reason=reason, expires=parse_expiry(expires))
-    common.show(
-        block,
-        f"Blocked {block.kind} {block.value}{f' until {cell(block.expires)}' if block.expires else ''}.",
-    )
+    until = f" until {cell(block.expires)}" if block.expires else ""
+    common.show(block, f"Blocked {block.kind} {block.value}{until}.")
 
 
 @app.command(name="import")
@@ -85,11 +86,8 @@ def import_blocks(
     for notice in report.notices:
         tell(f"{file}: {notice}")
     others = {"Repeated rows": report.repeated, "Already expired": report.expired}
-    common.show(
-        report,
-        f"{'Dry run: would store' if dry_run else 'Stored'} {report.blocks:,} blocks."
-        + "".join(f" {label}: {count:,}." for label, count in others.items() if count),
-    )
+    verb = "Dry run: would store" if dry_run else "Stored"
+    common.show(report, f"{verb} {report.blocks:,} blocks.{counts_note(others)}")
 
 
 @app.command

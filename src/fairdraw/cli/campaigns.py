@@ -62,19 +62,14 @@ def show(id: str, /, *, common: Common = DEFAULTS) -> None:
         "Commitment": view.commitment,
         "Log head": f"{view.log_head} ({view.log_length} entries)",
     }
-    prizes = [
-        (
-            prize.id,
-            rule.odds or ("moments" if rule.moments else "consolation"),
-            prize.stock,
-            prize.given,
-            0 if prize.sold_out else prize.remaining,
-            prize.name,
-        )
-        for prize, rule in zip(view.prizes, view.rules.prizes, strict=True)
-    ]
+    prizes = []
+    for prize, rule in zip(view.prizes, view.rules.prizes, strict=True):
+        kind = "moments" if rule.moments else "consolation"
+        remaining = 0 if prize.sold_out else prize.remaining
+        prizes.append((prize.id, rule.odds or kind, prize.stock, prize.given, remaining, prize.name))
     stock = table(("PRIZE", "ODDS", "STOCK", "GIVEN", "REMAINING", "NAME"), prizes)
-    common.show(view, f"{table(('Campaign', f'{view.id}: {view.name}'), facts.items())}\n\n{stock}")
+    summary = table(("Campaign", f"{view.id}: {view.name}"), facts.items())
+    common.show(view, f"{summary}\n\n{stock}")
     warn(view.warnings)
 
 

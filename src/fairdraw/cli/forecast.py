@@ -60,9 +60,8 @@ def simulate(
     if not stored_codes and any(prize.code_set for prize in rules.prizes):
         tell("This takes it that every code set has codes to give; add --stored-codes to check.")
     warnings = "\n".join(f"Warning: {warning.message}." for warning in result.warnings)
-    common.show(
-        result, "\n\n".join(filter(None, (_facts(result), _prizes(result), _chart(result), warnings)))
-    )
+    parts = (_facts(result), _prizes(result), _chart(result), warnings)
+    common.show(result, "\n\n".join(part for part in parts if part))
 
 
 def _facts(result: Forecast) -> str:
@@ -99,13 +98,14 @@ def _range(estimate: Estimate, digits: int) -> str:
 
 
 def _chart(result: Forecast) -> str:
+    """A line for each prize, whose height is the stock left over time."""
     levels = _BLOCKS if (sys.stdout.encoding or "").lower().startswith("utf") else _ASCII
     top = len(levels) - 1
-    rows = [
-        (prize.id, f"|{''.join(levels[ceil(top * left / prize.stock)] for left in prize.remaining)}|")
-        for prize in result.prizes
-        if prize.stock and prize.remaining
-    ]
+    rows = []
+    for prize in result.prizes:
+        if prize.stock and prize.remaining:
+            line = "".join(levels[ceil(top * left / prize.stock)] for left in prize.remaining)
+            rows.append((prize.id, f"|{line}|"))
     first = f"{result.starts:{_WHEN}}"
     axis = first + f"{result.ends:{_WHEN}}".rjust(len(result.times) + 2 - len(first))
     return table(("STOCK LEFT", axis), rows) if rows else ""

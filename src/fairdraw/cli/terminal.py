@@ -28,7 +28,7 @@ class Common:
     database_url: Annotated[str | None, Parameter(help="In place of FAIRDRAW_DATABASE_URL.")] = None
     json: Annotated[bool, Parameter(help="Print the result as JSON.")] = False
 
-    # These import the database's code themselves, so that `--help` and `audit verify` go without it.
+    # These import the database's code themselves, so that `audit verify` goes without it.
 
     def settings(self) -> Settings:
         """The settings of a command that will use the database. From here on, Ctrl-Z waits for open writes."""
@@ -43,6 +43,7 @@ class Common:
         return Fairdraw(settings=self.settings())
 
     def show(self, result: object, text: str) -> None:
+        """Print a command's result: as JSON if that was asked for, or else as `text`."""
         if self.json:
             sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
         elif text:
@@ -55,6 +56,7 @@ Yes = Annotated[bool, Parameter(alias="-y", help="Do not ask first.")]
 
 
 def tell(message: str) -> None:
+    """Print on stderr, apart from the result."""
     print(_inert(message), file=sys.stderr)
 
 
@@ -69,6 +71,7 @@ def tell_next_page(before: int | None) -> None:
 
 
 def confirm(question: str, yes: bool) -> None:
+    """Ask before going on, unless --yes was given. Any answer but yes raises InvalidRequest."""
     if yes:
         return
     if not sys.stdin.isatty():
@@ -80,22 +83,28 @@ def confirm(question: str, yes: bool) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Plain columns that are never cut short, so that they can be copied and piped."""
-    lines = [list(header), *([cell(value) for value in row] for row in rows)]
+    lines = [[cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join(
-            text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)
-        ).rstrip()
-        for line in lines
-    )
+    return "\n".join(_padded(line, widths) for line in lines)
+
+
+def _padded(line: list[str], widths: list[int]) -> str:
+    cells = [text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)]
+    return "  ".join(cells).rstrip()
+
+
+def counts_note(counts: dict[str, int]) -> str:
+    """A short sentence for each count that is not zero, to add to a result."""
+    return "".join(f" {label}: {count:,}." for label, count in counts.items() if count)
 
 
 def cell(value: object) -> str:
+    """A value as a table shows it."""
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
     return "-" if value is None else str(value)
 
 
 def _inert(text: str) -> str:
-    """Users' text must not drive the terminal."""
+    """Escape control characters, since users' text must not drive the terminal."""
     return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
