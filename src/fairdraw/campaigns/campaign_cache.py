@@ -92,12 +92,12 @@ class CampaignCache:
         self._listings: dict[str, CachedCampaign] = {}
         self._stocktaker = Stocktaker()
         self.elsewhere: dict[str, str] = {}  # the database of each campaign that is away from home
-        self._unreadable: dict[str, str] = {}  # the cause, by campaign
+        self._unreadable: dict[str, UnreadableCampaign] = {}  # by campaign
 
     def refuse_if_unreadable(self, campaign_id: str) -> None:
         """Raise the cause for which a campaign has no listing, if it exists."""
-        if cause := self._unreadable.get(campaign_id):
-            raise UnreadableCampaign(cause)
+        if refusal := self._unreadable.get(campaign_id):
+            raise UnreadableCampaign(refusal.cause, refusal.remedy)
 
     def reload(self) -> dict[str, CachedCampaign]:
         self._listings = self._storage.read(self._read)
@@ -125,7 +125,7 @@ class CampaignCache:
                 try:
                     rules = load_rules(tx, number, version)
                 except UnreadableCampaign as refusal:
-                    unreadable[name] = str(refusal)
+                    unreadable[name] = refusal
                     continue
                 policy = Policy(name, rules.guards)
             listings[name] = CachedCampaign(
@@ -141,7 +141,7 @@ class CampaignCache:
             )
         self._mark_out_of_codes(tx, listings.values(), clock_ms)
         for name in unreadable.keys() - self._unreadable.keys():
-            log.warning("a campaign cannot be served", cause=unreadable[name])
+            log.warning("a campaign cannot be served", cause=str(unreadable[name]))
         self._unreadable = unreadable
         return listings
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from sqlalchemy import delete, func, or_, select, update
 
 from fairdraw.access.actions import LOCAL, Caller, record, write_once
-from fairdraw.errors import InvalidRequest, NotFound
+from fairdraw.errors import InvalidRequest, NotFound, Remedy, WayIn
 from fairdraw.files.dates import DateOrder
 from fairdraw.guards.block_files import Reading
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
@@ -201,13 +201,14 @@ class Blocks:
         encoding: str | None = None,
         date_order: DateOrder | None = None,
         progress: Callable[[int], None] | None = None,
+        way_in: WayIn = "cli",
         caller: Caller = LOCAL,
     ) -> "ImportReport":
         """Block all that a file lists. `kind`, `reason` and `expires` are for rows that have none."""
         from fairdraw.guards.block_import import BlockImport  # it builds on this module
 
         reading = Reading(kind=kind, encoding=encoding, date_order=date_order)
-        job = BlockImport(self._storage, Path(path), reading, reason, _expiry_ms(expires))
+        job = BlockImport(self._storage, Path(path), reading, reason, _expiry_ms(expires), way_in)
         return job.run(caller, dry_run, progress)
 
     def remove(self, kind: Kind, value: str, *, caller: Caller = LOCAL) -> Block:
@@ -219,7 +220,14 @@ class Blocks:
         def work(tx: Tx) -> Block:
             rows = [row for each in dict.fromkeys((subject, as_written)) for row in _lift(tx, each)]
             if not rows:
-                raise NotFound(f"that {kind} has no block of its own; `fairdraw blocks list` shows them")
+                raise NotFound(
+                    f"that {kind} has no block of its own",
+                    Remedy(
+                        cli="`fairdraw blocks list` shows them",
+                        api="GET /v1/blocks lists them",
+                        console="the Guards page lists them",
+                    ),
+                )
             tx.execute(delete(suspects).where(suspects.c.subject == subject))
             record(tx, caller, "block.remove", subject)
             return block_of(rows[0])

@@ -18,7 +18,7 @@ from fairdraw.codes.locked_codes import WIN_REVOKED, LockedCode, void_code
 from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.rows import replacements
 from fairdraw.codes.sets import State
-from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen
+from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Remedy
 from fairdraw.events import outbox
 from fairdraw.events.outbox import Event
 from fairdraw.rules.state import Campaign
@@ -180,7 +180,14 @@ def _page(
 def _win(tx: Tx, campaign: Campaign, row: int) -> Win:
     for win in wins_in(tx, campaign, select_wins().where(draws.c.id == row)):
         return win
-    raise NotFound("that draw is not a win; `fairdraw wins list` shows them")
+    raise NotFound(
+        "that draw is not a win",
+        Remedy(
+            cli="`fairdraw wins list` shows them",
+            api="GET /v1/campaigns/{id}/wins lists them",
+            console="the campaign's wins page lists them",
+        ),
+    )
 
 
 def _lock_win(tx: Tx, draw_id: str) -> tuple[Campaign, int, Win]:
