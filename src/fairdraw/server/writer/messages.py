@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from fairdraw import errors
 from fairdraw.draws.messages import Draw, DrawOutcome, DrawRequest, EncodedDraw
-from fairdraw.errors import FairdrawError
+from fairdraw.errors import FairdrawError, Remedy
 from fairdraw.settings import Settings
 
 READY = b"ready"
@@ -25,7 +25,8 @@ class WriterConfig(Struct, frozen=True):
 class _EncodedRefusal(Struct, array_like=True):
     index: int  # in the batch
     class_name: str
-    message: str
+    cause: str
+    remedy: Remedy
     facts: dict[str, Any]
 
 
@@ -43,8 +44,10 @@ def encode_answers(answers: Sequence[Draw | FairdrawError]) -> bytes:
         if isinstance(answer, Draw):
             draws.append(EncodedDraw(answer.outcome, answer.draws_left, _encode_json(answer)))
         else:
-            message = answer.public or str(answer)
-            refusals.append(_EncodedRefusal(len(draws), type(answer).__name__, message, answer.facts))
+            cause = answer.public or answer.cause
+            refusals.append(
+                _EncodedRefusal(len(draws), type(answer).__name__, cause, answer.remedy, answer.facts)
+            )
             draws.append(None)
     return encode((draws, refusals))
 
@@ -55,6 +58,6 @@ def decode_answers(message: bytes) -> list[DrawOutcome]:
     for refusal in refusals:
         # Error classes differ in their constructors, so only their base's is called.
         error = Exception.__new__(getattr(errors, refusal.class_name))
-        FairdrawError.__init__(error, refusal.message, **refusal.facts)
+        FairdrawError.__init__(error, refusal.cause, refusal.remedy, **refusal.facts)
         answers[refusal.index] = error
     return answers
