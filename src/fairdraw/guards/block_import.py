@@ -53,7 +53,7 @@ class BlockImport:
         reading: Reading,
         reason: str,
         expires_ms: int | None,
-        way_in: WayIn = "cli",
+        way_in: WayIn,
     ) -> None:
         self._way_in: WayIn = way_in
         self._storage, self._path, self._reading = storage, path, reading

@@ -87,6 +87,7 @@ async def import_blocks(
                 dry_run=dry_run,
                 encoding=encoding,
                 date_order=date_order,
+                way_in="api",
                 caller=caller,
             )
 
