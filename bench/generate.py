@@ -64,7 +64,7 @@ def _bare_insert_s(app: Fairdraw, count: int) -> float:
     numbers: set[int] = set()
     while missing := count - len(numbers):
         numbers.update(code_set.format.random_numbers(missing))
-    codes = zip(code_set.new_ids(count), code_set.format.spell(sorted(numbers)), strict=True)
+    codes = zip(code_set.new_ids(count), code_set.format.encode(sorted(numbers)), strict=True)
     rows = [(row, code, int(State.ISSUED), 1, now_ms) for row, code in codes]
     on_sqlite = app.storage.backend.name == "sqlite"
     lines = b"" if on_sqlite else "".join("\t".join(map(str, row)) + "\n" for row in rows).encode()

@@ -190,16 +190,16 @@ def test_without_the_lock_only_the_conditional_writes_stop_a_second_redemption(
     for name, guard in () if guarded else guards.items():
         change = getattr(locked_codes, name)
         monkeypatch.setattr(locked_codes, name, BatchChange(without(change, guard), **change._columns))
-    save, answers = redemption._Till.save, []
+    save, answers = redemption._Batch.save, []
 
-    def overtaken(till):
-        monkeypatch.setattr(redemption._Till, "save", save)
+    def overtaken(first):
+        monkeypatch.setattr(redemption._Batch, "save", save)
         answers.extend(batch(app, [ask(app, "redeem", code)]))
-        save(till)
+        save(first)
 
     with Fairdraw(postgres_url) as app:
         code = new_code(app)
-        monkeypatch.setattr(redemption._Till, "save", overtaken)
+        monkeypatch.setattr(redemption._Batch, "save", overtaken)
         answers.extend(batch(app, [ask(app, "redeem", code)]))
 
     assert verdicts(answers) == due

@@ -38,7 +38,7 @@ def export_rows(
     issued_since: date | str | None,
     on_progress: OnProgress | None,
 ) -> Iterator[Row]:
-    """Refuses at once what cannot be done. Codes that are stored after this call are left out."""
+    """A set's codes as rows. It refuses at once what cannot be done, and leaves out codes stored after this call."""
     wanted = frozenset(states or set(STATES) - {"ready"})
     if not wanted.issubset(STATES):
         raise InvalidRequest(f"states must be a list with any of: {', '.join(STATES)}")
@@ -54,24 +54,28 @@ def _rows(
     since_ms: int | None,
     on_progress: OnProgress | None,
 ) -> Iterator[Row]:
-    zone, done = code_set.zone, 0
+    zone = code_set.zone
+    done = 0
 
     @lru_cache(maxsize=4096)  # a whole chunk of generated codes shares one instant
-    def spell(instant_ms: int | None) -> str | None:
+    def written(instant_ms: int | None) -> str | None:
         if instant_ms is None:
             return None
-        return from_ms(instant_ms, zone).isoformat(
-            timespec="milliseconds" if instant_ms % 1000 else "seconds"
-        )
+        timespec = "milliseconds" if instant_ms % 1000 else "seconds"
+        return from_ms(instant_ms, zone).isoformat(timespec=timespec)
 
     for ids in _id_batches(storage, code_set):
         current, found, holds, now_ms = storage.report(partial(_read, code_set.id, ids))
-        for code in filter(None, map(found.get, ids)):  # a collision leaves its position empty
+        for row in ids:
+            code = found.get(row)
+            if code is None:  # a collision leaves its position empty
+                continue
+            if since_ms is not None and (code.issued_ms is None or code.issued_ms < since_ms):
+                continue
             state = code.state_at(current, holds.get(code.id, 0), now_ms)
-            if state in wanted and (
-                since_ms is None or (code.issued_ms is not None and code.issued_ms >= since_ms)
-            ):
-                expires, issued_at = spell(code.expiry_ms(current)), spell(code.issued_ms)
+            if state in wanted:
+                expires = written(code.expiry_ms(current))
+                issued_at = written(code.issued_ms)
                 yield code.code, state, code.uses_left, code.user_id, code.reference, expires, issued_at
         done += len(ids)
         if on_progress:
@@ -79,7 +83,10 @@ def _rows(
 
 
 def _id_batches(storage: Storage, code_set: CodeSet) -> Iterator[Sequence[int]]:
-    """Generated codes are stored in sorted runs, which must not show in a file that is cut up and handed out."""
+    """The set's row ids, in the order of the file.
+
+    Generated codes are stored in sorted runs, which must not show in a file that is cut up and handed out.
+    """
     everything = range(row_id(code_set.number, 1), row_id(code_set.number, code_set.last_position) + 1)
     shuffler = None
     if code_set.source == "generated":
@@ -93,14 +100,16 @@ def _id_batches(storage: Storage, code_set: CodeSet) -> Iterator[Sequence[int]]:
 
 
 def _first_code(code_set: CodeSet, tx: Tx) -> str:
-    """A seed that never changes, and that outsiders do not know."""
+    """The set's first code, as a seed that never changes and that outsiders do not know."""
     query = select(codes.c.code).where(owned_by(codes, code_set.number)).order_by(codes.c.id).limit(1)
     return tx.execute(query).scalar() or ""
 
 
 def _read(set_id: str, ids: Sequence[int], tx: Tx) -> tuple[CodeSet, dict[int, Code], Counter[int], int]:
-    code_set, now_ms = load_set(tx, set_id, lock=False), tx.now_ms()
-    found = _BY_ID(tx, list(zip(sorted(ids))))
+    """The set as it is now, these codes and their numbers of holds by row id, and the time."""
+    code_set = load_set(tx, set_id, lock=False)
+    now_ms = tx.now_ms()
+    found = _BY_ID(tx, [(row,) for row in sorted(ids)])
     used = [(code.id, now_ms) for code in found if code.last_use and code.state is State.ISSUED]
     holds = Counter(hold.code for hold in find_holds(tx, used))
     return code_set, {code.id: code for code in found}, holds, now_ms

@@ -20,7 +20,7 @@ CODE128_LENGTH_MAX = 80
 
 
 def draw_image(typed: str, kind: ImageKind = "qr", format: ImageFormat = "svg") -> bytes:
-    """Digits lose their grouping; other text, as a partner's code may be, is drawn as it is."""
+    """Draw a code. Digits lose their grouping; other text, as a partner's code may be, is drawn as it is."""
     if kind not in get_args(ImageKind) or format not in MEDIA_TYPES:
         raise InvalidRequest("kind must be qr or code128, and format must be svg or png")
     texts = spellings(typed)
@@ -66,7 +66,7 @@ def _bars_svg(modules: str) -> bytes:
 
 
 def _bars_png(modules: str) -> bytes:
-    """One grey line, repeated: too little to install Pillow for."""
+    """The bars as a PNG. It is one grey line, repeated: too little to install Pillow for."""
 
     def chunk(name: bytes, body: bytes) -> bytes:
         return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))

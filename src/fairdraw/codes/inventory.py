@@ -1,14 +1,17 @@
-"""What a set holds and can still give, read without a lock or a change, for pages, warnings and forecasts."""
+"""What a set holds and can still give, read without a lock or a change, for pages, warnings and forecasts.
+
+`issue.available` is what draws and issues really do. A test holds `Stocktaker` to the same answer.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 from sqlalchemy import case, func, literal_column, select
 
 from fairdraw.codes.format import Format
-from fairdraw.codes.rows import CLOCK_SLACK_MS, IS_READY, CodeState
+from fairdraw.codes.rows import CLOCK_SLACK_MS, CodeState, ready_with_expiry
 from fairdraw.codes.sets import CodeSet, State, room_in
 from fairdraw.rules.code_sets import Source
 from fairdraw.storage import Tx
@@ -16,6 +19,8 @@ from fairdraw.storage.tables import POSITION_MASK, code_sets, codes, owned_by, r
 from fairdraw.values.times import moment_or_none
 
 POOR_ONE_IN = 10_000
+
+Shortage = Literal["voided", "expired", "codes_expired", "empty", "exhausted"]
 
 
 class Guessing(Struct, frozen=True):
@@ -43,8 +48,9 @@ class CodeSetView(Struct, frozen=True):
     changes: list[str] = []  # of its dates, by the call that gave this answer
 
 
-def view_of(tx: Tx, code_set: CodeSet, pool_depth: int | None = None) -> CodeSetView:
-    now_ms, zone = tx.now_ms(), code_set.zone
+def set_view(tx: Tx, code_set: CodeSet, pool_depth: int | None = None) -> CodeSetView:
+    now_ms = tx.now_ms()
+    zone = code_set.zone
     partner = code_set.source == "partner"
     return CodeSetView(
         id=code_set.id,
@@ -63,33 +69,32 @@ def view_of(tx: Tx, code_set: CodeSet, pool_depth: int | None = None) -> CodeSet
 
 
 def _counts(tx: Tx, code_set: CodeSet, now_ms: int) -> dict[CodeState, int]:
-    ready, live, voided, held, expired = code_set.ready, code_set.issued, code_set.voided, 0, 0
+    counts: dict[CodeState, int] = dict.fromkeys(get_args(CodeState), 0)
+    counts["redeemed"] = code_set.redeemed
     if code_set.voided_ms is not None:
-        ready, live, voided = 0, 0, ready + live + voided
-    else:
-        own = (
-            owned_by(codes, code_set.number),
-            codes.c.expires_ms.is_not(None),
-            codes.c.state == State.ISSUED,
-        )
-        if code_set.is_over(now_ms):
-            expired = (
-                live - tx.execute(select(func.count()).where(*own, codes.c.expires_ms > now_ms)).scalar_one()
-            )
-        else:
-            expired = tx.execute(select(func.count()).where(*own, codes.c.expires_ms <= now_ms)).scalar_one()
-        held = _count_held(tx, code_set, now_ms)
-    return {
-        "ready": ready,
-        "issued": live - held - expired,
-        "held": held,
-        "redeemed": code_set.redeemed,
-        "expired": expired,
-        "voided": voided,
-    }
+        counts["voided"] = code_set.ready + code_set.issued + code_set.voided
+        return counts
+    counts["ready"] = code_set.ready
+    counts["voided"] = code_set.voided
+    counts["expired"] = _count_issued_expired(tx, code_set, now_ms)
+    counts["held"] = _count_held(tx, code_set, now_ms)
+    counts["issued"] = code_set.issued - counts["held"] - counts["expired"]
+    return counts
+
+
+def _count_issued_expired(tx: Tx, code_set: CodeSet, now_ms: int) -> int:
+    """How many issued codes have expired. Only those with an expiry of their own are read."""
+    expiry = codes.c.expires_ms
+    own = select(func.count()).where(
+        owned_by(codes, code_set.number), expiry.is_not(None), codes.c.state == State.ISSUED
+    )
+    if code_set.is_over(now_ms):
+        return code_set.issued - int(tx.execute(own.where(expiry > now_ms)).scalar_one())
+    return int(tx.execute(own.where(expiry <= now_ms)).scalar_one())
 
 
 def _count_held(tx: Tx, code_set: CodeSet, now_ms: int) -> int:
+    """How many live codes have every use that is left under a hold."""
     ours = uses.c.code.between(row_id(code_set.number, 0), row_id(code_set.number, POSITION_MASK))
     holds = (
         select(uses.c.code, func.count().label("held"))
@@ -115,21 +120,20 @@ def _guessing(tx: Tx, code_set: CodeSet, now_ms: int) -> Guessing:
     live = int(tx.execute(alike).scalar() or 0)
     space = len(code_set.format.numbers)
     safe_count = space // POOR_ONE_IN
-    one_in = max(1, space // live) if live else None
-    poor = live > safe_count if live else safe_count < POOR_ONE_IN
     kind = f"{code_set.length}-digit code{'' if live == 1 else 's'}"
-    if one_in:
+    if live:
+        one_in = max(1, space // live)
+        poor = live > safe_count
         summary = f"With {live:,} live {kind}, one guess in {one_in:,} finds one."
     else:
+        one_in = None
+        poor = safe_count < POOR_ONE_IN
         summary = f"No {kind} are live yet. With {safe_count:,} of them, one guess in {POOR_ONE_IN:,} would find one."
     if poor:
         summary += " That is poor: use a set with longer codes."
     if code_set.source == "imported":
         summary += " This assumes that the imported codes are random."
     return Guessing(live, one_in, poor, summary)
-
-
-Shortage = Literal["voided", "expired", "codes_expired", "empty", "exhausted"]
 
 
 class Availability(Struct, frozen=True):
@@ -172,6 +176,7 @@ class Stocktaker:
         self._expired: dict[str, _Expired] = {}
 
     def judge(self, tx: Tx, sets: Iterable[CodeSet], now_ms: int) -> dict[str, Availability]:
+        """What each of these sets can give now, by id."""
         unminted: dict[Format, int] = {}
         judged = {each.id: self._judge(tx, each, now_ms, unminted) for each in sets}
         self._expired = {name: count for name, count in self._expired.items() if name in judged}
@@ -206,21 +211,17 @@ class Stocktaker:
             return known
         expiry = codes.c.expires_ms
         query = select(func.count(case((expiry <= now_ms, 1))), func.min(case((expiry > now_ms, expiry))))
-        count, next_expiry_ms = tx.execute(query.where(*_ready_with_expiry(code_set))).one()
+        count, next_expiry_ms = tx.execute(query.where(ready_with_expiry(code_set))).one()
         self._expired[code_set.id] = _Expired(code_set, now_ms, count, next_expiry_ms)
         return self._expired[code_set.id]
 
 
 def supply_of(tx: Tx, code_set: CodeSet, now: Availability) -> Supply:
-    """Look ahead: a set ends at its own expiry, or at that of its last ready code."""
+    """What a set can give from now on. It ends at its own expiry, or at that of its last ready code."""
     ends_ms = code_set.expires_ms
     if now.first_expiry_ms is not None:
-        query = select(func.count(), func.max(codes.c.expires_ms)).where(*_ready_with_expiry(code_set))
+        query = select(func.count(), func.max(codes.c.expires_ms)).where(ready_with_expiry(code_set))
         count, last_ms = tx.execute(query).one()
         if count == code_set.ready and (ends_ms is None or last_ms < ends_ms):
             ends_ms = last_ms
     return Supply(now.left, ends_ms)
-
-
-def _ready_with_expiry(code_set: CodeSet) -> tuple[Any, ...]:
-    return IS_READY, owned_by(codes, code_set.number), codes.c.expires_ms.is_not(None)

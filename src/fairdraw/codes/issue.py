@@ -12,7 +12,7 @@ from fairdraw.access.actions import Caller
 from fairdraw.codes.format import Format
 from fairdraw.codes.minting import NOBODY, Owner, mint, mint_from
 from fairdraw.codes.pool import Pool
-from fairdraw.codes.rows import IS_READY, find_codes, ready_codes
+from fairdraw.codes.rows import find_codes, ready_codes, ready_with_expiry
 from fairdraw.codes.sets import (
     CodeSet,
     State,
@@ -28,8 +28,14 @@ from fairdraw.storage import BatchChange, LostRace, Storage, Tx, pipelined, prun
 from fairdraw.storage.batches import each_or_refusal
 from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
-from fairdraw.storage.tables import POSITION_BITS, codes, owned_by
+from fairdraw.storage.tables import POSITION_BITS, codes
 from fairdraw.values.fields import optional_label
+
+COUNT_MAX = 1_000
+GENERATE_COUNT_MAX = 1_000_000_000
+WAVE = 1_000_000  # codes that `generate` sorts at once
+RUN = 500  # neighbours in that order that are stored together
+RUNS_PER_CHUNK = 20  # a chunk is one transaction
 
 _EXPIRED_UNISSUED = "expired before it was issued"
 
@@ -46,7 +52,7 @@ _CLAIM = BatchChange(
 
 
 def available(tx: Tx, code_set: CodeSet, wanted: int, now_ms: int) -> int:
-    """How many of `wanted` codes `hand_out` is sure to find."""
+    """How many of `wanted` codes `hand_out` is sure to find. The caller holds the set's lock."""
     if code_set.is_over(now_ms):
         return 0
     if code_set.ready_expiry_ms is not None and code_set.ready_expiry_ms <= now_ms:
@@ -55,19 +61,18 @@ def available(tx: Tx, code_set: CodeSet, wanted: int, now_ms: int) -> int:
         if code_set.format.is_boundless:
             return wanted
         # Other sets share a small format, so only a stored code is certain.
-        mint(
-            tx, code_set, [NOBODY] * max(0, min(wanted, len(code_set.format.numbers)) - code_set.ready), None
-        )
+        lacking = min(wanted, len(code_set.format.numbers)) - code_set.ready
+        mint(tx, code_set, [NOBODY] * max(0, lacking), None)
     return min(wanted, code_set.ready)
 
 
 def hand_out(tx: Tx, pool: Pool | None, code_set: CodeSet, owners: Sequence[Owner], now_ms: int) -> list[str]:
-    """Issue a code to each owner: ready ones first, and the rest minted on the spot."""
+    """Issue a code to each owner: ready ones first, and the rest minted now. The caller holds the set's lock."""
     generated = code_set.source == "generated"
     issued: list[str] = []
 
     def claim(ready: list[tuple[int, str]]) -> None:
-        _CLAIM.each(tx, [(row, now_ms, *owners[at]) for at, (row, _) in enumerate(ready, len(issued))])
+        _CLAIM.each(tx, [(row, now_ms, *owners[index]) for index, (row, _) in enumerate(ready, len(issued))])
         code_set.ready -= len(ready)
         code_set.issued += len(ready)
         issued.extend(code for _, code in ready)
@@ -76,28 +81,25 @@ def hand_out(tx: Tx, pool: Pool | None, code_set: CodeSet, owners: Sequence[Owne
         hinted = find_codes(tx, [(hint, None) for hint in set(pool.take(code_set, len(owners)))])
         claim([(c.id, c.code) for c in hinted if c.state is State.READY and c.set_number == code_set.number])
     # Rows that are on their way into the pool are left to it, where minting cannot fail.
-    if (
-        code_set.ready
-        and len(issued) < len(owners)
-        and not (pool and generated and code_set.format.is_boundless)
-    ):
+    left_to_pool = pool and generated and code_set.format.is_boundless
+    if code_set.ready and len(issued) < len(owners) and not left_to_pool:
         claim(ready_codes(tx, code_set, len(owners) - len(issued)))
     if generated:
         minted = mint(tx, code_set, owners[len(issued) :], now_ms)
-        issued += [minted[at][1] for at in sorted(minted)]
+        issued += [minted[index][1] for index in sorted(minted)]
     if len(issued) < len(owners):
         raise LostRace
     return issued
 
 
 def _void_expired(tx: Tx, code_set: CodeSet, now_ms: int) -> None:
-    """An imported code may expire while it waits, and must then not be given to anyone."""
-    waiting = (IS_READY, owned_by(codes, code_set.number), codes.c.expires_ms.is_not(None))
+    """Void the imported codes that expired while they waited, so that no one is given them."""
+    waiting = ready_with_expiry(code_set)
     change = update(codes).values(state=State.VOIDED, voided_ms=now_ms, void_reason=_EXPIRED_UNISSUED)
-    count = tx.execute(change.where(*waiting, codes.c.expires_ms <= now_ms)).rowcount
+    count = tx.execute(change.where(waiting, codes.c.expires_ms <= now_ms)).rowcount
     code_set.ready -= count
     code_set.voided += count
-    code_set.ready_expiry_ms = tx.execute(select(func.min(codes.c.expires_ms)).where(*waiting)).scalar()
+    code_set.ready_expiry_ms = tx.execute(select(func.min(codes.c.expires_ms)).where(waiting)).scalar()
 
 
 def restore_unexpired(storage: Storage) -> bool:
@@ -131,14 +133,13 @@ def _restore(rows: Sequence[int], tx: Tx) -> None:
     save_counts(tx, sets.values())
 
 
-COUNT_MAX = 1_000
-
-
 class IssueRequest(Struct, frozen=True, gc=False):
+    """A checked request for some of a set's codes."""
+
     set_id: str
     count: int
     user_id: str | None
-    ticket: IdempotencyKey | None
+    idempotency_key: IdempotencyKey | None
     key_id: str
 
     @property
@@ -160,11 +161,12 @@ def issue_request(set_id: str, count: int, user_id: str | None, caller: Caller) 
             Remedy(cli="for more, use `fairdraw codes generate`", api="for more, send several requests"),
         )
     optional_label("user_id", user_id)
-    ticket = caller.scoped_key("issue", set_id, (count, user_id))
-    return IssueRequest(set_id, count, user_id, ticket, caller.key_id)
+    idempotency_key = caller.scoped_key("issue", set_id, (count, user_id))
+    return IssueRequest(set_id, count, user_id, idempotency_key, caller.key_id)
 
 
 def shortage(code_set: CodeSet, wanted: int, left: int, now_ms: int) -> FairdrawError:
+    """The refusal for a set that cannot give `wanted` codes."""
     if code_set.voided_ms is not None:
         return Voided(f"the code set {code_set.id!r} was voided; use another")
     if code_set.is_over(now_ms):
@@ -178,9 +180,9 @@ def shortage(code_set: CodeSet, wanted: int, left: int, now_ms: int) -> Fairdraw
 def commit_issues(
     pool: Pool | None, tx: Tx, requests: Sequence[IssueRequest]
 ) -> list[Issued | FairdrawError]:
-    """A request gets all its codes or none."""
+    """Answer a batch of requests in one transaction. Each gets all its codes or none."""
     sets = load_sets(tx, {request.set_id for request in requests}, lock=True)
-    replays = IdempotencyStore(tx, [request.ticket for request in requests])
+    kept_answers = IdempotencyStore(tx, [request.idempotency_key for request in requests])
     now_ms = tx.now_ms()
     # A request that cannot be met must not reserve the rest of a small format, which other sets share.
     room = {
@@ -201,7 +203,7 @@ def commit_issues(
         name = request.set_id
         if name not in sets:
             raise unknown_set(name)
-        if stored := replays.find(request.ticket, Issued):
+        if stored := kept_answers.find(request.idempotency_key, Issued):
             return stored
         if request.count > room.get(name, COUNT_MAX):
             raise shortage(sets[name], request.count, room[name] - len(owners[name]), now_ms)
@@ -211,7 +213,7 @@ def commit_issues(
         answer = Issued([])  # filled in below, once for the whole batch
         granted.append((request, len(owners[name]), answer))
         owners[name] += [(request.user_id, None, request.key_id)] * request.count
-        replays.add(request.ticket, answer)
+        kept_answers.add(request.idempotency_key, answer)
         return answer
 
     answers = each_or_refusal(grant, requests)
@@ -220,18 +222,15 @@ def commit_issues(
         answer.codes = issued[request.set_id][first : first + request.count]
     with pipelined(tx):
         save_counts(tx, sets.values())
-        replays.save(now_ms)
+        kept_answers.save(now_ms)
     return answers
 
 
-GENERATE_COUNT_MAX = 1_000_000_000
-WAVE = 1_000_000
-RUN = 500
-CHUNK = 20 * RUN
-
-
 def generate(storage: Storage, set_id: str, count: int) -> Iterator[int]:
-    """Refuses at once what cannot be done. Then each step commits one chunk, and yields its size."""
+    """Mint codes by the million, issued to nobody.
+
+    It refuses at once what cannot be done. Then each step commits one chunk, and yields its size.
+    """
     if not 1 <= count <= GENERATE_COUNT_MAX:
         raise InvalidRequest(f"count must be from 1 to {GENERATE_COUNT_MAX:,}")
     shape = storage.read(partial(_check_room, set_id, count))
@@ -239,7 +238,8 @@ def generate(storage: Storage, set_id: str, count: int) -> Iterator[int]:
 
 
 def _check_room(set_id: str, count: int, tx: Tx) -> Format:
-    code_set, now_ms = load_set(tx, set_id, lock=False), tx.now_ms()
+    code_set = load_set(tx, set_id, lock=False)
+    now_ms = tx.now_ms()
     if code_set.source != "generated":
         raise InvalidRequest(
             f"the code set {set_id!r} takes {code_set.source} codes",
@@ -252,28 +252,33 @@ def _check_room(set_id: str, count: int, tx: Tx) -> Format:
 
 
 def _chunks(shape: Format, count: int) -> Iterator[list[str]]:
-    """A chunk of random codes would rewrite an index page for every code. So a million are sorted and
-    cut into runs, and a chunk is a few runs taken at random. Exports undo that order."""
+    """Random codes, in the order in which to store them.
+
+    A chunk of random codes would rewrite an index page for every code. So a wave is sorted and cut into runs, and a
+    chunk is a few runs taken at random. Exports undo that order.
+    """
     for done in range(0, count, WAVE):
         numbers = shape.random_numbers(min(WAVE, count - done))
         numbers.sort()
         starts = list(range(0, len(numbers), RUN))
         random.SystemRandom().shuffle(starts)
-        for first in range(0, len(starts), CHUNK // RUN):
+        for first in range(0, len(starts), RUNS_PER_CHUNK):
             chunk: list[int] = []
-            for start in sorted(starts[first : first + CHUNK // RUN]):
+            for start in sorted(starts[first : first + RUNS_PER_CHUNK]):
                 chunk += numbers[start : start + RUN]
-            yield shape.spell(chunk)
+            yield shape.encode(chunk)
 
 
 def _store_chunk(set_id: str, candidates: list[str], tx: Tx) -> int:
-    code_set, now_ms = load_set(tx, set_id, lock=True), tx.now_ms()
+    code_set = load_set(tx, set_id, lock=True)
+    now_ms = tx.now_ms()
     wanted = len(candidates)
-    minted = 0 if code_set.is_over(now_ms) else mint_from(tx, code_set, candidates, now_ms)
-    if code_set.is_over(now_ms) or minted + code_set.ready < wanted:
+    if code_set.is_over(now_ms):
+        raise shortage(code_set, wanted, code_set.ready, now_ms)
+    minted = mint_from(tx, code_set, candidates, now_ms)
+    if minted + code_set.ready < wanted:
         raise shortage(code_set, wanted, minted + code_set.ready, now_ms)
-    hand_out(
-        tx, None, code_set, [NOBODY] * (wanted - minted), now_ms
-    )  # a full format's last codes are ready ones
+    # A full format's last codes are ready ones.
+    hand_out(tx, None, code_set, [NOBODY] * (wanted - minted), now_ms)
     save_counts(tx, [code_set])
     return wanted

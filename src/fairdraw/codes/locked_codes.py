@@ -54,18 +54,19 @@ class LockedCode:
         self.holds: dict[int, Use] = {}  # those in force
 
     def last_redemption(self) -> Use | None:
-        return max((use for use in self.uses.values() if use.status == "redeemed"), key=_number, default=None)
+        redeemed = [use for use in self.uses.values() if use.status == "redeemed"]
+        return max(redeemed, key=lambda use: use.n, default=None)
 
 
 def void_code(
-    tx: Tx, account: LockedCode, key_id: str, reason: str | None, replaced_by: int | None = None
+    tx: Tx, locked: LockedCode, key_id: str, reason: str | None, replaced_by: int | None = None
 ) -> None:
     """End a code for good. The caller holds its set's lock."""
-    code = account.code
+    code = locked.code
     if code.state is State.VOIDED:
         return
-    account.code_set.count(code.state, -1)
-    account.code_set.count(State.VOIDED, 1)
+    locked.code_set.count(code.state, -1)
+    locked.code_set.count(State.VOIDED, 1)
     code.state = State.VOIDED
     code.voided_ms = tx.now_ms()
     code.replaced_by = replaced_by
@@ -77,14 +78,15 @@ def void_code(
         replaced_by=replaced_by,
     )
     tx.execute(change.where(codes.c.id == code.id))
-    save_counts(tx, [account.code_set])
-
-
-def _number(use: Use) -> int:
-    return use.n
+    save_counts(tx, [locked.code_set])
 
 
 class LockedCodes:
+    """The codes that a batch names, by their texts or by (row id, number) of their uses.
+
+    Making it locks their sets. Then come `read_codes`, `read_uses`, the changes in memory, and `save`.
+    """
+
     def __init__(self, tx: Tx, texts: set[str], uses: set[tuple[int, int]]) -> None:
         self._tx = tx
         self._wanted_uses = uses
@@ -97,7 +99,7 @@ class LockedCodes:
         self._by_text: dict[str, LockedCode] = {}
         self._elsewhere: dict[str, int] = {}
         self._changed: dict[tuple[int, int], Use] = {}
-        self._tags = ""
+        self._random_hex = ""
 
     def read_codes(self) -> None:
         def keep(code: Code) -> None:
@@ -110,49 +112,64 @@ class LockedCodes:
         find_codes.then(self._tx, self._wanted, keep)
 
     def find(self, text: str, *, here_only: bool = False) -> LockedCode | None:
+        """The code of this text, if any. Raises Elsewhere for one of another database, unless `here_only`."""
         if text in self._elsewhere and not here_only:
             raise Elsewhere(self._elsewhere[text])
         return self._by_text.get(text)
 
     def read_uses(self, now_ms: int) -> None:
-        def keep(use: Use) -> None:
-            account = self.by_id[use.code]
-            use = account.uses.setdefault(use.n, use)
-            if use.holds_at(now_ms):
-                account.holds[use.n] = use
+        """Read the uses that were named, the holds in force, and each code's last redemption."""
 
-        used = [row for row, account in self.by_id.items() if account.code.last_use]
+        def keep(use: Use) -> None:
+            locked = self.by_id[use.code]
+            use = locked.uses.setdefault(use.n, use)
+            if use.holds_at(now_ms):
+                locked.holds[use.n] = use
+
+        used = [row for row, locked in self.by_id.items() if locked.code.last_use]
         with pipelined(self._tx):
             find_uses.then(self._tx, [use for use in self._wanted_uses if use[0] in self.by_id], keep)
             find_holds.then(self._tx, [(row, now_ms) for row in used], keep)
             find_last_redemptions.then(self._tx, [(row,) for row in used], keep)
 
-    def open_use(self, account: LockedCode, key_id: str, reference: str | None, user_id: str | None) -> Use:
-        self._tags = self._tags or os.urandom(1024).hex()
-        tag, self._tags = self._tags[:8], self._tags[8:]
-        n = account.code.last_use = (account.code.last_use or 0) + 1
-        use = account.uses[n] = Use(account.code.id, n, tag, "held", key_id, reference, user_id)
+    def open_use(self, locked: LockedCode, key_id: str, reference: str | None, user_id: str | None) -> Use:
+        """Start the code's next use, as a hold. It is stored only if it is then passed to `record`."""
+        n = (locked.code.last_use or 0) + 1
+        use = Use(locked.code.id, n, self._new_tag(), "held", key_id, reference, user_id)
+        locked.code.last_use = n
+        locked.uses[n] = use
         return use
 
-    def record(self, account: LockedCode, use: Use, uses_change: int = 0) -> None:
+    def _new_tag(self) -> str:
+        if not self._random_hex:  # one system call serves many uses
+            self._random_hex = os.urandom(1024).hex()
+        tag = self._random_hex[:8]
+        self._random_hex = self._random_hex[8:]
+        return tag
+
+    def record(self, locked: LockedCode, use: Use, uses_change: int = 0) -> None:
         """Note a changed use, and what it did to its code."""
         self._changed[use.code, use.n] = use
         if use.status == "held":
-            account.holds[use.n] = use
+            locked.holds[use.n] = use
         else:
-            account.holds.pop(use.n, None)
-        code = account.code
+            locked.holds.pop(use.n, None)
+        code = locked.code
         code.uses_left += uses_change
         if code.state is not State.VOIDED:
-            account.code_set.count(code.state, -1)
+            locked.code_set.count(code.state, -1)
             code.state = State.ISSUED if code.uses_left else State.REDEEMED
-            account.code_set.count(code.state, 1)
+            locked.code_set.count(code.state, 1)
 
     def save(self) -> None:
-        changed = [self.by_id[row] for row in sorted({row for row, _ in self._changed})]
-        _SPEND.each(
-            self._tx,
-            [(a.code.id, a.code.state, a.code.uses_left, a.code.last_use, a.uses_before) for a in changed],
-        )
+        spent = []
+        sets = {}
+        for row in sorted({row for row, _ in self._changed}):
+            locked = self.by_id[row]
+            spent.append(
+                (row, locked.code.state, locked.code.uses_left, locked.code.last_use, locked.uses_before)
+            )
+            sets[locked.code_set.number] = locked.code_set
+        _SPEND.each(self._tx, spent)
         _STORE_USES.each(self._tx, list(self._changed.values()))
-        save_counts(self._tx, {a.code_set.number: a.code_set for a in changed}.values())
+        save_counts(self._tx, sets.values())

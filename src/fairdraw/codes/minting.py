@@ -54,25 +54,27 @@ _STORED = BatchQuery(
 def mint(
     tx: Tx, code_set: CodeSet, owners: Sequence[Owner], issued_ms: int | None
 ) -> dict[int, tuple[int, str]]:
-    """A new code for each owner, issued or (with no time) ready. Fewer only if the format is full.
+    """Store a new code for each owner: issued, or with no `issued_ms` ready. Fewer only if the format is full.
 
     Returns each code's row id and text, by its owner's index.
     """
-    state = int(State.READY if issued_ms is None else State.ISSUED)
-    shape, uses = code_set.format, code_set.uses
+    state = State.READY if issued_ms is None else State.ISSUED
+    shape = code_set.format
+    uses = code_set.uses
     minted: dict[int, tuple[int, str]] = {}
-    missing: Sequence[int] = range(len(owners))
+    missing: Sequence[int] = range(len(owners))  # the owners that have no code yet
 
     def store(candidates: Sequence[str]) -> Sequence[int]:
+        """Offer the candidates to the first missing owners, and return the owners that are still missing."""
         ids = code_set.new_ids(len(candidates))
         tried = dict(zip(missing, zip(ids, candidates, strict=True), strict=False))
-        rows = [(row, code, state, uses, issued_ms) + owners[at] for at, (row, code) in tried.items()]
+        rows = [(row, code, state, uses, issued_ms, *owners[index]) for index, (row, code) in tried.items()]
         if _INSERT(tx, rows) == len(rows):
             minted.update(tried)
             return missing[len(rows) :]
         stored = {row for (row,) in _STORED(tx, [(ids[0], ids[-1])])}
-        minted.update((at, code) for at, code in tried.items() if code[0] in stored)
-        return [at for at in missing if at not in minted]
+        minted.update((index, (row, code)) for index, (row, code) in tried.items() if row in stored)
+        return [index for index in missing if index not in minted]
 
     for _ in range(RANDOM_ROUNDS):
         if missing and not code_set.exhausted:
@@ -83,8 +85,8 @@ def mint(
                 missing = store([free.pop() for _ in range(min(len(free), len(missing)))])
             if not missing:
                 break
-        code_set.exhausted = int(bool(missing))
-    code_set.count(State(state), len(minted))
+        code_set.exhausted = 1 if missing else 0
+    code_set.count(state, len(minted))
     return minted
 
 
@@ -98,13 +100,13 @@ def mint_from(tx: Tx, code_set: CodeSet, candidates: list[str], issued_ms: int) 
 
 
 def _free_codes(tx: Tx, shape: Format) -> Iterator[list[str]]:
-    """Guessing fails in a nearly full format, so go through it once, from a random place."""
+    """The unused codes of a nearly full format, where guessing fails: a window at a time, from a random start."""
     numbers = shape.numbers
     starts = numbers[::SWEEP_WINDOW]
     offset = _SYSTEM_RANDOM.randrange(len(starts))
     for turn in range(len(starts)):
         start = starts[(offset + turn) % len(starts)]
-        window = shape.spell(list(range(start, min(start + SWEEP_WINDOW, numbers.stop))))
+        window = shape.encode(list(range(start, min(start + SWEEP_WINDOW, numbers.stop))))
         taken = select(codes.c.code).where(
             codes.c.code >= window[0], codes.c.code <= window[-1], func.length(codes.c.code) == shape.length
         )

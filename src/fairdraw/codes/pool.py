@@ -27,6 +27,8 @@ def list_key(code_set: CodeSet) -> str:
 
 
 class Pool:
+    """Takes hints from the lists, and keeps the lists full."""
+
     def __init__(self, redis: SharedCache, size: int) -> None:
         self._redis = redis
         self._size = size
@@ -36,6 +38,8 @@ class Pool:
         return [int(hint) for hint in hints or () if hint.isdigit() and len(hint) < 19]
 
     def depths(self, sets: list[CodeSet]) -> list[int] | None:
+        """How many hints each set's list holds, or None if Redis is unavailable."""
+
         def lengths(redis: Any) -> list[int]:
             pipeline = redis.pipeline(transaction=False)
             for code_set in sets:
@@ -52,11 +56,12 @@ class Pool:
                 self._redis.attempt(partial(self._refill_leased, storage, code_set), "pool")
 
     def _size_for(self, code_set: CodeSet) -> int:
-        """A small format is shared with other sets, so a pool takes at most a tenth of it."""
+        """How long a set's list should be: at most a tenth of its format, which other sets share."""
         return min(self._size, len(code_set.format.numbers) // 10)
 
     def _refill_leased(self, storage: Storage, code_set: CodeSet, redis: Any) -> None:
-        lease, token = f"fairdraw:refill:{code_set.id}", secrets.token_hex(8)
+        lease = f"fairdraw:refill:{code_set.id}"
+        token = secrets.token_hex(8)
         if not redis.set(lease, token, nx=True, px=LEASE_MS):
             return
         try:
@@ -68,12 +73,15 @@ class Pool:
 
     def _refill(self, storage: Storage, set_id: str, redis: Any) -> None:
         code_set = storage.read(partial(load_set, set_id=set_id, lock=False))
-        key, size = list_key(code_set), self._size_for(code_set)
+        key = list_key(code_set)
+        size = self._size_for(code_set)
         hints: list[int] = []
-        # A batch in flight has taken hints whose rows still look ready, so only the set's lock can tell.
-        if code_set.ready > redis.llen(key) and storage.write(
-            lambda tx: load_set(tx, set_id, lock=True).ready > redis.llen(key)
-        ):
+
+        def has_unlisted(tx: Tx) -> bool:
+            # A batch in flight has taken hints whose rows still look ready, so only the set's lock can tell.
+            return bool(load_set(tx, set_id, lock=True).ready > redis.llen(key))
+
+        if code_set.ready > redis.llen(key) and storage.write(has_unlisted):
             # Rows that Redis has forgotten come first, so that none is stranded.
             listed = set(redis.lrange(key, 0, -1))
             ready = storage.read(lambda tx: ready_codes(tx, code_set, size + len(listed)))
@@ -95,7 +103,7 @@ def _pooled_sets(tx: Tx) -> list[CodeSet]:
 
 
 def _mint_up_to(set_id: str, size: int, tx: Tx) -> list[int]:
-    """The count under the set's lock is what keeps several servers from minting too many."""
+    """Mint one chunk towards `size` ready codes. Counting under the set's lock keeps servers from overshooting."""
     code_set = load_set(tx, set_id, lock=True)
     if code_set.ready >= size:
         return []

@@ -38,6 +38,7 @@ from fairdraw.values.times import from_ms, moment_or_none
 
 HOLD_SECONDS_DEFAULT = 900
 HOLD_SECONDS_MAX = 7 * 86_400
+HOLDS_PER_CODE_MAX = 10_000
 
 
 class CodeRequest(Struct, frozen=True, gc=False):
@@ -50,7 +51,7 @@ class CodeRequest(Struct, frozen=True, gc=False):
     user_id: str | None
     seconds: int
     caller: Caller
-    ticket: IdempotencyKey | None
+    idempotency_key: IdempotencyKey | None
     allowances: tuple[Allowance, ...]
     here_only: bool = False  # a code of another database is then unknown
 
@@ -63,7 +64,7 @@ class UseRequest(Struct, frozen=True, gc=False):
     code: int
     n: int
     caller: Caller
-    ticket: IdempotencyKey | None
+    idempotency_key: IdempotencyKey | None
 
     @property
     def set_number(self) -> int:
@@ -88,19 +89,19 @@ def code_request(
         raise InvalidRequest("code_set must be the id of a code set")
     if not 1 <= seconds <= HOLD_SECONDS_MAX:
         raise InvalidRequest(f"seconds must be from 1 to {HOLD_SECONDS_MAX}")
-    ticket = (
-        None
-        if verb == "check"
-        else caller.scoped_key(verb, "", (wanted[:1], code_set, reference, user_id, seconds))
-    )
+    idempotency_key = None
+    if verb != "check":
+        idempotency_key = caller.scoped_key(verb, "", (wanted[:1], code_set, reference, user_id, seconds))
     allowed = allowances(settings, caller, user_id, address)
-    return CodeRequest(verb, wanted, code_set, reference, user_id, seconds, caller, ticket, allowed)
+    return CodeRequest(verb, wanted, code_set, reference, user_id, seconds, caller, idempotency_key, allowed)
 
 
 def use_request(caller: Caller, verb: Literal["confirm", "release", "rollback"], use_id: str) -> UseRequest:
-    if (place := parse_use_id(use_id)) is None:
+    parsed = parse_use_id(use_id)
+    if parsed is None:
         raise unknown_use()
-    return UseRequest(verb, use_id, *place, caller, caller.scoped_key(verb, use_id))
+    code, n = parsed
+    return UseRequest(verb, use_id, code, n, caller, caller.scoped_key(verb, use_id))
 
 
 def unknown_use() -> NotFound:
@@ -140,13 +141,15 @@ def unknown_code() -> UnknownCode:
     return UnknownCode("no such code was issued; check its digits")
 
 
-def refusal(account: LockedCode, now_ms: int, own_holds: int = 0) -> FairdrawError | None:
-    code, code_set = account.code, account.code_set
-    state = code.state_at(code_set, len(account.holds) - own_holds, now_ms)
+def refusal(locked: LockedCode, now_ms: int, own_holds: int = 0) -> FairdrawError | None:
+    """Why the code cannot be used now, or None. `own_holds` are the asker's, and do not stand in the way."""
+    code = locked.code
+    code_set = locked.code_set
+    state = code.state_at(code_set, len(locked.holds) - own_holds, now_ms)
     if code_set.source == "partner":
         return WrongSet("this is a partner's code; it is redeemed with the partner, not here")
     if state == "redeemed":
-        return already_redeemed(account)
+        return already_redeemed(locked)
     if state == "voided":
         at = moment_or_none(code.voided_ms or code_set.voided_ms, code_set.zone)
         how = "replaced by a new one" if code.replaced_by else "voided"
@@ -158,83 +161,91 @@ def refusal(account: LockedCode, now_ms: int, own_holds: int = 0) -> FairdrawErr
         at = from_ms(code_set.valid_from_ms, code_set.zone)
         return NotYetValid(f"this code becomes valid{_when(at)}", valid_from=at)
     if state == "held":
-        at = held_until(account)
+        at = held_until(locked)
         return Held(
             f"this code is held by a checkout; it is free when that is released, or{_when(at)}", held_until=at
         )
     return None
 
 
-def already_redeemed(account: LockedCode) -> AlreadyRedeemed:
-    at, reference = last_redeemed(account)
+def already_redeemed(locked: LockedCode) -> AlreadyRedeemed:
+    at, reference = last_redeemed(locked)
     note = f", with the reference {reference}" if reference else ""
     return AlreadyRedeemed(f"this code was redeemed{_when(at)}{note}", redeemed_at=at, reference=reference)
 
 
-def last_redeemed(account: LockedCode) -> tuple[datetime | None, str | None]:
-    """When and with what reference. A code imported as used has only the reference that it came with."""
-    if use := account.last_redemption():
-        return moment_or_none(use.redeemed_ms, account.code_set.zone), use.reference
-    return None, None if account.code.uses_left else account.code.reference
+def last_redeemed(locked: LockedCode) -> tuple[datetime | None, str | None]:
+    """When the code was last redeemed, and with what reference. One imported as used has only a reference."""
+    if use := locked.last_redemption():
+        return moment_or_none(use.redeemed_ms, locked.code_set.zone), use.reference
+    if locked.code.uses_left:
+        return None, None
+    return None, locked.code.reference
 
 
-def held_until(account: LockedCode) -> datetime | None:
-    first_ms = min((hold.until_ms for hold in account.holds.values() if hold.until_ms), default=None)
-    return moment_or_none(first_ms, account.code_set.zone)
+def held_until(locked: LockedCode) -> datetime | None:
+    first_ms = min((hold.until_ms for hold in locked.holds.values() if hold.until_ms), default=None)
+    return moment_or_none(first_ms, locked.code_set.zone)
 
 
 def _when(moment: datetime | None) -> str:
     return f" at {moment.isoformat(timespec='seconds')}" if moment else ""
 
 
-HOLDS_PER_CODE_MAX = 10_000
-
-
 def commit_redemptions(
     tx: Tx, requests: Sequence[CodeRequest | UseRequest]
 ) -> list[CodeStatus | Redemption | FairdrawError]:
-    till = _Till(tx, requests)
-    answers = each_or_refusal(till.answer, requests)
-    till.save()
+    """Answer a batch of requests, in order, in one transaction."""
+    batch = _Batch(tx, requests)
+    answers = each_or_refusal(batch.answer, requests)
+    batch.save()
     return answers
 
 
-def status_of(account: LockedCode, prize: CodePrize | None, now_ms: int) -> CodeStatus:
-    code, code_set = account.code, account.code_set
-    refused = unknown_code() if code.state is State.READY else refusal(account, now_ms)
-    redeemed_at, reference = last_redeemed(account)
+def status_of(locked: LockedCode, prize: CodePrize | None, now_ms: int) -> CodeStatus:
+    code = locked.code
+    code_set = locked.code_set
+    refused = unknown_code() if code.state is State.READY else refusal(locked, now_ms)
+    redeemed_at, reference = last_redeemed(locked)
     return CodeStatus(
         code=code.code,
         code_set=code_set.id,
-        state=code.state_at(code_set, len(account.holds), now_ms),
+        state=code.state_at(code_set, len(locked.holds), now_ms),
         redeemable=refused is None,
         reason=refused.reason if refused else None,
         prize=prize,
         uses_left=code.uses_left,
         valid_from=moment_or_none(code_set.valid_from_ms, code_set.zone),
         expires=moment_or_none(code.expiry_ms(code_set), code_set.zone),
-        held_until=held_until(account),
+        held_until=held_until(locked),
         redeemed_at=redeemed_at,
         reference=reference,
     )
 
 
-class _Till:
+def _check_may_use(caller: Caller, locked: LockedCode) -> None:
+    if not caller.may_use(locked.code_set.id):
+        raise WrongSet("this code is of a set that this key may not redeem")
+
+
+class _Batch:
+    """Locks and reads all that its requests need, answers each in memory, and then saves once."""
+
     def __init__(self, tx: Tx, requests: Sequence[CodeRequest | UseRequest]) -> None:
         by_code = [request for request in requests if isinstance(request, CodeRequest)]
         uses = {(request.code, request.n) for request in requests if isinstance(request, UseRequest)}
         self._tx = tx
         self._events: list[Event] = []
-        self._ledger = LockedCodes(tx, {text for request in by_code for text in request.spellings}, uses)
+        self._codes = LockedCodes(tx, {text for request in by_code for text in request.spellings}, uses)
         with pipelined(tx):
-            self._ledger.read_codes()
-            self._replays = IdempotencyStore(tx, [request.ticket for request in requests])
+            self._codes.read_codes()
+            self._kept_answers = IdempotencyStore(tx, [request.idempotency_key for request in requests])
             self._guesses = Guesses(
                 tx, {allowance for request in by_code for allowance in request.allowances}
             )
         self._now_ms = tx.now_ms()
-        self._ledger.read_uses(self._now_ms)
-        self._prizes = prizes_of(tx, [account.code.draw for account in self._ledger.by_id.values()])
+        self._codes.read_uses(self._now_ms)
+        self._prizes = prizes_of(tx, [locked.code.draw for locked in self._codes.by_id.values()])
         self._revoked = self._revoked_wins(requests)
 
     def _revoked_wins(self, requests: Sequence[CodeRequest | UseRequest]) -> set[int]:
@@ -244,134 +255,131 @@ class _Till:
             for request in requests
             if isinstance(request, UseRequest) and request.verb == "rollback"
         }
-        draws = [(account.code.draw,) for row, account in self._ledger.by_id.items() if row in rows]
+        draws = [(locked.code.draw,) for row, locked in self._codes.by_id.items() if row in rows]
         return {draw for (draw,) in find_revoked(self._tx, draws)}
 
     def answer(self, request: CodeRequest | UseRequest) -> CodeStatus | Redemption:
-        if stored := self._replays.find(request.ticket, Redemption):
+        if stored := self._kept_answers.find(request.idempotency_key, Redemption):
             return stored
         if isinstance(request, UseRequest):
-            account, use = self._find_use(request)
-            prize = self._prizes.get(account.code.draw)  # it may refuse, so before any change
+            locked, use = self._find_use(request)
+            prize = self._prizes.get(locked.code.draw)  # it may refuse, so before any change
             match request.verb:
                 case "confirm":
-                    self._confirm(account, use, request.caller.key_id)
+                    self._confirm(locked, use, request.caller.key_id)
                 case "release":
-                    self._release(account, use, request.caller.key_id)
+                    self._release(locked, use, request.caller.key_id)
                 case "rollback":
-                    self._rollback(account, use, request.caller.key_id)
+                    self._rollback(locked, use, request.caller.key_id)
         else:
-            account = self._find_code(request)
-            prize = self._prizes.get(account.code.draw)
+            locked = self._find_code(request)
+            prize = self._prizes.get(locked.code.draw)
             if request.verb == "check":
-                return status_of(account, prize, self._now_ms)
-            use = self._spend(account, request)
-        zone = account.code_set.zone
+                return status_of(locked, prize, self._now_ms)
+            use = self._spend(locked, request)
+        zone = locked.code_set.zone
         answer = Redemption(
             id=use.id,
-            code=account.code.code,
-            code_set=account.code_set.id,
+            code=locked.code.code,
+            code_set=locked.code_set.id,
             status=use.status,
-            uses_left=account.code.uses_left,
+            uses_left=locked.code.uses_left,
             prize=prize,
             reference=use.reference,
             held_until=moment_or_none(use.until_ms if use.status == "held" else None, zone),
             redeemed_at=moment_or_none(use.redeemed_ms, zone),
         )
-        self._replays.add(request.ticket, answer)
+        self._kept_answers.add(request.idempotency_key, answer)
         return answer
 
     def save(self) -> None:
         with pipelined(self._tx):
-            self._ledger.save()
-            self._replays.save(self._now_ms)
+            self._codes.save()
+            self._kept_answers.save(self._now_ms)
             self._guesses.save()
             outbox.append(self._tx, self._events)
 
     def _find_code(self, request: CodeRequest) -> LockedCode:
         self._guesses.admit(request.allowances, self._now_ms)
         for text in request.spellings:
-            account = self._ledger.find(text, here_only=request.here_only)
-            if account and account.code.state is not State.READY:
-                set_id = account.code_set.id
-                if not request.caller.may_use(set_id):
-                    raise WrongSet("this code is of a set that this key may not redeem")
+            locked = self._codes.find(text, here_only=request.here_only)
+            if locked and locked.code.state is not State.READY:
+                set_id = locked.code_set.id
+                _check_may_use(request.caller, locked)
                 if request.code_set not in (None, set_id):
                     raise WrongSet(
                         f"this code is of the set {set_id!r}, not {request.code_set!r}", code_set=set_id
                     )
-                return account
+                return locked
         self._guesses.miss(request.allowances, self._now_ms)
         raise unknown_code()
 
     def _find_use(self, request: UseRequest) -> tuple[LockedCode, Use]:
-        account = self._ledger.by_id.get(request.code)
-        use = account.uses.get(request.n) if account else None
-        if account is None or use is None or use.id != request.use_id:
+        locked = self._codes.by_id.get(request.code)
+        use = locked.uses.get(request.n) if locked else None
+        if locked is None or use is None or use.id != request.use_id:
             raise unknown_use()
-        if not request.caller.may_use(account.code_set.id):
-            raise WrongSet("this code is of a set that this key may not redeem")
-        return account, use
+        _check_may_use(request.caller, locked)
+        return locked, use
 
-    def _spend(self, account: LockedCode, request: CodeRequest) -> Use:
-        """A checkout that names its reference again gets its own hold, to extend or to redeem."""
+    def _spend(self, locked: LockedCode, request: CodeRequest) -> Use:
+        """Hold or redeem a code. A checkout that names its reference again gets its own hold, to extend or redeem."""
         holder = (request.reference, request.user_id)
         own = [
             hold
-            for hold in account.holds.values()
+            for hold in locked.holds.values()
             if hold.reference and (hold.reference, hold.user_id) == holder
         ]
         if own and request.verb == "redeem":
-            self._confirm(account, own[0], request.caller.key_id)
+            self._confirm(locked, own[0], request.caller.key_id)
             return own[0]
-        if refused := refusal(account, self._now_ms, own_holds=len(own)):
+        if refused := refusal(locked, self._now_ms, own_holds=len(own)):
             raise refused
-        if request.verb == "hold" and not own and len(account.holds) >= HOLDS_PER_CODE_MAX:
+        if request.verb == "hold" and not own and len(locked.holds) >= HOLDS_PER_CODE_MAX:
             raise Held(
                 f"{HOLDS_PER_CODE_MAX} checkouts hold this code already; retry later, or redeem it directly"
             )
-        use = own[0] if own else self._ledger.open_use(account, request.caller.key_id, *holder)
+        use = own[0] if own else self._codes.open_use(locked, request.caller.key_id, *holder)
         if request.verb == "hold":
             use.held_ms = use.held_ms or self._now_ms
             use.until_ms = self._now_ms + request.seconds * 1000
-            self._ledger.record(account, use)
+            self._codes.record(locked, use)
         else:
-            self._redeem(account, use)
+            self._redeem(locked, use)
         return use
 
-    def _redeem(self, account: LockedCode, use: Use) -> None:
-        use.status, use.redeemed_ms = "redeemed", self._now_ms
-        self._ledger.record(account, use, -1)
-        self._note("code.redeemed", account, use)
+    def _redeem(self, locked: LockedCode, use: Use) -> None:
+        use.status = "redeemed"
+        use.redeemed_ms = self._now_ms
+        self._codes.record(locked, use, -1)
+        self._add_event("code.redeemed", locked, use)
 
-    def _note(self, kind: EventType, account: LockedCode, use: Use) -> None:
-        self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, account.code.uses_left)))
+    def _add_event(self, kind: EventType, locked: LockedCode, use: Use) -> None:
+        self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, locked.code.uses_left)))
 
-    def _confirm(self, account: LockedCode, use: Use, key_id: str) -> None:
+    def _confirm(self, locked: LockedCode, use: Use, key_id: str) -> None:
         if use.status == "redeemed":
             return
-        if use.n not in account.holds:
+        if use.n not in locked.holds:
             ended = "timed out" if use.status == "held" else f"was {use.status.replace('_', ' ')}"
             raise Expired(f"this hold {ended}; hold or redeem the code again")
         # A hold outlasts the code's expiry, since the checkout began in time, but not its voiding.
-        if (
-            isinstance(refused := refusal(account, self._now_ms, own_holds=1), Voided)
-            or not account.code.uses_left
-        ):
-            raise refused or already_redeemed(account)
+        refused = refusal(locked, self._now_ms, own_holds=1)
+        if isinstance(refused, Voided) or not locked.code.uses_left:
+            raise refused or already_redeemed(locked)
         use.confirmed_by = key_id
-        self._redeem(account, use)
+        self._redeem(locked, use)
 
-    def _release(self, account: LockedCode, use: Use, key_id: str) -> None:
+    def _release(self, locked: LockedCode, use: Use, key_id: str) -> None:
         if use.status == "redeemed":
-            raise already_redeemed(account)
+            raise already_redeemed(locked)
         if use.status == "held":
             use.status = "released"
             use.undone_ms = self._now_ms
             use.undone_by = key_id
-            self._ledger.record(account, use)
+            self._codes.record(locked, use)
 
-    def _rollback(self, account: LockedCode, use: Use, key_id: str) -> None:
+    def _rollback(self, locked: LockedCode, use: Use, key_id: str) -> None:
         if use.redeemed_ms is None:
             raise InvalidRequest("this is a hold that was never confirmed; release it instead")
         if use.status != "redeemed":
@@ -379,8 +387,8 @@ class _Till:
         use.status = "rolled_back"
         use.undone_ms = self._now_ms
         use.undone_by = key_id
-        self._ledger.record(account, use, 1)
+        self._codes.record(locked, use, 1)
         # Revoking leaves a spent code as it is, so the use that comes back must end here.
-        if account.code.draw in self._revoked:
-            void_code(self._tx, account, key_id, WIN_REVOKED)
-        self._note("redemption.rolled_back", account, use)
+        if locked.code.draw in self._revoked:
+            void_code(self._tx, locked, key_id, WIN_REVOKED)
+        self._add_event("redemption.rolled_back", locked, use)

@@ -1,5 +1,8 @@
-"""Keeps codes unique across databases. A campaign database's codes are first entered in the home
-database's index, under an owner that stands for that database, which also routes their redemption."""
+"""Keeps codes unique across databases.
+
+A campaign database's codes are first entered in the home database's index, under an owner that stands for that
+database. The same entry routes their redemption.
+"""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -58,7 +61,7 @@ def wherever(databases: Databases, work: Callable[[Storage], T]) -> T:
 
 
 def register(tx: Tx, codes: Sequence[str]) -> list[str]:
-    """Those of these codes that this transaction's database may store, in the same order."""
+    """Enter these codes in the home database, and return those that this database may store, in the same order."""
     if tx.storage.home is None or not codes:
         return list(codes)
     number = cast(CampaignDatabase, tx.storage).number
@@ -70,7 +73,8 @@ def register(tx: Tx, codes: Sequence[str]) -> list[str]:
             update(placements).where(placements.c.number == number).values(last_position=taken + len(codes))
         )
         first = home.execute(advance.returning(taken)).scalar_one() - len(codes) + 1
-        if _ENTER(home, [(row_id(owner, first), msgspec.json.encode(sorted(codes)).decode())]) == len(codes):
+        entered = _ENTER(home, [(row_id(owner, first), msgspec.json.encode(sorted(codes)).decode())])
+        if entered == len(codes):
             return list(codes)
         ours = registered_to(tx.storage, codes, home)
         return [code for code in codes if code in ours]
@@ -79,11 +83,14 @@ def register(tx: Tx, codes: Sequence[str]) -> list[str]:
 
 
 def registered_to(storage: Storage, codes: Sequence[str], home: Tx) -> set[str]:
+    """Those of these codes that the home database lists as this campaign database's."""
     owner = FIRST_DATABASE_OWNER + cast(CampaignDatabase, storage).number
     return {code for (code,) in _OWNED(home, [(code, owner) for code in codes])}
 
 
 class _Block:
+    """Random codes of one format that this process has registered and not yet used."""
+
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.codes: list[str] = []
@@ -94,14 +101,18 @@ _blocks: WeakKeyDictionary[Storage, dict[Format, _Block]] = WeakKeyDictionary()
 
 
 def random_codes(tx: Tx, shape: Format, count: int) -> list[str]:
-    """Candidates for minting. Away from home they come from a block that was registered ahead, so that
-    few batches touch the home database. What a process leaves of its block is never used."""
+    """Random candidates for minting.
+
+    Away from home they come from a block that was registered ahead, so that few batches touch the home database.
+    What a process leaves of its block is never used.
+    """
     if tx.storage.home is None:
-        return shape.spell(shape.random_numbers(count))
+        return shape.encode(shape.random_numbers(count))
     block = _blocks.setdefault(tx.storage, {}).setdefault(shape, _Block())
     with block.lock:
         while len(block.codes) < count:
-            block.codes += register(tx, shape.spell(shape.random_numbers(count + block.size)))
+            block.codes += register(tx, shape.encode(shape.random_numbers(count + block.size)))
             block.size = min(2 * block.size, BLOCK_MAX)
-        taken, block.codes = block.codes[:count], block.codes[count:]
+        taken = block.codes[:count]
+        del block.codes[:count]
     return taken

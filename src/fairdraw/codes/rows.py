@@ -1,11 +1,11 @@
 """The rows of codes and of their uses."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import literal_column, select
+from sqlalchemy import ColumnElement, and_, literal_column, select
 
 from fairdraw.codes.sets import CodeSet, State
 from fairdraw.storage import BatchQuery, Tx
@@ -13,7 +13,7 @@ from fairdraw.storage.tables import POSITION_BITS, codes, owned_by
 
 CodeState = Literal["ready", "issued", "held", "redeemed", "expired", "voided"]
 
-# Spelt out, because a partial index does not match a parameter.
+# A literal, because a partial index does not match a parameter.
 IS_READY = codes.c.state == literal_column(str(State.READY))
 
 # A hold that begins further ahead than this was made while the clock was wrong, and binds no one.
@@ -21,6 +21,8 @@ CLOCK_SLACK_MS = 60_000
 
 
 class Code(Struct, array_like=True, gc=False):
+    """A row of `codes`."""
+
     id: int
     code: str
     state: State
@@ -42,10 +44,11 @@ class Code(Struct, array_like=True, gc=False):
         return self.id >> POSITION_BITS
 
     def expiry_ms(self, code_set: CodeSet) -> int | None:
-        """A code's own expiry, which an import may bring, stands in for its set's."""
+        """When the code expires: by its own date, which an import may bring, or else by its set's."""
         return code_set.expires_ms if self.expires_ms is None else self.expires_ms
 
     def state_at(self, code_set: CodeSet, holds: int, now_ms: int) -> CodeState:
+        """The state that users see, given how many holds are in force."""
         if self.state is State.REDEEMED:
             return "redeemed"
         if self.state is State.VOIDED or code_set.voided_ms is not None:
@@ -58,7 +61,9 @@ class Code(Struct, array_like=True, gc=False):
 
 
 class Use(Struct, array_like=True, gc=False):
-    code: int
+    """A row of `uses`: the `n`th hold or redemption of a code."""
+
+    code: int  # its code's row id
     n: int
     tag: str  # random, so that a mistyped id names nobody else's use
     status: Literal["held", "released", "redeemed", "rolled_back"]
@@ -83,7 +88,7 @@ class Use(Struct, array_like=True, gc=False):
 
 
 def parse_use_id(use_id: str) -> tuple[int, int] | None:
-    """The code's row and the use's number."""
+    """The code's row id and the use's number, or None if this is no use's id."""
     parts = re.fullmatch(r"([0-9a-f]{1,15})-([0-9]{1,9})-[0-9a-f]{8}", use_id)
     return (int(parts[1], 16), int(parts[2])) if parts else None
 
@@ -125,6 +130,11 @@ find_revoked = BatchQuery(
 )
 
 
+def ready_with_expiry(code_set: CodeSet) -> ColumnElement[bool]:
+    """The condition for a set's ready codes that have an expiry of their own."""
+    return and_(IS_READY, owned_by(codes, code_set.number), codes.c.expires_ms.is_not(None))
+
+
 def ready_codes(tx: Tx, code_set: CodeSet, count: int) -> list[tuple[int, str]]:
     """The oldest ready codes, with their rows' ids."""
     query = select(codes.c.id, codes.c.code).where(IS_READY, owned_by(codes, code_set.number))
@@ -133,12 +143,12 @@ def ready_codes(tx: Tx, code_set: CodeSet, count: int) -> list[tuple[int, str]]:
 
 def replacements(tx: Tx, texts: Iterable[str]) -> dict[str, str]:
     """For each of these codes that was replaced, the code that stands for it now."""
+    found = find_codes(tx, [(None, text) for text in texts])
     current: dict[str, str] = {}
-    pending: Sequence[tuple[str, Code]] = [
-        (c.code, c) for c in find_codes(tx, [(None, text) for text in texts])
-    ]
-    while pending := [(first, code) for first, code in pending if code.replaced_by]:
-        successors = {c.id: c for c in find_codes(tx, [(code.replaced_by, None) for _, code in pending])}
-        pending = [(first, successors[code.replaced_by or 0]) for first, code in pending]
-        current.update((first, code.code) for first, code in pending)
+    next_row = {code.code: code.replaced_by for code in found if code.replaced_by}
+    while next_row:
+        successors = {code.id: code for code in find_codes(tx, [(row, None) for row in next_row.values()])}
+        reached = {first: successors[row] for first, row in next_row.items()}
+        current.update((first, code.code) for first, code in reached.items())
+        next_row = {first: code.replaced_by for first, code in reached.items() if code.replaced_by}
     return current

@@ -16,7 +16,7 @@ from fairdraw.codes.export import HEADER, OnProgress, export_rows
 from fairdraw.codes.format import spellings
 from fairdraw.codes.importing.job import Import
 from fairdraw.codes.importing.options import Options, Progress, Report
-from fairdraw.codes.inventory import CodeSetView, view_of
+from fairdraw.codes.inventory import CodeSetView, set_view
 from fairdraw.codes.issue import commit_issues, generate, issue_request
 from fairdraw.codes.pool import Pool
 from fairdraw.codes.redemption import (
@@ -43,17 +43,22 @@ from fairdraw.storage.databases import Databases
 from fairdraw.storage.tables import code_sets
 from fairdraw.values.fields import optional_label
 
+PAGE_SIZE = 100
+
 
 def _local(idempotency_key: str | None) -> Caller:
     return replace(LOCAL, idempotency_key=idempotency_key)
 
 
 def _about(status: CodeStatus) -> str:
-    """Enough to tell which code it was, and too little to use it."""
-    return f"{status.code_set} …{status.code[-min(4, len(status.code) // 3) or len(status.code) :]}"
+    """A code's name in the action log: enough to tell which it was, and too little to use it."""
+    shown = min(4, len(status.code) // 3)
+    return f"{status.code_set} …{status.code[len(status.code) - shown :]}"
 
 
 class Codes:
+    """Issuing, redeeming and looking after single codes."""
+
     def __init__(self, databases: Databases, pool: Pool | None, settings: Settings) -> None:
         self._databases = databases
         self._pool = pool
@@ -67,7 +72,7 @@ class Codes:
         return commit_alone(self._databases.of_set(set_id), self.commit_issues, request).codes
 
     def check(self, code: str, *, code_set: str | None = None, user_id: str | None = None) -> CodeStatus:
-        """Spends nothing."""
+        """A code's status. It spends nothing."""
         request = code_request(self._settings, LOCAL, "check", code, code_set, user_id)
 
         def look(storage: Storage) -> CodeStatus | Redemption:
@@ -121,35 +126,34 @@ class Codes:
         return wherever(self._databases, lambda storage: storage.read(work))
 
     def void(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
-        asked = (spellings(code), optional_label("reason", reason))
+        wanted = spellings(code)
+        asked = (wanted, optional_label("reason", reason))
 
         def work(tx: Tx) -> CodeStatus:
-            account = support.lock_code(tx, asked[0])
-            support.void(tx, account, caller.key_id, reason)
-            return support.status(tx, account)
+            locked = support.lock_code(tx, wanted)
+            support.void(tx, locked, caller.key_id, reason)
+            return support.status(tx, locked)
 
         return self._change(caller, "code.void", work, asked)
 
     def replace(self, code: str, *, reason: str | None = None, caller: Caller = LOCAL) -> CodeStatus:
         """Void a lost code, and return the one that takes its place."""
-        asked = (spellings(code), optional_label("reason", reason))
+        wanted = spellings(code)
+        asked = (wanted, optional_label("reason", reason))
 
         def work(tx: Tx) -> CodeStatus:
-            lost = support.lock_code(tx, asked[0])
+            lost = support.lock_code(tx, wanted)
             return support.status(tx, support.replace(tx, self._pool, lost, caller.key_id, reason))
 
         return self._change(caller, "code.replace", work, asked)
 
     def _use(self, request: CodeRequest | UseRequest) -> Redemption:
-        return cast(Redemption, self._settle(request))
-
-    def _settle(self, request: CodeRequest | UseRequest) -> CodeStatus | Redemption:
-        def settle(storage: Storage) -> CodeStatus | Redemption:
-            return commit_alone(storage, commit_redemptions, request)
+        def commit(storage: Storage) -> Redemption:
+            return cast(Redemption, commit_alone(storage, commit_redemptions, request))
 
         if isinstance(request, UseRequest):
-            return settle(self._databases.at(request.set_number))
-        return wherever(self._databases, settle)
+            return commit(self._databases.at(request.set_number))
+        return wherever(self._databases, commit)
 
     def _change(
         self, caller: Caller, operation: str, work: Callable[[Tx], CodeStatus], asked: object
@@ -163,10 +167,9 @@ class Codes:
         return wherever(self._databases, lambda storage: write_once(storage, key, recorded, CodeStatus))
 
 
-PAGE_SIZE = 100
-
-
 class CodeSets:
+    """What an operator does with whole sets."""
+
     def __init__(self, databases: Databases, pool: Pool | None) -> None:
         self._databases = databases
         self._pool = pool
@@ -196,7 +199,7 @@ class CodeSets:
             record(tx, caller, "code_set.create", set_id)
             if changes:
                 record_redating(tx, caller, set_id, map(str, changes))
-            return replace(view_of(tx, stored), changes=list(map(str, changes)))
+            return replace(set_view(tx, stored), changes=list(map(str, changes)))
 
         key = caller.scoped_key("code_set.create", set_id, table)
         return write_once(self._databases.of_set(set_id), key, work, CodeSetView)
@@ -205,7 +208,7 @@ class CodeSets:
         def read(tx: Tx) -> CodeSetView:
             code_set = load_set(tx, set_id, lock=False)
             depths = self._pool.depths([code_set]) if self._pool and code_set.source == "generated" else None
-            return view_of(tx, code_set, depths[0] if depths else None)
+            return set_view(tx, code_set, depths[0] if depths else None)
 
         return self._databases.of_set(set_id).read(read)
 
@@ -214,7 +217,7 @@ class CodeSets:
         return sum(self.generate_in_chunks(set_id, count))
 
     def generate_in_chunks(self, set_id: str, count: int, *, caller: Caller = LOCAL) -> Iterator[int]:
-        """Each step commits a chunk and yields its size. Stop iterating to stop."""
+        """Mint codes a chunk at a time: each step commits one and yields its size. Stop iterating to stop."""
         chunks = generate(self._databases.of_set(set_id), set_id, count)
         record_alone(self._databases.home, caller, "code_set.generate", set_id)
         return chunks
@@ -261,7 +264,7 @@ class CodeSets:
                 change = update(code_sets).values(voided_ms=code_set.voided_ms, voided_by=caller.key_id)
                 tx.execute(change.where(code_sets.c.id == set_id))
             record(tx, caller, "code_set.void", set_id)
-            return view_of(tx, code_set)
+            return set_view(tx, code_set)
 
         key = caller.scoped_key("code_set.void", set_id)
         return write_once(self._databases.of_set(set_id), key, work, CodeSetView)
@@ -274,6 +277,6 @@ class CodeSets:
                 select(code_sets.c.id).where(code_sets.c.id > after).order_by(code_sets.c.id).limit(PAGE_SIZE)
             )
             sets = load_sets(tx, tx.execute(ids).scalars(), lock=False)
-            return [view_of(tx, sets[set_id]) for set_id in sorted(sets)]
+            return [set_view(tx, sets[set_id]) for set_id in sorted(sets)]
 
         return sorted(self._databases.gather(page), key=lambda view: view.id)[:PAGE_SIZE]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from operator import attrgetter
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -14,14 +15,19 @@ from fairdraw.codes.format import Format
 from fairdraw.errors import Fault, NotFound, Remedy
 from fairdraw.rules.code_sets import LENGTH_DEFAULT, CodeSetSpec, Source
 from fairdraw.storage import BatchChange, BatchQuery, Tx
+from fairdraw.storage.backend import ColumnKind
 from fairdraw.storage.placements import claim_here
 from fairdraw.storage.tables import POSITION_BITS, code_sets, row_id
 from fairdraw.values.fields import ID_PATTERN
 from fairdraw.values.times import from_ms, to_ms
 
+DATES = ("valid_from", "expires", "timezone")  # all that can change in a set
+
+_REDATE = "code_set.redate"
+
 
 class State(IntEnum):
-    """As stored. `held` and `expired` follow from the clock."""
+    """A code's state as it is stored. `held` and `expired` follow from the clock."""
 
     READY = 0
     ISSUED = 1
@@ -30,6 +36,8 @@ class State(IntEnum):
 
 
 class CodeSet(Struct, array_like=True):
+    """A row of `code_sets`. Its counts change in memory, and `save_counts` stores them."""
+
     number: int
     id: str
     source: Source = "generated"
@@ -65,10 +73,18 @@ class CodeSet(Struct, array_like=True):
         return self.voided_ms is not None or (self.expires_ms is not None and now_ms >= self.expires_ms)
 
     def count(self, state: State, change: int) -> None:
-        name = state.name.lower()
-        setattr(self, name, getattr(self, name) + change)
+        match state:
+            case State.READY:
+                self.ready += change
+            case State.ISSUED:
+                self.issued += change
+            case State.REDEEMED:
+                self.redeemed += change
+            case State.VOIDED:
+                self.voided += change
 
     def new_ids(self, count: int) -> range:
+        """Reserve row ids for this many new codes."""
         first = row_id(self.number, self.last_position + 1)
         self.last_position += count
         return range(first, first + count)
@@ -87,35 +103,32 @@ _LOCK_BY_CODE = BatchQuery(
     id="int",
     code="text",
 )
-_SAVE = BatchChange(
-    """UPDATE code_sets SET last_position = r.last_position, exhausted = r.exhausted,
-              ready_expiry_ms = r.ready_expiry_ms, ready = r.ready,
-              issued = r.issued, redeemed = r.redeemed, voided = r.voided
-       FROM @ROWS WHERE code_sets.number = r.number""",
-    number="int",
-    last_position="int",
-    exhausted="int",
-    ready_expiry_ms="int",
-    ready="int",
-    issued="int",
-    redeemed="int",
-    voided="int",
+_COUNTS: dict[str, ColumnKind] = dict.fromkeys(
+    ("last_position", "exhausted", "ready_expiry_ms", "ready", "issued", "redeemed", "voided"), "int"
 )
+_SAVE = BatchChange(
+    f"""UPDATE code_sets SET {", ".join(f"{name} = r.{name}" for name in _COUNTS)}
+        FROM @ROWS WHERE code_sets.number = r.number""",
+    number="int",
+    **_COUNTS,
+)
+_number_and_counts = attrgetter("number", *_COUNTS)
 
 
 def load_sets(tx: Tx, ids: Iterable[str], *, lock: bool) -> dict[str, CodeSet]:
-    """Whoever changes a set's codes holds that set's lock."""
+    """Those of these sets that exist, by id. Whoever changes a set's codes must hold that set's lock."""
     sets: dict[str, CodeSet] = {}
-    (_LOCK if lock else _READ).then(
-        tx, [(each,) for each in ids if ID_PATTERN.fullmatch(each)], lambda row: sets.update({row.id: row})
-    )
+    query = _LOCK if lock else _READ
+    wanted = [(set_id,) for set_id in ids if ID_PATTERN.fullmatch(set_id)]
+    query.then(tx, wanted, lambda row: sets.update({row.id: row}))
     return sets
 
 
 def load_set(tx: Tx, set_id: str, *, lock: bool) -> CodeSet:
-    for code_set in load_sets(tx, [set_id], lock=lock).values():
-        return code_set
-    raise unknown_set(set_id)
+    sets = load_sets(tx, [set_id], lock=lock)
+    if set_id not in sets:
+        raise unknown_set(set_id)
+    return sets[set_id]
 
 
 def unknown_set(set_id: str) -> NotFound:
@@ -136,22 +149,7 @@ def lock_sets_of(tx: Tx, wanted: Sequence[tuple[int | None, str | None]]) -> dic
 
 
 def save_counts(tx: Tx, sets: Iterable[CodeSet]) -> None:
-    _SAVE.each(
-        tx,
-        [
-            (
-                s.number,
-                s.last_position,
-                s.exhausted,
-                s.ready_expiry_ms,
-                s.ready,
-                s.issued,
-                s.redeemed,
-                s.voided,
-            )
-            for s in sets
-        ],
-    )
+    _SAVE.each(tx, [_number_and_counts(code_set) for code_set in sets])
 
 
 def room_in(tx: Tx, code_set: CodeSet) -> int:
@@ -163,11 +161,6 @@ def room_in(tx: Tx, code_set: CodeSet) -> int:
     total = func.sum(sets.ready + sets.issued + sets.redeemed + sets.voided)
     taken = int(tx.execute(select(total).where(*alike)).scalar() or 0)
     return max(0, len(code_set.format.numbers) - taken) + code_set.ready
-
-
-DATES = ("valid_from", "expires", "timezone")  # all that can change in a set
-
-_REDATE = "code_set.redate"
 
 
 class DateChange(NamedTuple):
@@ -206,6 +199,7 @@ def latest_redating(set_id: str, newest_first: Iterable[Action]) -> list[str]:
 
 
 def spec_faults(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> list[Fault]:
+    """What keeps this spec from creating a set, or from applying to the one that exists."""
     if existing is None:
         new = as_declared(CodeSet(0, spec.id), spec)
         if tx.storage.home and new.source == "generated" and not new.format.is_boundless:
@@ -228,7 +222,7 @@ def spec_faults(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> list[Fau
 
 
 def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> None:
-    """For a spec with no faults."""
+    """Create the set, or change its dates. The spec must have no `spec_faults`."""
     if existing is None:
         new = as_declared(CodeSet(claim_here(tx, "code_set", spec.id), spec.id), spec)
         tx.execute(insert(code_sets).values(**msgspec.structs.asdict(new), created_ms=tx.now_ms()))
@@ -237,6 +231,7 @@ def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> None:
 
 
 def as_declared(code_set: CodeSet, spec: CodeSetSpec) -> CodeSet:
+    """The set as it would be with this spec applied."""
     return msgspec.structs.replace(code_set, **_fixed(spec), **_dates(spec))
 
 

@@ -21,12 +21,14 @@ from fairdraw.values.times import from_ms
 
 USES_PAGE = 200
 
-Kind = Literal["issued", "held", "timed_out", "released", "redeemed", "rolled_back", "voided", "replaced"]
+CodeEventKind = Literal[
+    "issued", "held", "timed_out", "released", "redeemed", "rolled_back", "voided", "replaced"
+]
 
 
 class CodeEvent(Struct, frozen=True, omit_defaults=True):
     at: datetime
-    event: Kind
+    event: CodeEventKind
     id: str | None = None
     reference: str | None = None
     user_id: str | None = None
@@ -44,21 +46,24 @@ class CodeHistory(Struct, frozen=True):
 
 def lock_code(tx: Tx, spellings: tuple[str, ...]) -> LockedCode:
     """Lock and read one code, in any state."""
-    ledger = LockedCodes(tx, set(spellings), set())
-    ledger.read_codes()
-    ledger.read_uses(tx.now_ms())
+    found = LockedCodes(tx, set(spellings), set())
+    found.read_codes()
+    found.read_uses(tx.now_ms())
     for text in spellings:
-        if account := ledger.find(text):
-            return account
+        if locked := found.find(text):
+            return locked
     raise unknown_code()
 
 
-def status(tx: Tx, account: LockedCode) -> CodeStatus:
-    return status_of(account, prizes_of(tx, [account.code.draw]).get(account.code.draw), tx.now_ms())
+def status(tx: Tx, locked: LockedCode) -> CodeStatus:
+    return status_of(locked, prizes_of(tx, [locked.code.draw]).get(locked.code.draw), tx.now_ms())
 
 
-def history(tx: Tx, account: LockedCode, before: int | None) -> CodeHistory:
-    code, zone, now_ms = account.code, account.code_set.zone, tx.now_ms()
+def history(tx: Tx, locked: LockedCode, before: int | None) -> CodeHistory:
+    """A code's status and what happened to it, with one page of its uses: those numbered below `before`."""
+    code = locked.code
+    zone = locked.code_set.zone
+    now_ms = tx.now_ms()
     below = min(max(0, before or 2**30), 2**30)
     page = (
         select(uses)
@@ -70,16 +75,18 @@ def history(tx: Tx, account: LockedCode, before: int | None) -> CodeHistory:
     events = []
     if code.issued_ms is not None:
         at = from_ms(code.issued_ms, zone)
-        events.append(CodeEvent(at, "issued", None, code.reference, code.user_id, code.issued_by))
+        events.append(
+            CodeEvent(at, "issued", reference=code.reference, user_id=code.user_id, key_id=code.issued_by)
+        )
     for use in found:
         events += [
             CodeEvent(from_ms(at_ms, zone), kind, use.id, use.reference, use.user_id, key_id)
-            for at_ms, kind, key_id in _steps(use, now_ms)
+            for at_ms, kind, key_id in _events_of(use, now_ms)
         ]
-    if ending := _ending(tx, account):
+    if ending := _ending(tx, locked):
         events.append(ending)
     return CodeHistory(
-        status=status(tx, account),
+        status=status(tx, locked),
         user_id=code.user_id,
         replaced_by=replacements(tx, [code.code]).get(code.code),
         events=sorted(events, key=lambda event: event.at.timestamp()),
@@ -87,8 +94,8 @@ def history(tx: Tx, account: LockedCode, before: int | None) -> CodeHistory:
     )
 
 
-def _steps(use: Use, now_ms: int) -> Iterator[tuple[int, Kind, str | None]]:
-    """When each step of a use was taken, and by which key, where that is known."""
+def _events_of(use: Use, now_ms: int) -> Iterator[tuple[int, CodeEventKind, str | None]]:
+    """What happened to a use: when, and by which key, where that is known."""
     if use.held_ms is not None:
         yield use.held_ms, "held", use.key_id
     if use.status == "held" and use.until_ms is not None and not use.holds_at(now_ms):
@@ -99,12 +106,12 @@ def _steps(use: Use, now_ms: int) -> Iterator[tuple[int, Kind, str | None]]:
         yield use.undone_ms, "released" if use.status == "released" else "rolled_back", use.undone_by
 
 
-def _ending(tx: Tx, account: LockedCode) -> CodeEvent | None:
-    """The step that voided a code, on its own or with its whole set."""
-    code = account.code
-    code_set = account.code_set
+def _ending(tx: Tx, locked: LockedCode) -> CodeEvent | None:
+    """The event that voided a code, on its own or with its whole set."""
+    code = locked.code
+    code_set = locked.code_set
     if code.voided_ms is not None:
-        kind: Kind = "replaced" if code.replaced_by else "voided"
+        kind: CodeEventKind = "replaced" if code.replaced_by else "voided"
         at = from_ms(code.voided_ms, code_set.zone)
         return CodeEvent(at, kind, key_id=code.voided_by, reason=code.void_reason)
     if code_set.voided_ms is not None and code.state is not State.REDEEMED:
@@ -114,20 +121,22 @@ def _ending(tx: Tx, account: LockedCode) -> CodeEvent | None:
     return None
 
 
-def void(tx: Tx, account: LockedCode, key_id: str, reason: str | None) -> None:
-    if account.code.state is State.REDEEMED:
-        raise already_redeemed(account)
-    void_code(tx, account, key_id, reason)
+def void(tx: Tx, locked: LockedCode, key_id: str, reason: str | None) -> None:
+    if locked.code.state is State.REDEEMED:
+        raise already_redeemed(locked)
+    void_code(tx, locked, key_id, reason)
 
 
-def replace(tx: Tx, pool: Pool | None, account: LockedCode, key_id: str, reason: str | None) -> LockedCode:
+def replace(tx: Tx, pool: Pool | None, locked: LockedCode, key_id: str, reason: str | None) -> LockedCode:
     """Void a lost code, and issue one of the same set with its owner, prize, uses and expiry."""
-    old, code_set, now_ms = account.code, account.code_set, tx.now_ms()
+    old = locked.code
+    code_set = locked.code_set
+    now_ms = tx.now_ms()
     if old.state is State.READY:
         raise unknown_code()
     if code_set.source == "partner":
         raise WrongSet("a partner's code stays valid with the partner; ask them to replace it")
-    if (refused := refusal(account, now_ms)) and not isinstance(refused, (NotYetValid, Held)):
+    if (refused := refusal(locked, now_ms)) and not isinstance(refused, (NotYetValid, Held)):
         raise refused
     if not available(tx, code_set, 1, now_ms):
         raise shortage(code_set, 1, 0, now_ms)
@@ -135,14 +144,14 @@ def replace(tx: Tx, pool: Pool | None, account: LockedCode, key_id: str, reason:
     inherited = {"uses_left": old.uses_left, "expires_ms": old.expires_ms, "reference": old.reference}
     tx.execute(update(codes).where(codes.c.code == text).values(inherited))
     [new] = find_codes(tx, [(None, text)])
-    void_code(tx, account, key_id, reason, new.id)
+    void_code(tx, locked, key_id, reason, new.id)
     return LockedCode(new, code_set)
 
 
 def lock_succession(tx: Tx, first: str) -> list[LockedCode]:
     """Lock and read a code and each that replaced it in turn. The last is the one that stands."""
-    accounts = [lock_code(tx, (first,))]
-    while successor := accounts[-1].code.replaced_by:
+    succession = [lock_code(tx, (first,))]
+    while successor := succession[-1].code.replaced_by:
         [code] = find_codes(tx, [(successor, None)])
-        accounts.append(lock_code(tx, (code.code,)))
-    return accounts
+        succession.append(lock_code(tx, (code.code,)))
+    return succession
