@@ -22,7 +22,8 @@ from fairdraw.draws.messages import Draw, PlayerView, draw_request
 from fairdraw.draws.transaction import commit_draws
 from fairdraw.events.service import Events
 from fairdraw.files.sheets import Output, SheetFormat
-from fairdraw.guards.blocks import Blocks, subject_of
+from fairdraw.guards.blocks import subject_of
+from fairdraw.guards.service import Blocks
 from fairdraw.guards.suspects import SuspectPage, list_suspects
 from fairdraw.players.erasure import Erased, erase
 from fairdraw.players.history import PlayerFile, player_file, player_view
