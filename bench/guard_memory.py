@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.options import BenchError, Options
 from bench.report import table, verdict
-from fairdraw.guards.visits import LocalWindows, Policy, visit_of
+from fairdraw.guards.windows import LocalWindows, Policy, request_facts
 from fairdraw.rules.guards import GuardRules
 from fairdraw.server.draw_pipeline import MEGABYTE
 from fairdraw.settings import load_settings
@@ -35,15 +35,17 @@ def run(options: Options) -> str:
 def _measure(visitors: int, bound_mb: int) -> tuple[list[tuple[int, float]], float]:
     policy, step = Policy("bench", GuardRules()), max(1, visitors // SAMPLES)
     before_mb, start = resident_mb(os.getpid()), time.perf_counter()
-    trails = LocalWindows(bound_mb * MEGABYTE * 7 // 8)  # their share in a server
+    windows = LocalWindows(bound_mb * MEGABYTE * 7 // 8)  # their share in a server
     samples = []
     for first in range(0, visitors, step):
         end = min(first + step, visitors)
         for number in range(first, end):
             # All within one minute, so that nothing is forgotten for its age.
             at_ms = 1_800_000_000_000 + number * 59_000 // visitors
-            visit = visit_of(policy, at_ms, f"u{number}", number, (32, 2**24 + number), f"d{number}", None)
-            trails.admit("bench", at_ms, visit.trails)
+            facts = request_facts(
+                policy, at_ms, f"u{number}", number, (32, 2**24 + number), f"d{number}", None
+            )
+            windows.admit("bench", at_ms, facts.windows)
         samples.append((end, resident_mb(os.getpid()) - before_mb))
     return samples, time.perf_counter() - start
 

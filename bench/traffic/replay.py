@@ -9,12 +9,12 @@ from bench.traffic.kinds import PEOPLE, SCRIPTS, Request
 from fairdraw.errors import RateLimited
 from fairdraw.guards.bots import judge
 from fairdraw.guards.suspects import VERDICTS_TO_BLOCK
-from fairdraw.guards.visits import LocalWindows, Policy, visit_of
+from fairdraw.guards.windows import LocalWindows, Policy, request_facts
 from fairdraw.rules.guards import GuardRules
 
 START_MS = 1_800_000_000_000
 ARRIVALS_S = 1_800
-MEMORY_BYTES = 56_000_000  # the trails' share of the default
+MEMORY_BYTES = 56_000_000  # the windows' share of the default
 
 Arrival = tuple[int, str, Request]
 
@@ -42,20 +42,20 @@ def mix(seed: int, groups: int, runs: int) -> list[Arrival]:
 
 def replay(arrivals: list[Arrival], rules: GuardRules) -> Mapping[str, Tally]:
     """Automatic blocks live in SQL, so they are modelled here, and counted apart."""
-    policy, trails = Policy("traffic", rules), LocalWindows(MEMORY_BYTES)
+    policy, windows = Policy("traffic", rules), LocalWindows(MEMORY_BYTES)
     tallies = {name: Tally() for name in PEOPLE | SCRIPTS}
     strikes: Counter[str] = Counter()
     blocked_until: dict[str, int] = {}
     for at_ms, name, (_, key, client) in arrivals:
         account, device = f"u{client.account}", f"d{client.device}"
-        visit = visit_of(policy, at_ms, account, key, (32, client.address), device, client.user_agent)
+        facts = request_facts(policy, at_ms, account, key, (32, client.address), device, client.user_agent)
         blocked = {subject for subject in (account, device) if blocked_until.get(subject, 0) > at_ms}
         try:
-            trails.admit(policy.campaign_id, at_ms, visit.trails)
+            windows.admit(policy.campaign_id, at_ms, facts.windows)
         except RateLimited:
             stopped = True
         else:
-            suspects = {finding.name for finding in judge(visit, {})} if rules.bots == "enforce" else set()
+            suspects = {finding.name for finding in judge(facts, {})} if rules.bots == "enforce" else set()
             stopped = bool(suspects)
             for subject in suspects - blocked:
                 strikes[subject] += 1

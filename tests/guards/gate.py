@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from fairdraw.draws.messages import Client, DrawBody
-from fairdraw.guards.visits import Policy
+from fairdraw.guards.windows import Policy
 from fairdraw.server.draw_pipeline import DrawPipeline, Guards
 from fairdraw.server.live_statistics import LiveStatistics
 from tests.support.campaigns import outcome

@@ -5,26 +5,26 @@ import pytest
 
 from bench.traffic.kinds import APPS, BROWSERS, TOOLS
 from fairdraw.guards.bots import EVIDENCE_MS, judge
-from fairdraw.guards.visits import LocalWindows, Policy, visit_of
+from fairdraw.guards.windows import LocalWindows, Policy, request_facts
 from fairdraw.rules.guards import GuardRules
 
 NOW_MS = 1_800_000_000_000
 
 
-def visits(times_ms, rules=None, **columns):
+def requests(times_ms, rules=None, **columns):
     """Each column is a function of the request's number."""
-    policy, trails, made = Policy("spring", GuardRules(**rules or {})), LocalWindows(1_000_000), []
+    policy, windows, made = Policy("spring", GuardRules(**rules or {})), LocalWindows(1_000_000), []
     for n, after_ms in enumerate(times_ms):
         fields = {"user_id": "ann", "key": n + 1, "address": (32, 1), "device_id": "pad", "user_agent": None}
         fields |= {name: column(n) for name, column in columns.items()}
-        made.append(visit_of(policy, NOW_MS + round(after_ms), **fields))
-        trails.admit("spring", made[-1].at_ms, made[-1].trails)
+        made.append(request_facts(policy, NOW_MS + round(after_ms), **fields))
+        windows.admit("spring", made[-1].at_ms, made[-1].windows)
     return made
 
 
 def first_verdict(made, forgiven=None):
-    for number, visit in enumerate(made, 1):
-        if findings := judge(visit, forgiven or {}):
+    for number, facts in enumerate(made, 1):
+        if findings := judge(facts, forgiven or {}):
             return number, {finding.signal for finding in findings}
     return None
 
@@ -48,13 +48,13 @@ COUNTS = [
 @pytest.mark.parametrize(("signal", "setting", "columns"), COUNTS)
 def test_one_past_a_count_is_a_verdict_unless_it_is_off(signal, setting, columns):
     default = getattr(GuardRules(), setting)
-    assert first_verdict(visits(unhurried(20), **columns)) == (default + 1, {signal})
-    assert first_verdict(visits(unhurried(20), {setting: 2}, **columns)) == (3, {signal})
-    assert first_verdict(visits(unhurried(20), {setting: 0}, **columns)) is None
+    assert first_verdict(requests(unhurried(20), **columns)) == (default + 1, {signal})
+    assert first_verdict(requests(unhurried(20), {setting: 2}, **columns)) == (3, {signal})
+    assert first_verdict(requests(unhurried(20), {setting: 0}, **columns)) is None
 
 
 def test_a_verdict_names_its_subject_and_reason():
-    made = visits(unhurried(9), user_id=str)
+    made = requests(unhurried(9), user_id=str)
     assert judge(made[-1], {}) == [
         ("device", "pad", "many_accounts", "9 accounts used this device within an hour")
     ]
@@ -62,21 +62,21 @@ def test_a_verdict_names_its_subject_and_reason():
 
 @pytest.mark.parametrize(("last_ms", "caught"), [(EVIDENCE_MS - 1, True), (EVIDENCE_MS, False)])
 def test_evidence_lasts_an_hour(last_ms, caught):
-    assert bool(first_verdict(visits([*every(1_000, 8), last_ms], user_id=str))) == caught
+    assert bool(first_verdict(requests([*every(1_000, 8), last_ms], user_id=str))) == caught
 
 
 def test_lifting_a_block_clears_earlier_evidence():
-    made = visits(unhurried(20), user_id=str)
+    made = requests(unhurried(20), user_id=str)
     assert first_verdict(made, {"device:pad": made[7].at_ms}) == (17, {"many_accounts"})
 
 
 @pytest.mark.parametrize("device_id", [None, "unknown", "00000000-0000-0000-0000-000000000000"])
 def test_strangers_without_a_device_id_share_no_device(device_id):
-    assert first_verdict(visits(unhurried(30), user_id=str, device_id=lambda n: device_id)) is None
+    assert first_verdict(requests(unhurried(30), user_id=str, device_id=lambda n: device_id)) is None
 
 
 def test_one_ipv6_network_is_one_address():
-    assert first_verdict(visits(unhurried(30), address=lambda n: (128, 0x20010DB8 << 96 | n))) is None
+    assert first_verdict(requests(unhurried(30), address=lambda n: (128, 0x20010DB8 << 96 | n))) is None
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_one_ipv6_network_is_one_address():
     ids=["15 in a second", "just slower", "25 in five seconds", "just slower again", "50 at once"],
 )
 def test_speed_lets_the_first_fourteen_through(times_ms, expected):
-    assert first_verdict(visits(times_ms)) == expected
+    assert first_verdict(requests(times_ms)) == expected
 
 
 @pytest.mark.parametrize("jitter_ms", [0, 10, 30])
@@ -102,34 +102,34 @@ def test_clockwork_is_stopped_within_twenty_requests(drifts, beat_ms, jitter_ms)
         rng = Random(seed)
         errors = [rng.uniform(-jitter_ms, jitter_ms) for _ in range(20)]
         errors = accumulate(errors) if drifts else errors
-        assert first_verdict(visits(sorted(n * beat_ms + error for n, error in enumerate(errors))))
+        assert first_verdict(requests(sorted(n * beat_ms + error for n, error in enumerate(errors))))
 
 
 @pytest.mark.parametrize(("spread_ms", "expected"), [(60, (19, {"rhythm"})), (61, None)])
 def test_rhythm_needs_gaps_within_sixty_milliseconds(spread_ms, expected):
-    assert first_verdict(visits(accumulate([0] + [2_000] * 9 + [2_000 + spread_ms] * 9))) == expected
+    assert first_verdict(requests(accumulate([0] + [2_000] * 9 + [2_000 + spread_ms] * 9))) == expected
 
 
 def test_one_late_request_does_not_hide_a_rhythm():
     times_ms = every(2_000, 19)
     times_ms[7] += 400
-    assert first_verdict(visits(times_ms)) == (19, {"rhythm"})
+    assert first_verdict(requests(times_ms)) == (19, {"rhythm"})
 
 
 def test_regular_bursts_with_pauses_are_no_rhythm():
-    assert first_verdict(visits(press * 7_000 + at for press in range(5) for at in every(200, 10))) is None
+    assert first_verdict(requests(press * 7_000 + at for press in range(5) for at in every(200, 10))) is None
 
 
 @pytest.mark.parametrize("beat_ms", [0, 1_000])
 def test_retries_count_once_but_requests_without_a_key_do_not(beat_ms):
-    assert first_verdict(visits(every(beat_ms, 40), key=lambda n: 7)) is None
-    assert first_verdict(visits(every(beat_ms, 40), key=lambda n: None))
+    assert first_verdict(requests(every(beat_ms, 40), key=lambda n: 7)) is None
+    assert first_verdict(requests(every(beat_ms, 40), key=lambda n: None))
 
 
 @pytest.mark.parametrize("user_agent", TOOLS + BROWSERS + APPS)
 def test_only_a_tools_user_agent_is_a_verdict(user_agent):
     expected = (1, {"user_agent"}) if user_agent in TOOLS else None
-    assert first_verdict(visits([0], user_agent=lambda n: user_agent)) == expected
+    assert first_verdict(requests([0], user_agent=lambda n: user_agent)) == expected
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_only_a_tools_user_agent_is_a_verdict(user_agent):
     ],
 )
 def test_a_tool_is_found_anywhere_in_the_agent(user_agent, tool):
-    [finding] = judge(visits([0], user_agent=lambda n: user_agent)[0], {})
+    [finding] = judge(requests([0], user_agent=lambda n: user_agent)[0], {})
     assert finding.reason == f"its User-Agent is that of the tool {tool}"
 
 
@@ -172,12 +172,12 @@ def test_a_tool_is_found_anywhere_in_the_agent(user_agent, tool):
     ],
 )
 def test_a_phone_or_an_app_with_a_name_like_a_tools_gets_in(user_agent):
-    assert first_verdict(visits([0], user_agent=lambda n: user_agent)) is None
+    assert first_verdict(requests([0], user_agent=lambda n: user_agent)) is None
 
 
 def test_a_verdict_uses_no_later_request():
-    judged_last = [judge(visit, {}) for visit in visits([0] * 30, user_id=str)]
-    judged_at_once = [judge(visits([0] * count, user_id=str)[-1], {}) for count in range(1, 31)]
+    judged_last = [judge(facts, {}) for facts in requests([0] * 30, user_id=str)]
+    judged_at_once = [judge(requests([0] * count, user_id=str)[-1], {}) for count in range(1, 31)]
     assert judged_last == judged_at_once
     assert not judged_last[0]
     assert judged_last[-1]

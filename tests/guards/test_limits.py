@@ -9,8 +9,7 @@ import pytest
 from fairdraw import Fairdraw
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
-from fairdraw.guards.shared import KEYS, SharedWindows
-from fairdraw.guards.visits import LocalWindows, Policy, visit_of
+from fairdraw.guards.windows import KEYS, LocalWindows, Policy, SharedWindows, request_facts
 from fairdraw.rules.guards import GuardRules
 from fairdraw.settings import Settings
 from fairdraw.values.addresses import Ranges, client_address, parse_address
@@ -22,14 +21,14 @@ START_MS = 1_800_000_000_000
 IP = "203.0.113.7"
 
 
-def visit(player, ip=None, device=None, at_ms=0, campaign="c", **guards):
+def request(player, ip=None, device=None, at_ms=0, campaign="c", **guards):
     policy = Policy(campaign, GuardRules(**guards))
-    return visit_of(policy, START_MS + at_ms, player, None, ip and parse_address(ip), device, None)
+    return request_facts(policy, START_MS + at_ms, player, None, ip and parse_address(ip), device, None)
 
 
 @pytest.fixture(params=["memory", "redis"])
 def refusals(request):
-    """Gives each visit's limit and wait, or None if it passes."""
+    """Gives each request's limit and wait, or None if it passes."""
 
     def facts(answer):
         if isinstance(answer, RateLimited):
@@ -38,22 +37,26 @@ def refusals(request):
 
     def in_memory(each):
         try:
-            return memory.admit(each.policy.campaign_id, each.at_ms, each.trails)
+            return memory.admit(each.policy.campaign_id, each.at_ms, each.windows)
         except RateLimited as refusal:
             return refusal
 
     if request.param == "memory":
         memory = LocalWindows(10**7)
-        yield lambda visits: [facts(in_memory(each)) for each in visits]
+        yield lambda requests: [facts(in_memory(each)) for each in requests]
     else:
         with closing(SharedCache(request.getfixturevalue("redis_url"))) as redis:
-            yield lambda visits: list(map(facts, SharedWindows(redis, 10**7).admit(visits)))
+            yield lambda requests: list(map(facts, SharedWindows(redis, 10**7).admit(requests)))
 
 
 @pytest.mark.parametrize("ip", [IP, "10.0.0.1", "127.0.0.1", "0.0.0.0", "::1"])
 def test_any_address_gets_200_at_once_and_no_more(refusals, ip):
-    assert refusals([visit(player, ip) for player in players(201)]) == [None] * 200 + [("address", 60)]
-    later = [visit("a", ip, at_ms=59_999), visit("b", ip, campaign="other"), visit("c", ip, at_ms=60_000)]
+    assert refusals([request(player, ip) for player in players(201)]) == [None] * 200 + [("address", 60)]
+    later = [
+        request("a", ip, at_ms=59_999),
+        request("b", ip, campaign="other"),
+        request("c", ip, at_ms=60_000),
+    ]
     assert refusals(later) == [("address", 1), None, None]
 
 
@@ -67,7 +70,7 @@ def test_limit_holds_exactly_in_any_60_seconds(refusals):
         expected.append(None if len(recent) < 10 else ("address", -((now - recent[0] - 60_000) // 1000)))
 
     assert (
-        refusals([visit(f"p{n}", IP, at_ms=t, requests_per_ip=10) for n, t in enumerate(times)]) == expected
+        refusals([request(f"p{n}", IP, at_ms=t, requests_per_ip=10) for n, t in enumerate(times)]) == expected
     )
 
 
@@ -82,29 +85,29 @@ def test_limit_holds_exactly_in_any_60_seconds(refusals):
     ],
 )
 def test_one_subscriber_has_one_count(refusals, first, second, shared):
-    answers = refusals([visit("a", first, requests_per_ip=1), visit("b", second, requests_per_ip=1)])
+    answers = refusals([request("a", first, requests_per_ip=1), request("b", second, requests_per_ip=1)])
 
     assert answers == [None, ("address", 60) if shared else None]
 
 
 def test_player_and_device_have_limits_of_their_own(refusals):
-    assert refusals([visit("alice") for _ in range(61)]) == [None] * 60 + [("account", 60)]
-    assert refusals([visit(p, device="d") for p in players(121)]) == [None] * 120 + [("device", 60)]
-    assert not any(refusals([visit(p, device="unknown") for p in players(121)]))
-    assert not any(refusals([visit("bob", requests_per_user=0) for _ in range(100)]))
+    assert refusals([request("alice") for _ in range(61)]) == [None] * 60 + [("account", 60)]
+    assert refusals([request(p, device="d") for p in players(121)]) == [None] * 120 + [("device", 60)]
+    assert not any(refusals([request(p, device="unknown") for p in players(121)]))
+    assert not any(refusals([request("bob", requests_per_user=0) for _ in range(100)]))
 
 
 def test_wait_is_that_of_the_slowest_limit(refusals):
     guards = {"requests_per_ip": 1, "requests_per_user": 1}
-    earlier = [visit("alice", **guards), visit("bob", IP, at_ms=30_000, **guards)]
+    earlier = [request("alice", **guards), request("bob", IP, at_ms=30_000, **guards)]
 
-    assert refusals([*earlier, visit("alice", IP, at_ms=40_000, **guards)]) == [None, None, ("address", 50)]
+    assert refusals([*earlier, request("alice", IP, at_ms=40_000, **guards)]) == [None, None, ("address", 50)]
 
 
 def test_gateway_escapes_only_the_address_limit(refusals):
     guards = {"gateways": ("203.0.113.0/24",), "requests_per_ip": 1, "requests_per_user": 1}
 
-    assert refusals([visit(player, IP, **guards) for player in "abcc"]) == [None] * 3 + [("account", 60)]
+    assert refusals([request(player, IP, **guards) for player in "abcc"]) == [None] * 3 + [("account", 60)]
 
 
 @pytest.mark.parametrize(
@@ -122,15 +125,15 @@ def test_forwarding_is_read_from_the_right_past_trusted_proxies(peer, headers, c
 
 
 def strangers(count):
-    return [visit(f"p{n}", f"10.0.{n >> 8}.{n & 255}", f"d{n}") for n in range(count)]
+    return [request(f"p{n}", f"10.0.{n >> 8}.{n & 255}", f"d{n}") for n in range(count)]
 
 
 def test_memory_stays_within_its_bound():
-    trails, visits = LocalWindows(200_000), strangers(4_000)
+    windows, requests = LocalWindows(200_000), strangers(4_000)
     tracemalloc.start()
     try:
-        for each in visits:
-            trails.admit("c", each.at_ms, each.trails)
+        for each in requests:
+            windows.admit("c", each.at_ms, each.windows)
         assert 50_000 < tracemalloc.get_traced_memory()[1] < 200_000
     finally:
         tracemalloc.stop()
@@ -138,9 +141,9 @@ def test_memory_stays_within_its_bound():
 
 def test_redis_stays_within_its_bound(redis_url):
     with closing(SharedCache(redis_url)) as redis:
-        trails, visits = SharedWindows(redis, 400_000), strangers(5_000)
-        for first in range(0, len(visits), 50):
-            trails.admit(visits[first : first + 50])
+        windows, requests = SharedWindows(redis, 400_000), strangers(5_000)
+        for first in range(0, len(requests), 50):
+            windows.admit(requests[first : first + 50])
 
         used = redis.attempt(lambda client: sum(client.memory_usage(key, samples=0) or 0 for key in KEYS))
         assert 100_000 < used < 400_000

@@ -11,7 +11,7 @@ from fairdraw.campaigns.views import is_out_of_codes, is_over, prize_sets
 from fairdraw.codes.inventory import Stocktaker
 from fairdraw.codes.sets import load_sets
 from fairdraw.errors import UnreadableCampaign
-from fairdraw.guards.visits import Policy
+from fairdraw.guards.windows import Policy
 from fairdraw.logs import get_logger
 from fairdraw.rules.model import Rules
 from fairdraw.rules.phases import Phase, phase_of

@@ -3,7 +3,7 @@
 import mmap
 
 from fairdraw.guards.bots import EVIDENCE_MS
-from fairdraw.guards.visits import RequestFacts
+from fairdraw.guards.windows import RequestFacts
 from fairdraw.storage import BatchQuery, Storage
 from fairdraw.values.addresses import prefix_of, range_text, spellings
 
@@ -47,15 +47,15 @@ class BlockFilter:
         self._behind = len(changes) == CHUNK
         return self._behind
 
-    def candidates(self, visit: RequestFacts) -> tuple[str, ...]:
-        """The subjects of this visit that may be blocked: all of them, until the table has been read."""
+    def candidates(self, facts: RequestFacts) -> tuple[str, ...]:
+        """The subjects of this facts that may be blocked: all of them, until the table has been read."""
         behind, found = self._behind, []
         if not (behind or self._revision):
             return ()
-        for kind, name in (("account", visit.user_id), ("device", visit.device_id)):
+        for kind, name in (("account", facts.user_id), ("device", facts.device_id)):
             if name and (behind or self._has(hash((kind, name)))):
                 found.append(f"{kind}:{name}")
-        for address in spellings(visit.address) if visit.address else ():
+        for address in spellings(facts.address) if facts.address else ():
             width, value = address
             bits = self._bits
             for length in range(width + 1) if behind else self._lengths[width]:

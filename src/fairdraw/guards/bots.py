@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from fairdraw.guards.visits import STEP, RequestFacts, Window
+from fairdraw.guards.windows import HIT, RequestFacts, Window
 from fairdraw.rules.guards import EVIDENCE_MAX, GuardRules
 
 EVIDENCE_MS = 3_600_000
@@ -56,25 +56,25 @@ class Finding(NamedTuple):
     reason: str
 
 
-class _Step(NamedTuple):
+class _Hit(NamedTuple):
     at_ms: float
     key: int
     partner: int
     place: int
 
 
-def judge(visit: RequestFacts, forgiven: Mapping[str, int]) -> list[Finding]:
+def judge(facts: RequestFacts, forgiven: Mapping[str, int]) -> list[Finding]:
     """`forgiven` holds when each lifted block was lifted; what came before that is no evidence."""
     findings = []
-    if visit.user_agent and (tool := _tool_in(visit.user_agent)):
+    if facts.user_agent and (tool := _tool_in(facts.user_agent)):
         findings.append(
-            Finding("account", visit.user_id, "user_agent", f"its User-Agent is that of the tool {tool}")
+            Finding("account", facts.user_id, "user_agent", f"its User-Agent is that of the tool {tool}")
         )
-    for trail in visit.trails:
-        if len(trail.steps) > STEP.size and trail.kind != "address":
-            since_ms = max(visit.at_ms - EVIDENCE_MS, forgiven.get(f"{trail.kind}:{trail.name}", 0))
-            signals = _signals(visit.policy.rules, trail.kind, _distinct_steps(trail, since_ms))
-            findings += [Finding(trail.kind, str(trail.name), *signal) for signal in signals]
+    for window in facts.windows:
+        if len(window.hits) > HIT.size and window.kind != "address":
+            since_ms = max(facts.at_ms - EVIDENCE_MS, forgiven.get(f"{window.kind}:{window.name}", 0))
+            signals = _signals(facts.policy.rules, window.kind, _distinct_hits(window, since_ms))
+            findings += [Finding(window.kind, str(window.name), *signal) for signal in signals]
     return findings
 
 
@@ -89,29 +89,29 @@ def _tool_in(user_agent: str) -> str | None:
     return None
 
 
-def _distinct_steps(trail: Window, since_ms: int) -> list[_Step]:
+def _distinct_hits(window: Window, since_ms: int) -> list[_Hit]:
     """A retry is the same request again, not a new one."""
     seen = set()
-    steps = []
-    for step in map(_Step._make, STEP.iter_unpack(trail.steps[-EVIDENCE_MAX * STEP.size :])):
-        identity = (step.key, step.partner)
-        if step.at_ms > since_ms and not (step.key and identity in seen):
+    hits = []
+    for hit in map(_Hit._make, HIT.iter_unpack(window.hits[-EVIDENCE_MAX * HIT.size :])):
+        identity = (hit.key, hit.partner)
+        if hit.at_ms > since_ms and not (hit.key and identity in seen):
             seen.add(identity)
-            steps.append(step)
-    return steps
+            hits.append(hit)
+    return hits
 
 
-def _signals(rules: GuardRules, kind: str, steps: list[_Step]) -> list[tuple[str, str]]:
+def _signals(rules: GuardRules, kind: str, hits: list[_Hit]) -> list[tuple[str, str]]:
     signals = []
-    partners = len({step.partner for step in steps} - {0})
+    partners = len({hit.partner for hit in hits} - {0})
     if kind == "device" and 0 < rules.accounts_per_device < partners:
         signals.append(("many_accounts", f"{partners} accounts used this device within an hour"))
     if kind == "account":
         if 0 < rules.devices_per_account < partners:
             signals.append(("many_devices", f"it was used on {partners} devices within an hour"))
-        if 0 < rules.addresses_per_account < (places := len({step.place for step in steps} - {0})):
+        if 0 < rules.addresses_per_account < (places := len({hit.place for hit in hits} - {0})):
             signals.append(("many_addresses", f"it was used from {places} addresses within an hour"))
-    times = sorted(step.at_ms for step in steps)
+    times = sorted(hit.at_ms for hit in hits)
     for count, within_ms in BURSTS:
         if len(times) >= count and (span_ms := times[-1] - times[-count]) < within_ms:
             signals.append(("speed", f"it made {count} requests in {span_ms / 1000:.1f} seconds"))

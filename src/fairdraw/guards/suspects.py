@@ -12,7 +12,7 @@ from sqlalchemy import select
 from fairdraw.errors import InvalidRequest
 from fairdraw.guards.blocks import NewBlock, blocked_among, next_revisions, store_blocks
 from fairdraw.guards.bots import EVIDENCE_MS, Finding
-from fairdraw.guards.visits import RequestFacts
+from fairdraw.guards.windows import RequestFacts
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, suspects
 from fairdraw.values.times import from_ms
@@ -77,13 +77,13 @@ class Verdicts:
         self._pending: dict[tuple[str, str], _Pending] = {}
         self._lock = threading.Lock()
 
-    def note(self, visit: RequestFacts, findings: list[Finding]) -> None:
-        rules = visit.policy.rules
+    def note(self, facts: RequestFacts, findings: list[Finding]) -> None:
+        rules = facts.policy.rules
         with self._lock:
             for kind, name in {finding[:2] for finding in findings}:
-                key = (f"{kind}:{name}", visit.policy.campaign_id)
+                key = (f"{kind}:{name}", facts.policy.campaign_id)
                 if key in self._pending or len(self._pending) < PENDING_MAX:
-                    fresh = _Pending(visit.at_ms, rules.bots == "enforce", rules.block_minutes)
+                    fresh = _Pending(facts.at_ms, rules.bots == "enforce", rules.block_minutes)
                     pending = self._pending.setdefault(key, fresh)
                     pending.verdicts += 1
                     pending.reasons.update(

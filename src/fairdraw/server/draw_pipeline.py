@@ -30,9 +30,8 @@ from fairdraw.draws.transaction import answer_without_drawing, commit_draws
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, LimitReached, RateLimited, Shed
 from fairdraw.guards.block_filter import BlockFilter
 from fairdraw.guards.bots import judge
-from fairdraw.guards.shared import SharedWindows
 from fairdraw.guards.suspects import Verdicts
-from fairdraw.guards.visits import LocalWindows, RequestFacts, visit_of
+from fairdraw.guards.windows import LocalWindows, RequestFacts, SharedWindows, request_facts
 from fairdraw.logs import get_logger
 from fairdraw.rules.model import Rules
 from fairdraw.server.batcher import Batcher, Queued, Work
@@ -91,8 +90,8 @@ class Guards:
     def admit_reader(self, campaign: CachedCampaign, player: DirectPlayer) -> None:
         """Apply the limits of drawing to a player's other requests, counted apart and in this process."""
         now_ms = self.clock()
-        facts = visit_of(campaign.policy, now_ms, player.token.user_id, None, player.address, None, None)
-        self.windows.admit(f"{campaign.rules.id}/me", now_ms, facts.trails)
+        facts = request_facts(campaign.policy, now_ms, player.token.user_id, None, player.address, None, None)
+        self.windows.admit(f"{campaign.rules.id}/me", now_ms, facts.windows)
 
 
 class DrawPipeline(Work[QueuedDraw]):
@@ -149,10 +148,10 @@ class DrawPipeline(Work[QueuedDraw]):
         try:
             if guards:
                 now_ms = guards.clock()
-                facts = visit_of(
+                facts = request_facts(
                     campaign.policy, now_ms, user_id, request.key, address, device_id, user_agent
                 )
-                guards.windows.admit(rules.id, now_ms, facts.trails)
+                guards.windows.admit(rules.id, now_ms, facts.windows)
                 if guards.shared:
                     draw.facts = facts  # the verdict waits for what other servers saw
                 else:
@@ -276,7 +275,7 @@ class DrawPipeline(Work[QueuedDraw]):
     def _after_refusal(self, draw: QueuedDraw, refusal: FairdrawError) -> DrawOutcome:
         """Uncount a request that Redis refused, and return what its caller is told."""
         if isinstance(refusal, RateLimited) and draw.facts and self._guards:
-            self._guards.windows.take_back(draw.rules.id, draw.facts.at_ms, draw.facts.trails, refusal)
+            self._guards.windows.take_back(draw.rules.id, draw.facts.at_ms, draw.facts.windows, refusal)
         if isinstance(refusal, Shed) and draw.rules.when_busy == "no_prize":
             return NOT_DRAWN
         return refusal

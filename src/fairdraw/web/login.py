@@ -9,7 +9,7 @@ from fairdraw.access import sessions
 from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
 from fairdraw.cache.generations import Generations
 from fairdraw.errors import Forbidden, Unauthenticated
-from fairdraw.guards.visits import TIME, WINDOW_MS
+from fairdraw.guards.windows import TIME, WINDOW_MS
 from fairdraw.values.addresses import client_address, subscriber
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import COOKIE, OWN_PAGE, form_of, page, signed_in, signed_in_as, start_page

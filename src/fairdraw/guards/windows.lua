@@ -1,27 +1,27 @@
 -- Rate limits and evidence for one batch, over two generations of one bounded store.
--- KEYS: the young hash, the old hash. ARGV: trails, marks, window, evidence bytes, generation bytes,
+-- KEYS: the young hash, the old hash. ARGV: windows, marks, window length, evidence bytes, generation bytes,
 -- entry overhead, seconds kept.
--- A trail is 9 bytes of field, its kind (0 account, 1 device, 2 address), 4 bytes of limit, and its new step,
--- which begins with the time. Each account begins a visit. A mark is an account's field, and 0 or 1.
--- Only a visit with news is answered: {its number, 0, mark, evidence...} or
--- {its number, the refusing trail's place, milliseconds to wait}.
-local young, old, trails, marks = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
-local window, evidence, generation, overhead = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+-- A window is 9 bytes of field, its kind (0 account, 1 device, 2 address), 4 bytes of limit, and its new hit,
+-- which begins with the time. Each account begins a request. A mark is an account's field, and 0 or 1.
+-- Only a request with news is answered: {its number, 0, mark, evidence...} or
+-- {its number, the refusing window's place, milliseconds to wait}.
+local young, old, windows, marks = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
+local window_ms, evidence, generation, overhead = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 local sub, decode = string.sub, struct.unpack
 
--- Parallel arrays, since a table for each trail would cost more than the look-ups. A visit's first entry
+-- Parallel arrays, since a table for each window would cost more than the look-ups. A request's first entry
 -- is the field of its account's mark.
-local fields, limits, steps, starts = {}, {}, {}, {}
+local fields, limits, hits, starts = {}, {}, {}, {}
 local count, read = 0, 1
-while read < #trails do
-  local field, kind, limit = decode('>c9BI4', trails, read)
+while read < #windows do
+  local field, kind, limit = decode('>c9BI4', windows, read)
   if kind == 0 then
     count = count + 1
-    fields[count], limits[count], steps[count], starts[#starts + 1] = field .. 's', 0, '', count
+    fields[count], limits[count], hits[count], starts[#starts + 1] = field .. 's', 0, '', count
   end
   local size = kind == 2 and 8 or 20
   count = count + 1
-  fields[count], limits[count], steps[count] = field, limit, sub(trails, read + 14, read + 13 + size)
+  fields[count], limits[count], hits[count] = field, limit, sub(windows, read + 14, read + 13 + size)
   read = read + 14 + size
 end
 starts[#starts + 1] = count + 1
@@ -54,28 +54,28 @@ for number = 1, #starts - 1 do
   local marked = (values[fields[first - 1]] or '') ~= ''
   local known, refusal = marked, nil
   for at = first, last do
-    local earlier, step = values[fields[at]], steps[at]
+    local earlier, hit = values[fields[at]], hits[at]
     if earlier then
-      known = known or #step > 8
-      local span = limits[at] * #step
+      known = known or #hit > 8
+      local span = limits[at] * #hit
       if span > 0 and span <= #earlier then
-        local age = decode('>d', step) - decode('>d', earlier, #earlier - span + 1)
-        if math.abs(age) < window then
+        local age = decode('>d', hit) - decode('>d', earlier, #earlier - span + 1)
+        if math.abs(age) < window_ms then
           store(fields[at], earlier)
-          if not refusal or window - age > refusal[3] then refusal = { number, at - first + 1, window - age } end
+          if not refusal or window_ms - age > refusal[3] then refusal = { number, at - first + 1, window_ms - age } end
         end
       end
     end
   end
   local answer = refusal or (known and { number, 0, marked and 1 or 0 })
   for at = first, refusal and 0 or last do
-    local earlier, trail = values[fields[at]], steps[at]
-    local is_evidence = #trail > 8
+    local earlier, window = values[fields[at]], hits[at]
+    local is_evidence = #window > 8
     if earlier then
-      trail = sub(earlier .. trail, -math.max(limits[at] * #trail, is_evidence and evidence or 0))
+      window = sub(earlier .. window, -math.max(limits[at] * #window, is_evidence and evidence or 0))
     end
-    store(fields[at], trail)
-    if answer and is_evidence then answer[#answer + 1] = sub(trail, -evidence) end
+    store(fields[at], window)
+    if answer and is_evidence then answer[#answer + 1] = sub(window, -evidence) end
   end
   if answer then news[#news + 1] = answer end
 end
