@@ -2,9 +2,12 @@
 
 import mmap
 
+from sqlalchemy import select
+
 from fairdraw.guards.bots import EVIDENCE_MS
 from fairdraw.guards.windows import RequestFacts
-from fairdraw.storage import BatchQuery, Storage
+from fairdraw.storage import Storage
+from fairdraw.storage.tables import blocks
 from fairdraw.values.addresses import prefix_of, range_text, spellings
 
 # A Bloom filter with two probes: a million entries let 1 stranger in 4,500 through to SQL.
@@ -13,16 +16,10 @@ FORGIVEN_MAX = 10_000
 CHUNK = 5_000
 
 _MASK = FILTER_BITS - 1
-_CHANGES = BatchQuery(
-    tuple[int, str, int | None],
-    f"""SELECT @ITEM(b.revision, b.subject, b.lifted_ms) AS item FROM blocks b
-        WHERE b.revision > (SELECT r.revision FROM @ROWS) ORDER BY b.revision LIMIT {CHUNK}""",
-    revision="int",
-)
 
 
 class BlockFilter:
-    """One thread follows the table while another asks."""
+    """A Bloom filter of the blocklist. One thread follows the table while another asks."""
 
     def __init__(self) -> None:
         self._bits = mmap.mmap(-1, FILTER_BITS // 8, mmap.MAP_PRIVATE)  # a page costs memory once it is used
@@ -33,9 +30,11 @@ class BlockFilter:
 
     def follow(self, storage: Storage) -> bool:
         """Take in one chunk of changes, and say whether more may be left."""
-        changes, now_ms = storage.read(lambda tx: (_CHANGES(tx, [(self._revision,)]), tx.now_ms()))
+        query = select(blocks.c.revision, blocks.c.subject, blocks.c.lifted_ms)
+        query = query.where(blocks.c.revision > self._revision).order_by(blocks.c.revision).limit(CHUNK)
+        changes, now_ms = storage.read(lambda tx: (tx.execute(query).all(), tx.now_ms()))
         self._behind = self._behind or len(changes) == CHUNK
-        for revision, subject, lifted_ms in sorted(changes):
+        for revision, subject, lifted_ms in changes:
             if lifted_ms is None:
                 self._add(subject)
             elif lifted_ms > now_ms - EVIDENCE_MS:
@@ -48,10 +47,11 @@ class BlockFilter:
         return self._behind
 
     def candidates(self, facts: RequestFacts) -> tuple[str, ...]:
-        """The subjects of this facts that may be blocked: all of them, until the table has been read."""
-        behind, found = self._behind, []
+        """The subjects of this request that may be blocked: all of them, until the table has been read."""
+        behind = self._behind
         if not (behind or self._revision):
             return ()
+        found = []
         for kind, name in (("account", facts.user_id), ("device", facts.device_id)):
             if name and (behind or self._has(hash((kind, name)))):
                 found.append(f"{kind}:{name}")
@@ -65,13 +65,15 @@ class BlockFilter:
         return tuple(found)
 
     def _has(self, mark: int) -> bool:
-        first, second = mark & _MASK, mark >> 30 & _MASK
+        first = mark & _MASK
+        second = mark >> 30 & _MASK
         return bool(self._bits[first >> 3] >> (first & 7) & 1 and self._bits[second >> 3] >> (second & 7) & 1)
 
     def _add(self, subject: str) -> None:
         kind, _, name = subject.partition(":")
         if kind == "ip":
-            prefix = width, length, _ = prefix_of(name)
+            prefix = prefix_of(name)
+            width, length, _ = prefix
             if length not in self._lengths[width]:
                 self._lengths[width] += (length,)
             mark = hash(prefix)

@@ -49,7 +49,9 @@ _PATTERNS = {tool: re.compile(rf"\b{tool}\b", re.IGNORECASE) for tool in _TOOLS}
 }
 
 
-class Finding(NamedTuple):
+class BotSign(NamedTuple):
+    """One sign that an account or a device is run by a script."""
+
     kind: str  # account or device
     name: str
     signal: str
@@ -60,22 +62,22 @@ class _Hit(NamedTuple):
     at_ms: float
     key: int
     partner: int
-    place: int
+    address: int  # a mark, as are the two before
 
 
-def judge(facts: RequestFacts, forgiven: Mapping[str, int]) -> list[Finding]:
-    """`forgiven` holds when each lifted block was lifted; what came before that is no evidence."""
-    findings = []
+def judge(facts: RequestFacts, forgiven: Mapping[str, int]) -> list[BotSign]:
+    """Find the signs of a script. `forgiven` has when each block was lifted: what came before is no evidence."""
+    signs = []
     if facts.user_agent and (tool := _tool_in(facts.user_agent)):
-        findings.append(
-            Finding("account", facts.user_id, "user_agent", f"its User-Agent is that of the tool {tool}")
+        signs.append(
+            BotSign("account", facts.user_id, "user_agent", f"its User-Agent is that of the tool {tool}")
         )
     for window in facts.windows:
         if len(window.hits) > HIT.size and window.kind != "address":
             since_ms = max(facts.at_ms - EVIDENCE_MS, forgiven.get(f"{window.kind}:{window.name}", 0))
             signals = _signals(facts.policy.rules, window.kind, _distinct_hits(window, since_ms))
-            findings += [Finding(window.kind, str(window.name), *signal) for signal in signals]
-    return findings
+            signs += [BotSign(window.kind, str(window.name), *signal) for signal in signals]
+    return signs
 
 
 @lru_cache(maxsize=2_048)
@@ -90,7 +92,7 @@ def _tool_in(user_agent: str) -> str | None:
 
 
 def _distinct_hits(window: Window, since_ms: int) -> list[_Hit]:
-    """A retry is the same request again, not a new one."""
+    """A window's hits since a time, without retries."""
     seen = set()
     hits = []
     for hit in map(_Hit._make, HIT.iter_unpack(window.hits[-EVIDENCE_MAX * HIT.size :])):
@@ -109,8 +111,9 @@ def _signals(rules: GuardRules, kind: str, hits: list[_Hit]) -> list[tuple[str, 
     if kind == "account":
         if 0 < rules.devices_per_account < partners:
             signals.append(("many_devices", f"it was used on {partners} devices within an hour"))
-        if 0 < rules.addresses_per_account < (places := len({hit.place for hit in hits} - {0})):
-            signals.append(("many_addresses", f"it was used from {places} addresses within an hour"))
+        addresses = len({hit.address for hit in hits} - {0})
+        if 0 < rules.addresses_per_account < addresses:
+            signals.append(("many_addresses", f"it was used from {addresses} addresses within an hour"))
     times = sorted(hit.at_ms for hit in hits)
     for count, within_ms in BURSTS:
         if len(times) >= count and (span_ms := times[-1] - times[-count]) < within_ms:
@@ -122,7 +125,10 @@ def _signals(rules: GuardRules, kind: str, hits: list[_Hit]) -> list[tuple[str, 
 
 
 def _beat_ms(times: list[float]) -> float | None:
-    """A loop that sleeps keeps its gaps alike. A timer's gaps vary twice as much, but it never drifts."""
+    """The period of requests that come like clockwork, or None.
+
+    A loop that sleeps keeps its gaps alike. A timer's gaps vary twice as much, but it never drifts.
+    """
     gaps = [later - earlier for earlier, later in pairwise(times)]
     usual_ms = median(gaps)
     # A pause is a person: a button that sends ten draws in a row is regular between presses.
@@ -132,7 +138,7 @@ def _beat_ms(times: list[float]) -> float | None:
         return usual_ms
     half = len(times) // 2
     beat_ms = median(later - earlier for earlier, later in zip(times, times[half:], strict=False)) / half
-    offsets = [at_ms - place * beat_ms for place, at_ms in enumerate(times)]
+    offsets = [at_ms - index * beat_ms for index, at_ms in enumerate(times)]
     return beat_ms if _spread(offsets) <= RHYTHM_GRID_SPREAD_MS else None
 
 

@@ -33,6 +33,8 @@ from fairdraw.values.times import to_ms
 
 
 class Blocks:
+    """Blocks of accounts, devices and address ranges, which hold in all campaigns."""
+
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 

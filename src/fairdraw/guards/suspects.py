@@ -3,7 +3,7 @@
 import threading
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from fairdraw.errors import InvalidRequest
 from fairdraw.guards.blocks import NewBlock, blocked_among, next_revisions, store_blocks
-from fairdraw.guards.bots import EVIDENCE_MS, Finding
+from fairdraw.guards.bots import EVIDENCE_MS, BotSign
 from fairdraw.guards.windows import RequestFacts
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, suspects
@@ -47,8 +47,17 @@ class _Pending(Struct):
     reasons: dict[str, str] = {}
 
 
+class _Stored(NamedTuple):
+    subject: str
+    campaign: str
+    verdicts: int = 0
+    strikes: int = 0  # the verdicts that count towards a block
+    last_ms: int = 0
+    reasons: str = "{}"
+
+
 _FIND = BatchQuery(
-    tuple[str, str, int, int, int, str],
+    _Stored,
     """SELECT @ITEM(s.subject, s.campaign, s.verdicts, s.strikes, s.last_ms, s.reasons) AS item
        FROM @ROWS CROSS JOIN suspects s WHERE s.subject = r.subject AND s.campaign = r.campaign""",
     subject="text",
@@ -71,24 +80,22 @@ _STORE = BatchChange.insert(
 
 
 class Verdicts:
-    """Gathered in memory and stored in the background, so a flood of bots costs few writes."""
+    """Gathers verdicts in memory and stores them in the background, so a flood of bots costs few writes."""
 
     def __init__(self) -> None:
         self._pending: dict[tuple[str, str], _Pending] = {}
         self._lock = threading.Lock()
 
-    def note(self, facts: RequestFacts, findings: list[Finding]) -> None:
+    def note(self, facts: RequestFacts, signs: list[BotSign]) -> None:
         rules = facts.policy.rules
         with self._lock:
-            for kind, name in {finding[:2] for finding in findings}:
+            for kind, name in {(sign.kind, sign.name) for sign in signs}:
                 key = (f"{kind}:{name}", facts.policy.campaign_id)
                 if key in self._pending or len(self._pending) < PENDING_MAX:
                     fresh = _Pending(facts.at_ms, rules.bots == "enforce", rules.block_minutes)
                     pending = self._pending.setdefault(key, fresh)
                     pending.verdicts += 1
-                    pending.reasons.update(
-                        (each.signal, each.reason) for each in findings if each.kind == kind
-                    )
+                    pending.reasons.update((each.signal, each.reason) for each in signs if each.kind == kind)
 
     def flush(self, storage: Storage) -> None:
         with self._lock:
@@ -99,27 +106,31 @@ class Verdicts:
 
 def _store(pending: dict[tuple[str, str], _Pending], tx: Tx) -> None:
     revisions = next_revisions(tx, len(pending))  # its lock also orders servers that add to one count
-    stored = {row[:2]: row[2:] for row in _FIND(tx, list(pending))}
+    stored = {(row.subject, row.campaign): row for row in _FIND(tx, list(pending))}
     subjects = {subject for subject, _ in pending}
     blocked = blocked_among(tx, subjects)
     lifts = select(blocks.c.subject, blocks.c.lifted_ms).where(blocks.c.subject.in_(subjects))
     lifted = {row.subject: row.lifted_ms for row in tx.execute(lifts)}
     now_ms = tx.now_ms()
-    rows, new_blocks = [], []
+    rows = []
+    new_blocks = []
     for (key, new), revision in zip(pending.items(), revisions, strict=True):
-        subject = key[0]
+        subject, campaign = key
         if new.first_ms <= (lifted.get(subject) or 0):
             continue
-        verdicts, strikes, last_ms, known = stored.get(key, (0, 0, 0, "{}"))
-        reasons = msgspec.json.decode(known) | new.reasons
-        counts = new.enforced and subject not in blocked
-        strikes = new.verdicts + (strikes if abs(now_ms - last_ms) < EVIDENCE_MS else 0) if counts else 0
+        old = stored.get(key) or _Stored(subject, campaign)
+        reasons = msgspec.json.decode(old.reasons) | new.reasons
+        strikes = 0
+        if new.enforced and subject not in blocked:
+            strikes = new.verdicts
+            if abs(now_ms - old.last_ms) < EVIDENCE_MS:
+                strikes += old.strikes
         if strikes >= VERDICTS_TO_BLOCK and new.block_minutes:
             why = "; ".join(new.reasons.values())
             new_blocks.append(NewBlock(subject, why, now_ms + new.block_minutes * 60_000, automatic=True))
             strikes = 0
         text = msgspec.json.encode(reasons).decode()
-        rows.append((*key, revision, verdicts + new.verdicts, strikes, now_ms, int(new.enforced), text))
+        rows.append((*key, revision, old.verdicts + new.verdicts, strikes, now_ms, int(new.enforced), text))
     _STORE.each(tx, rows)
     if new_blocks:
         store_blocks(tx, new_blocks)

@@ -1,5 +1,9 @@
-"""A request as the guards see it, and the windows that it leaves on its address, account and device."""
+"""Rate limits: a request's facts, and the sliding windows of its account, device and address.
 
+`LocalWindows` counts in one process. `SharedWindows` counts in Redis, so that all servers count together.
+"""
+
+import math
 import struct
 from collections.abc import Sequence
 from hashlib import blake2s
@@ -28,6 +32,17 @@ _NO_DEVICE = frozenset(
     | {"0" * 16, "0" * 15, "02:00:00:00:00:00"}
 )
 
+KEYS = ("fairdraw:{guards}:young", "fairdraw:{guards}:old")
+KEPT_S = 2 * 3_600
+ENTRY_OVERHEAD_BYTES = 90
+
+# Lua can unpack 8,000 values at once.
+_REQUESTS_PER_CALL = 500
+_FIELD_BYTES = 9
+_HEAD = struct.Struct(">BI")
+_KINDS = {"account": 0, "device": 1, "address": 2}
+_SCRIPT = Path(__file__).with_name("windows.lua").read_text()
+
 
 class Policy:
     """One campaign's guard rules, made ready for use."""
@@ -42,6 +57,8 @@ class Policy:
 
 
 class Window(Struct, gc=False):
+    """The latest hits of one account, device or address, and the hit that this request adds."""
+
     kind: str  # address, account or device
     name: str | int
     limit: int
@@ -50,10 +67,14 @@ class Window(Struct, gc=False):
 
     @property
     def bytes_kept(self) -> int:
-        return len(self.hit) * (self.limit if self.kind == "address" else max(self.limit, EVIDENCE_MAX))
+        if self.kind == "address":
+            return len(self.hit) * self.limit
+        return len(self.hit) * max(self.limit, EVIDENCE_MAX)  # these hits are also evidence of bots
 
 
 class RequestFacts(Struct, gc=False):
+    """A request as the guards see it."""
+
     policy: Policy
     at_ms: int
     user_id: str
@@ -80,14 +101,11 @@ def request_facts(
     network = subscriber(address) if address else None
     if address and policy.gateways and policy.is_gateway(address):
         network = None
-    place_mark = network % 0xFFFFFFFB if network else 0
-    windows = [
-        Window(
-            "account", user_id, rules.requests_per_user, HIT.pack(at_ms, key_mark, device_mark, place_mark)
-        )
-    ]
+    address_mark = network % 0xFFFFFFFB if network else 0
+    hit = HIT.pack(at_ms, key_mark, device_mark, address_mark)
+    windows = [Window("account", user_id, rules.requests_per_user, hit)]
     if device_id:
-        hit = HIT.pack(at_ms, key_mark, crc32(user_id.encode()), place_mark)
+        hit = HIT.pack(at_ms, key_mark, crc32(user_id.encode()), address_mark)
         windows.append(Window("device", device_id, rules.requests_per_device, hit))
     if network is not None and rules.requests_per_ip:
         windows.append(Window("address", network, rules.requests_per_ip, TIME.pack(at_ms)))
@@ -95,7 +113,7 @@ def request_facts(
 
 
 def too_many(kind: str, wait_ms: float) -> RateLimited:
-    wait_s = min(WINDOW_MS // 1000, max(1, -int(-wait_ms // 1000)))
+    wait_s = min(WINDOW_MS // 1000, max(1, math.ceil(wait_ms / 1000)))
     return RateLimited(
         f"too many requests from this {kind}; wait {wait_s} seconds", retry_after=wait_s, limit=kind
     )
@@ -108,9 +126,11 @@ class LocalWindows:
         self._memory = Generations(bytes_max)
 
     def admit(self, scope: str, at_ms: int, windows: list[Window]) -> None:
+        """Add a request's hit to each of its windows, or raise if one is full."""
         memory = self._memory
         keys = []
-        refuser, wait_ms = "", 0.0
+        refuser = ""  # the kind of the full window with the longest wait
+        wait_ms = 0.0
         for window in windows:
             key = hash((scope, window.kind, window.name))
             keys.append(key)
@@ -124,13 +144,13 @@ class LocalWindows:
                 if -WINDOW_MS < age_ms < WINDOW_MS:
                     memory.put(key, earlier)  # keep it from being forgotten while it knocks
                     if WINDOW_MS - age_ms > wait_ms:
-                        refuser, wait_ms = window.kind, WINDOW_MS - age_ms
+                        refuser = window.kind
+                        wait_ms = WINDOW_MS - age_ms
                     continue
-            if (
-                window.kind == "address"
-                and at_ms - TIME.unpack_from(earlier, len(earlier) - TIME.size)[0] >= WINDOW_MS
-            ):
-                earlier = b""
+            if window.kind == "address":
+                [latest_ms] = TIME.unpack_from(earlier, len(earlier) - TIME.size)
+                if at_ms - latest_ms >= WINDOW_MS:
+                    earlier = b""
             window.hits = (earlier + window.hit)[-window.bytes_kept :]
         if refuser:
             raise too_many(refuser, wait_ms)
@@ -141,7 +161,7 @@ class LocalWindows:
         """Undo `admit` for a request that the count of all servers then refused."""
         for window in windows:
             key = hash((scope, window.kind, window.name))
-            if window.kind == "address" == refusal.facts["limit"]:
+            if window.kind == "address" and refusal.facts["limit"] == "address":
                 # Full until the wait is over, so that the rest of a flood never reaches the queue.
                 hits = TIME.pack(at_ms + refusal.facts["retry_after"] * 1000 - WINDOW_MS) * window.limit
             else:
@@ -150,39 +170,31 @@ class LocalWindows:
             self._memory.put(key, hits)
 
 
-KEYS = ("fairdraw:{guards}:young", "fairdraw:{guards}:old")
-KEPT_S = 2 * 3_600
-ENTRY_OVERHEAD_BYTES = 90
-
-# Lua can unpack 8,000 values at once.
-_REQUESTS_PER_CALL = 500
-_FIELD_BYTES = 9
-_HEAD = struct.Struct(">BI")
-_KINDS = {"account": 0, "device": 1, "address": 2}
-_SCRIPT = Path(__file__).with_name("windows.lua").read_text()
-
-
 def _field(campaign_id: str, kind: str, name: str | int) -> bytes:
     return blake2s(f"{campaign_id} {kind} {name}".encode()).digest()[:_FIELD_BYTES]
 
 
 class SharedWindows:
+    """The same windows in Redis, at one round trip for each batch. `windows.lua` does the counting."""
+
     def __init__(self, redis: SharedCache, bytes_max: int) -> None:
         self._redis = redis
         self._bounds = (WINDOW_MS, EVIDENCE_MAX * HIT.size, bytes_max // 2, ENTRY_OVERHEAD_BYTES, KEPT_S)
 
     def admit(self, requests: Sequence[RequestFacts]) -> list[RateLimited | bool]:
-        """A refusal for each, or whether the player is marked as out of chances. Windows gain what other
-        servers saw. Without Redis everyone passes, on what this process knows."""
+        """Give each request its refusal, or else whether its player is marked as out of chances.
+
+        Windows gain what other servers saw. Without Redis everyone passes, on what this process knows.
+        """
         outcomes: list[RateLimited | bool] = [False] * len(requests)
         for first in range(0, len(requests), _REQUESTS_PER_CALL):
             news = (
                 self._call(requests[first : first + _REQUESTS_PER_CALL], b"") if self._redis.is_up else None
             )
             for number, refuser, detail, *evidence in news or ():
-                place = first + number - 1
-                windows = requests[place].windows
-                outcomes[place] = too_many(windows[refuser - 1].kind, detail) if refuser else bool(detail)
+                index = first + number - 1
+                windows = requests[index].windows
+                outcomes[index] = too_many(windows[refuser - 1].kind, detail) if refuser else bool(detail)
                 for window, hits in zip(windows, evidence, strict=False):
                     # Redis knows more, unless it has lost its memory.
                     if len(hits) >= min(len(window.hits), EVIDENCE_MAX * HIT.size):
