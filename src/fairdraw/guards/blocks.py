@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from fairdraw.errors import InvalidRequest
 from fairdraw.storage import BatchChange, BatchQuery, Tx, pruning
-from fairdraw.storage.tables import blocks, counters
+from fairdraw.storage.tables import blocks
 from fairdraw.values.addresses import parse_range, unwrapped_range
 from fairdraw.values.fields import check_label
 from fairdraw.values.text import shown
@@ -57,11 +57,9 @@ def subject_of(kind: str, value: str) -> str:
         raise InvalidRequest(f"{shown(value)} {error}") from None
 
 
-_COUNT = BatchChange.insert(
-    "counters",
-    "ON CONFLICT (name) DO UPDATE SET total = counters.total + excluded.total",
-    name="text",
-    total="int",
+_COUNT = text(
+    """INSERT INTO counters (name, total) VALUES ('blocks', :count)
+       ON CONFLICT (name) DO UPDATE SET total = counters.total + excluded.total RETURNING total"""
 )
 _STORE = BatchChange.insert(
     "blocks",
@@ -94,16 +92,16 @@ _REDATE = BatchChange(
 
 
 def next_revisions(tx: Tx, count: int) -> range:
-    """The counter's lock makes revisions commit in order, so a server that follows them misses none."""
-    _COUNT(tx, [("blocks", count)])
-    last = tx.execute(select(counters.c.total).where(counters.c.name == "blocks")).scalar_one()
+    """Take revisions. The counter's lock makes them commit in order, so a server that follows them misses none."""
+    last = tx.execute(_COUNT.bindparams(count=count)).scalar_one()
     return range(last - count + 1, last + 1)
 
 
 def store_blocks(tx: Tx, new: Sequence[NewBlock]) -> None:
-    """A block of a subject that has one replaces it."""
+    """Store blocks, each in place of any that its subject has."""
     latest = {block.subject: block for block in new}.values()
-    revisions, now_ms = next_revisions(tx, len(latest)), tx.now_ms()
+    revisions = next_revisions(tx, len(latest))
+    now_ms = tx.now_ms()
     rows = [
         (block.subject, revision, block.reason, int(block.automatic), now_ms, block.expires_ms)
         for block, revision in zip(latest, revisions, strict=True)
