@@ -109,7 +109,7 @@ def test_rules_that_the_format_cannot_hold_are_not_stored(app, monkeypatch):
 
 def test_a_campaign_keeps_its_format_when_a_newer_one_comes(app, tmp_path, monkeypatch):
     apply(app)
-    takes_anything = formats.Format(2, *[lambda _: None] * 3)
+    takes_anything = formats.LogFormat(2, *[lambda _: None] * 3)
     with monkeypatch.context() as newer:
         newer.setitem(formats.FORMATS, 2, takes_anything)
         apply(app, id="autumn")

@@ -1,12 +1,12 @@
-"""Recounts the promises from stored rows."""
+"""`fairdraw check`: recounts the promises about draws, codes and wins from stored rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby, islice
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import func, select, text
+from sqlalchemy import Select, func, select, text
 
 from fairdraw.audit.check_wins import revoked_win_problems, revoked_win_warnings
 from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
@@ -32,6 +32,7 @@ from fairdraw.storage.tables import (
 )
 
 PROBLEMS_MAX = 100
+CODES_A_QUERY = 10_000
 
 _CODES_OF_DRAWS = BatchQuery(
     tuple[int],
@@ -51,28 +52,26 @@ class CheckReport(Struct, frozen=True):
 
 
 def check(storages: Sequence[Storage], seeds: Seeds) -> CheckReport:
-    """Safe beside a running server. Its memory grows only by a byte a draw, and with unspent grants."""
-    reports = [_check(storage, seeds) for storage in storages]
-    problems = [problem for report in reports for problem in report.problems][:PROBLEMS_MAX]
-    campaigns, draws, codes = map(sum, zip(*((r.campaigns, r.draws, r.codes) for r in reports), strict=True))
-    warnings = [warning for report in reports for warning in report.warnings][:PROBLEMS_MAX]
-    return CheckReport(not problems, campaigns, draws, codes, problems, warnings)
-
-
-def _check(storage: Storage, seeds: Seeds) -> CheckReport:
-    ids = storage.read(lambda tx: tx.execute(select(tables.campaigns.c.id)).scalars().all())
-    problems = storage.read(_file_problems)
-    draws = 0
-    for campaign_id in sorted(ids):
-        audit = storage.read(partial(_CampaignCheck, storage, seeds, campaign_id))
-        problems += [
-            f"campaign {campaign_id}: {problem}" for problem in islice(audit.problems(), PROBLEMS_MAX)
-        ]
-        draws += audit.stored.draws.total + audit.stored.blocked_draws
-    problems += islice(code_problems(storage), PROBLEMS_MAX)
-    problems += storage.read(partial(revoked_win_problems, PROBLEMS_MAX))
-    warnings = storage.read(partial(revoked_win_warnings, PROBLEMS_MAX))
-    return CheckReport(not problems, len(ids), draws, storage.read(count_codes), problems, warnings)
+    """Check every database. It is safe beside a server; memory grows by a byte a draw, and with grants."""
+    campaign_count = draw_count = code_count = 0
+    problems: list[str] = []
+    warnings: list[str] = []
+    for storage in storages:
+        ids = storage.read(lambda tx: tx.execute(select(tables.campaigns.c.id)).scalars().all())
+        problems += storage.read(_file_problems)
+        for campaign_id in sorted(ids):
+            campaign = storage.read(partial(_CampaignCheck, storage, seeds, campaign_id))
+            for problem in islice(campaign.problems(), PROBLEMS_MAX):
+                problems.append(f"campaign {campaign_id}: {problem}")
+            draw_count += campaign.stored.draws.total + campaign.stored.blocked_draws
+        problems += islice(_code_problems(storage), PROBLEMS_MAX)
+        problems += storage.read(partial(revoked_win_problems, PROBLEMS_MAX))
+        warnings += storage.read(partial(revoked_win_warnings, PROBLEMS_MAX))
+        campaign_count += len(ids)
+        code_count += storage.read(_count_codes)
+    return CheckReport(
+        not problems, campaign_count, draw_count, code_count, problems[:PROBLEMS_MAX], warnings[:PROBLEMS_MAX]
+    )
 
 
 def _file_problems(tx: Tx) -> list[str]:
@@ -84,6 +83,8 @@ def _file_problems(tx: Tx) -> list[str]:
 
 
 class _CampaignCheck:
+    """Replays one campaign's stored log, and compares every row and counter with the result."""
+
     def __init__(self, storage: Storage, seeds: Seeds, campaign_id: str, tx: Tx) -> None:
         """Take one snapshot of the campaign's counters, to compare with its log up to there."""
         self._storage = storage
@@ -171,8 +172,11 @@ class _CampaignCheck:
             stored = (row.campaign, row.version, row.draws_today, row.wins, row.prizes_won)
             if stored != due or (row.draws_left, row.earned or 0) != (result.draws_left, player.earned):
                 yield f"draw {entry.seq} carries wrong totals for its player"
-            owed_a_code = bool(result.prize and result.prize.code_set)
-            if not (row.id in with_codes if owed_a_code else row.code is None):
+            if result.prize and result.prize.code_set:
+                code_agrees = row.id in with_codes
+            else:
+                code_agrees = row.code is None
+            if not code_agrees:
                 yield f"draw {entry.seq} and the codes table disagree about its code"
 
     def _counter_problems(self) -> Iterator[str]:
@@ -190,27 +194,24 @@ class _CampaignCheck:
         rows = {row.id: row for row in self._prizes}
         for prize in replay.rules.prizes if replay.rules else ():
             given = replay.given.get(prize.id, Tally())
-            due = (None if prize.stock is None else prize.stock - given.total, given)
+            remaining = None if prize.stock is None else prize.stock - given.total
             row = rows.get(prize.id)
             if (
                 row is None
-                or (row.remaining, Tally(row.given, row.given_today, row.last_given_ms, row.given_this_hour))
-                != due
+                or row.remaining != remaining
+                or Tally(row.given, row.given_today, row.last_given_ms, row.given_this_hour) != given
             ):
                 yield f"the stock row of {prize.id} disagrees with its {given.total} wins"
 
 
-CHUNK = 10_000
-
-
-def count_codes(tx: Tx) -> int:
+def _count_codes(tx: Tx) -> int:
     sets = code_sets.c
     return int(
         tx.execute(select(func.sum(sets.ready + sets.issued + sets.redeemed + sets.voided))).scalar() or 0
     )
 
 
-def code_problems(storage: Storage) -> Iterator[str]:
+def _code_problems(storage: Storage) -> Iterator[str]:
     yield from storage.read(_shared_problems)
     if storage.home and (count := _count_unregistered(storage)):
         yield f"{count} codes of the database {storage.name} are not registered in the home database"
@@ -222,16 +223,18 @@ def code_problems(storage: Storage) -> Iterator[str]:
 
 def _count_unregistered(storage: Storage) -> int:
     def chunk_after(last: str, tx: Tx) -> tuple[Sequence[str], int]:
-        query = select(codes.c.code).where(codes.c.code > last).order_by(codes.c.code).limit(CHUNK)
+        query = select(codes.c.code).where(codes.c.code > last).order_by(codes.c.code).limit(CODES_A_QUERY)
         chunk = tx.execute(query).scalars().all()
         return chunk, len(tx.read_home(partial(registered_to, storage, chunk)))
 
-    missing, last = 0, ""
+    missing = 0
+    last = ""
     while True:
         chunk, registered = storage.read(partial(chunk_after, last))
         if not chunk:
             return missing
-        missing, last = missing + len(chunk) - registered, chunk[-1]
+        missing += len(chunk) - registered
+        last = chunk[-1]
 
 
 def _shared_problems(tx: Tx) -> list[str]:
@@ -243,8 +246,13 @@ def _shared_problems(tx: Tx) -> list[str]:
         .select_from(orphans)
         .where(codes.c.draw.is_not(None), draws.c.prize.is_(None)),
     }
+    return _counted(tx, counts)
+
+
+def _counted(tx: Tx, faults: Mapping[str, Select[int]]) -> list[str]:
+    """A line for each fault whose query counts any codes."""
     return [
-        f"{count} codes {fault}" for fault, query in counts.items() if (count := tx.execute(query).scalar())
+        f"{count} codes {fault}" for fault, query in faults.items() if (count := tx.execute(query).scalar())
     ]
 
 
@@ -266,10 +274,10 @@ def _set_problems(set_id: str, tx: Tx) -> list[str]:
             codes.c.state != State.VOIDED, (codes.c.state == State.REDEEMED) != (codes.c.uses_left == 0)
         ),
     }
-    return [
-        f"{count} codes {fault}" for fault, query in faults.items() if (count := tx.execute(query).scalar())
-    ] + [
-        f"it counts {stored} {state.name.lower()} codes, but holds {counted.get(state, 0)}"
-        for state in State
-        if (stored := getattr(code_set, state.name.lower())) != counted.get(state, 0)
-    ]
+    problems = _counted(tx, faults)
+    for state in State:
+        name = state.name.lower()
+        stored = getattr(code_set, name)
+        if stored != counted.get(state, 0):
+            problems.append(f"it counts {stored} {name} codes, but holds {counted.get(state, 0)}")
+    return problems

@@ -69,7 +69,8 @@ def _entry_lines(storage: Storage, campaign: Campaign, log_format: LogFormat) ->
     for chunk in read_log(storage.report, campaign):
         lines = []
         for row in chunk:
-            head = link(head, body := row.body)
+            body = row.body
+            head = link(head, body)
             if isinstance(row, EntryRow):
                 with reading(campaign.id):
                     log_format.check_entry(body)

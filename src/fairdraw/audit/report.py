@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a verified audit file."""
+"""Writes one self-contained HTML page about an audit file, from what a replay of it finds."""
 
 import os
 from collections import Counter
@@ -26,6 +26,9 @@ from fairdraw.values.times import from_ms
 VERSIONS_MAX = 100
 EVENTS_MAX = 200  # of each type
 SAMPLES_MAX = 400
+_Z_99 = 2.5758
+CHART_WIDTH = 400
+CHART_HEIGHT = 100
 
 
 @dataclass
@@ -48,7 +51,7 @@ class StockSample:
 
 
 class Findings(Observer):
-    """Lists are cut at their bounds; `counts` goes on counting."""
+    """Gathers what the report shows during a replay. Lists are cut at their bounds; `counts` goes on."""
 
     def __init__(self) -> None:
         self.rules = Rules(id="", name="")  # the latest
@@ -76,7 +79,8 @@ class Findings(Observer):
             self._sample(entry.at, replay)
 
     def draws(self, entries: Sequence[Logged], replay: Replay) -> None:
-        compiled, version = replay.compiled, self._version
+        compiled = replay.compiled
+        version = self._version
         assert compiled is not None
         by_moment = {each.prize.id for each in compiled.moments}
         for entry in entries:
@@ -104,10 +108,6 @@ class Findings(Observer):
             samples[1:] = {sample.at_ms // self._step_ms: sample for sample in samples[1:]}.values()
 
 
-_Z_99 = 2.5758
-CHART_WIDTH, CHART_HEIGHT = 400, 100
-
-
 class Odds(NamedTuple):
     stated: float
     actual: float
@@ -123,7 +123,7 @@ class Curve(NamedTuple):
 
 
 def write_report(audit_file: str | os.PathLike[str], output: str | os.PathLike[str]) -> Verified:
-    """A file that fails its audit gets no report."""
+    """Verify an audit file, and write its report. A file that fails gets none."""
     if os.path.realpath(audit_file) == os.path.realpath(output):
         raise InvalidRequest("the report would replace the audit file; give --output another name")
     findings = Findings()
@@ -149,7 +149,9 @@ def interval(hits: int, trials: int) -> tuple[float, float]:
     centre = hits + _Z_99**2 / 2
     reach = _Z_99 * sqrt(hits * (trials - hits) / trials + _Z_99**2 / 4)
     scale = trials + _Z_99**2
-    return (centre - reach) / scale if hits else 0, (centre + reach) / scale if hits < trials else 1
+    low = (centre - reach) / scale if hits else 0
+    high = (centre + reach) / scale if hits < trials else 1
+    return low, high
 
 
 def _odds_of(version: Version, prize: Prize) -> Odds | None:
@@ -166,7 +168,8 @@ def _curve_of(samples: list[StockSample], prize: Prize) -> Curve:
     counts = [sample.given.get(prize.id, 0) for sample in known]
     if limited:
         counts = [(sample.stock[prize.id] or 0) - given for sample, given in zip(known, counts, strict=True)]
-    first_ms, top = samples[0].at_ms, max(1, *counts)
+    first_ms = samples[0].at_ms
+    top = max(1, *counts)
     span_ms = max(1, samples[-1].at_ms - first_ms)
     points = [
         ((sample.at_ms - first_ms) / span_ms * CHART_WIDTH, (1 - count / top) * CHART_HEIGHT)

@@ -59,9 +59,11 @@ def verify_audit(
     receipt: str | None = None,
     observer: Observer | None = None,
 ) -> Verified:
-    """Raises AuditFailed, with the first line that is wrong. A whole file can be forged, so pass the
-    commitment and a head from a source that you trust. A head read while the campaign ran proves the log
-    up to there."""
+    """Replay an audit file. Raises AuditFailed, with the first line that is wrong.
+
+    A whole file can be forged, so pass the commitment and a head from a source that you trust. A head read
+    while the campaign ran proves the log up to there.
+    """
     commitment = _digits("commitment", commitment, 64)
     verifier = _Verifier(_digits("head", head, 64), _digits("receipt", receipt, RECEIPT_DIGITS), observer)
     try:
@@ -87,7 +89,10 @@ def _unreadable(path: str | os.PathLike[str], error: Exception) -> InvalidReques
 
 
 def _digits(name: str, text: str | None, count: int) -> str | None:
-    if text is not None and not re.fullmatch(f"[0-9a-f]{{{count}}}", text := text.strip().lower()):
+    if text is None:
+        return None
+    text = text.strip().lower()
+    if not re.fullmatch(f"[0-9a-f]{{{count}}}", text):
         raise InvalidRequest(f"a {name} is {count} hexadecimal digits; copy it whole")
     return text
 
@@ -167,8 +172,10 @@ class _Verifier:
         )
 
     def _follow(self, lines: Iterator[tuple[int, bytes]]) -> tuple[int, bytes | None]:
-        """Returns the first line that is not an entry."""
-        replay, run, number = self._replay, self._run, 1
+        """Replay the entries, and return the first line that is not one, with its number."""
+        replay = self._replay
+        run = self._run
+        number = 1
         for number, line in lines:
             if not (parts := _ENTRY_LINE.fullmatch(line)):
                 return number, line
@@ -187,13 +194,14 @@ class _Verifier:
                     self._check_header(entry)
                 replay.apply(entry)
                 self._observer.entry(entry, replay)
-            self._head_seen = self._head_seen or replay.campaign.log_head == self._trusted_head
+            if replay.campaign.log_head == self._trusted_head:
+                self._head_seen = True
             if receipt == self._receipt:
                 self._found = body
         return number + 1, None
 
     def _check_header(self, first: Logged) -> None:
-        """The first entry has a receipt and the header has none, so where they differ the header is wrong."""
+        """Compare the header with the first entry. Only the entry has a receipt, so it is the one to trust."""
         header = self._header
         logged = (first.format, first.campaign, first.commitment)
         if logged != (header.fairdraw_audit, header.campaign, header.commitment):

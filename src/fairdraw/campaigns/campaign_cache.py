@@ -51,6 +51,8 @@ class PublicView(Struct, frozen=True):
 
 
 class CachedCampaign(Struct, frozen=True):
+    """A campaign's rules and state as of the last reload. It holds no secret, so it cannot decide a draw."""
+
     rules: Rules
     policy: Policy
     rules_hash: bytes
@@ -64,7 +66,8 @@ class CachedCampaign(Struct, frozen=True):
     def public_view(self, system_ms: int) -> PublicView:
         """Show the campaign in the state that a draw would find, given this machine's time."""
         now_ms = campaign_time(system_ms + self.skew_ms, self.log_ms)
-        rules, limits = self.rules, self.rules.limits
+        rules = self.rules
+        limits = rules.limits
         return PublicView(
             id=rules.id,
             name=rules.name,
@@ -85,23 +88,23 @@ class CachedCampaign(Struct, frozen=True):
 
 
 class CampaignCache:
-    """It lists them all, so an unknown id needs no query of its own. Rules are read only when they change."""
+    """Holds every campaign, so an unknown id needs no query. Rules are read again only when they change."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._listings: dict[str, CachedCampaign] = {}
+        self._campaigns: dict[str, CachedCampaign] = {}
         self._stocktaker = Stocktaker()
         self.elsewhere: dict[str, str] = {}  # the database of each campaign that is away from home
         self._unreadable: dict[str, UnreadableCampaign] = {}  # by campaign
 
     def refuse_if_unreadable(self, campaign_id: str) -> None:
-        """Raise the cause for which a campaign has no listing, if it exists."""
+        """Raise the cause for which a campaign is not in the cache, if it exists."""
         if refusal := self._unreadable.get(campaign_id):
             raise UnreadableCampaign(refusal.cause, refusal.remedy)
 
     def reload(self) -> dict[str, CachedCampaign]:
-        self._listings = self._storage.read(self._read)
-        return self._listings
+        self._campaigns = self._storage.read(self._read)
+        return self._campaigns
 
     def _read(self, tx: Tx) -> dict[str, CachedCampaign]:
         self.elsewhere = away_from_home(tx, "campaign")
@@ -113,42 +116,41 @@ class CampaignCache:
         ):
             sold_out.setdefault(number, set()).add(prize)
         columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head", "log_ms")
-        listings = {}
+        cached = {}
         unreadable = {}
-        for name, number, version, rules_hash, status, commitment, head, log_ms in tx.execute(
-            select(*campaigns.c[columns])
-        ):
-            known = self._listings.get(name)
-            if known and known.rules_hash == rules_hash:
-                rules, policy = known.rules, known.policy
+        for row in tx.execute(select(*campaigns.c[columns])):
+            known = self._campaigns.get(row.id)
+            if known and known.rules_hash == row.rules_hash:
+                rules = known.rules
+                policy = known.policy
             else:
                 try:
-                    rules = load_rules(tx, number, version)
+                    rules = load_rules(tx, row.number, row.version)
                 except UnreadableCampaign as refusal:
-                    unreadable[name] = refusal
+                    unreadable[row.id] = refusal.with_traceback(None)
                     continue
-                policy = Policy(name, rules.guards)
-            listings[name] = CachedCampaign(
-                rules,
-                policy,
-                rules_hash,
-                status,
-                commitment,
-                head,
-                sold_out.get(number, set()),
-                log_ms,
-                skew_ms,
+                policy = Policy(row.id, rules.guards)
+            cached[row.id] = CachedCampaign(
+                rules=rules,
+                policy=policy,
+                rules_hash=row.rules_hash,
+                status=row.status,
+                commitment=row.commitment,
+                log_head=row.log_head,
+                sold_out=sold_out.get(row.number, set()),
+                log_ms=row.log_ms,
+                skew_ms=skew_ms,
             )
-        self._mark_out_of_codes(tx, listings.values(), clock_ms)
+        self._mark_out_of_codes(tx, cached.values(), clock_ms)
         for name in unreadable.keys() - self._unreadable.keys():
             log.warning("a campaign cannot be served", cause=str(unreadable[name]))
         self._unreadable = unreadable
-        return listings
+        return cached
 
-    def _mark_out_of_codes(self, tx: Tx, listings: Iterable[CachedCampaign], clock_ms: int) -> None:
+    def _mark_out_of_codes(self, tx: Tx, cached: Iterable[CachedCampaign], clock_ms: int) -> None:
         running = [
             each
-            for each in listings
+            for each in cached
             if not is_over(each.rules, each.status, campaign_time(clock_ms, each.log_ms))
         ]
         sets = load_sets(tx, {name for each in running for name in prize_sets(each.rules)}, lock=False)

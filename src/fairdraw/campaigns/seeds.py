@@ -11,6 +11,8 @@ from fairdraw.values.encryption import SECRET_BYTES, seal, unseal
 
 
 class Seeds:
+    """Seals and opens campaigns' seeds with one secret."""
+
     def __init__(self, secret: str | None, variable: str = "FAIRDRAW_SECRET") -> None:
         self._secret = secret
         self._refusal = (

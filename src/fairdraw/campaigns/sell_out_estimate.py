@@ -20,7 +20,7 @@ HORIZON_DAYS = 365
 
 
 def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, datetime | None]:
-    """For prizes that are being drawn for and have stock left. None if it outlasts the campaign.
+    """When each prize that is being won will run out. None if it outlasts the campaign.
 
     Moments and pacing set their own speed, and an estimate would only hint at the next moment.
     """
@@ -51,12 +51,13 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
 
 
 def _latest_wins(tx: Tx, number: int, now_ms: int) -> tuple[dict[str, int], int]:
-    """Their count by prize, and the time that they took."""
+    """Count the latest wins by prize, and give the time that they took."""
     wins = select(draws.c.prize, draws.c.at_ms).where(owned_by(draws, number), draws.c.prize.is_not(None))
     latest = wins.order_by(draws.c.id.desc()).limit(WINS_SAMPLED).subquery()
     by_prize = select(latest.c.prize, func.count(), func.min(latest.c.at_ms)).group_by(latest.c.prize)
     rows = tx.execute(by_prize.where(latest.c.at_ms > now_ms - SAMPLE_MS_MAX)).all()
-    span_ms = now_ms - min((row[2] for row in rows), default=now_ms)
+    counts = {prize: count for prize, count, _ in rows}
+    span_ms = now_ms - min((first_ms for _, _, first_ms in rows), default=now_ms)
     # A full sample may cover only a second or two of a spike, and is right all the same.
-    is_full = sum(row[1] for row in rows) == WINS_SAMPLED
-    return {row[0]: row[1] for row in rows}, max(span_ms, 1 if is_full else SAMPLE_MS_MIN)
+    is_full = sum(counts.values()) == WINS_SAMPLED
+    return counts, max(span_ms, 1 if is_full else SAMPLE_MS_MIN)

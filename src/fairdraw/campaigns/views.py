@@ -1,4 +1,4 @@
-"""A campaign as operators and programs see it."""
+"""A campaign as operators and programs see it, with warnings of what its code sets cannot serve."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -20,6 +20,16 @@ from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Campaign, Status, Tally
 from fairdraw.storage import Tx, tables
 from fairdraw.values.times import day_of, day_start_ms, from_ms, to_ms
+
+NOTICE_MS = 30 * 86_400_000  # how far ahead a campaign with no end is warned
+
+_SHORTAGES: dict[Shortage, str] = {
+    "voided": "was voided; give the prize another set",
+    "expired": "has expired; move its expiry, or give the prize another set",
+    "codes_expired": "holds only codes that have expired; import new ones",
+    "empty": "has no codes to give; import some",
+    "exhausted": "has used up all codes of its length; give the prize a set with longer codes",
+}
 
 
 class PrizeView(Struct, frozen=True):
@@ -92,10 +102,10 @@ def view_of(tx: Tx, campaign: Campaign, sets: Mapping[str, CodeSet] | None = Non
         available = Stocktaker().judge(tx, [sets[name] for name in prize_sets(rules)], clock_ms)
         for prize in rules.prizes:
             if prize.code_set and is_on_offer(prize, given[prize.id]):
-                warnings += prize_warnings(
+                warnings += _prize_warnings(
                     rules, prize, sets[prize.code_set], available[prize.code_set], clock_ms
                 )
-        warnings += exchange_warnings(rules, sets, clock_ms)
+        warnings += _exchange_warnings(rules, sets, clock_ms)
     return CampaignView(
         id=campaign.id,
         name=rules.name,
@@ -128,22 +138,11 @@ def view_of(tx: Tx, campaign: Campaign, sets: Mapping[str, CodeSet] | None = Non
 
 
 def is_on_offer(prize: Prize, given: Tally) -> bool:
-    """A prize that was stopped, or whose stock is gone, needs no codes."""
+    """Whether a prize can still be won, codes aside: it was not stopped, and has stock."""
     return prize.stock != given.total and (prize.odds is None or parse_odds(prize.odds) > 0)
 
 
-NOTICE_MS = 30 * 86_400_000  # how far ahead a campaign with no end is warned
-
-_SHORTAGES: dict[Shortage, str] = {
-    "voided": "was voided; give the prize another set",
-    "expired": "has expired; move its expiry, or give the prize another set",
-    "codes_expired": "holds only codes that have expired; import new ones",
-    "empty": "has no codes to give; import some",
-    "exhausted": "has used up all codes of its length; give the prize a set with longer codes",
-}
-
-
-def prize_warnings(
+def _prize_warnings(
     rules: Rules, prize: Prize, code_set: CodeSet, available: Availability, now_ms: int
 ) -> Iterator[str]:
     name = f'its code set "{code_set.id}"'
@@ -159,7 +158,7 @@ def prize_warnings(
         )
 
 
-def exchange_warnings(rules: Rules, sets: Mapping[str, CodeSet], now_ms: int) -> Iterator[str]:
+def _exchange_warnings(rules: Rules, sets: Mapping[str, CodeSet], now_ms: int) -> Iterator[str]:
     for exchange in rules.exchanges:
         if problem := _exchange_problem(rules, sets[exchange.code_set], now_ms):
             yield f'the exchange of "{exchange.code_set}" {problem}'

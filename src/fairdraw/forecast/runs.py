@@ -1,4 +1,4 @@
-"""One imagined campaign, played through the real decision."""
+"""Imagined campaigns played through `decide`, and how far a real one may fall from them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,9 +17,17 @@ from fairdraw.rules.odds import parse_odds
 from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Tally
 
+RUNS_TO_MEASURE = 20
+
+_NORMAL_99 = 2.58
+_STUDENT_99 = 2.87  # at 19 degrees of freedom
+_FEW = 2  # added to a count, since a run with no wins does not show that there can be none
+
 
 @dataclass
 class Run:
+    """What happened in one imagined campaign."""
+
     draws: int = 0
     refused: Counter[str] = field(default_factory=Counter)
     wins: Counter[str] = field(default_factory=Counter)
@@ -47,8 +55,10 @@ def play(
     times_ms: Sequence[int],
     supplies: Mapping[str, Supply],
 ) -> Run:
-    """Players take turns, so that each one's draws are spread over the traffic."""
-    run, sent, draws = Run(), 0, Tally()
+    """Play one campaign. Players take turns, so that each one's draws are spread over the traffic."""
+    run = Run()
+    sent = 0
+    draws = Tally()
     given: dict[str, Tally] = {}
     totals = [NEW_PLAYER] * players if returning else []
     stocks = {prize.id: prize.stock for prize in compiled.rules.prizes if prize.stock}
@@ -72,7 +82,8 @@ def play(
         )
         if decided.draws.total - draws.total < size:
             run.refused.update(result.value for result in decided.results if isinstance(result, Refusal))
-        draws, given = decided.draws, decided.given
+        draws = decided.draws
+        given = decided.given
         codes_left = decided.codes_left
         for name, left in codes_left.items():
             if not left:
@@ -92,21 +103,17 @@ def play(
     return run
 
 
-RUNS_TO_MEASURE = 20
-
-_NORMAL_99 = 2.58
-_STUDENT_99 = 2.87  # at 19 degrees of freedom
-_FEW = 2  # added to a count, since a run with no wins does not show that there can be none
-
-
 class Spread:
-    """Many runs measure the spread. With few, it is bounded by the spread of the rolls themselves."""
+    """Estimates wins from runs. Many runs measure the spread; with few, that of the rolls bounds it."""
 
     def __init__(
         self, rules: Rules, runs: Sequence[Run], players: int, days: int, supplies: Mapping[str, Supply]
     ) -> None:
         self._supplies = supplies
-        self._rules, self._runs, self._players, self._days = rules, runs, players, days
+        self._rules = rules
+        self._runs = runs
+        self._players = players
+        self._days = days
         self._draws = runs[0].draws
         self._returning = self._draws + runs[0].refused.total() > players
 
@@ -121,11 +128,12 @@ class Spread:
             spread = _NORMAL_99 * sqrt(self._variance(prize))
         # Both the real campaign and the mean of the runs vary. The one more covers rare outcomes.
         reach = spread * sqrt(1 + 1 / len(counts)) + 1
-        low, high = max(0, floor(mean - reach)), min(self._ceiling(prize), ceil(mean + reach))
+        low = max(0, floor(mean - reach))
+        high = min(self._ceiling(prize), ceil(mean + reach))
         return Estimate(round(mean, 1), min(low, *counts), max(high, *counts))
 
     def _variance(self, prize: Prize) -> float:
-        """Stock and pace only ever narrow the spread of the rolls that land on a prize."""
+        """A bound on the variance of a prize's wins. Stock and pace only ever narrow that of its rolls."""
         if self._sure_to_sell_out(prize):
             return 0
         if prize.consolation:
@@ -152,12 +160,12 @@ class Spread:
         return landings - 4 * sqrt(landings) >= prize.stock
 
     def _ceiling(self, prize: Prize) -> int:
-        caps = (
-            self._draws,
-            prize.stock,
-            self._supplies.get(prize.code_set or "", Supply()).left,
-            prize.stock_per_day and prize.stock_per_day * self._days,
-            prize.per_user and prize.per_user * self._players,
-            0 if prize.odds is not None and not parse_odds(prize.odds) else None,
-        )
+        """The most wins that the rules and the codes allow."""
+        if prize.odds is not None and parse_odds(prize.odds) == 0:
+            return 0
+        caps = [self._draws, prize.stock, self._supplies.get(prize.code_set or "", Supply()).left]
+        if prize.stock_per_day is not None:
+            caps.append(prize.stock_per_day * self._days)
+        if prize.per_user is not None:
+            caps.append(prize.per_user * self._players)
         return min(cap for cap in caps if cap is not None)

@@ -47,8 +47,9 @@ def forecast(
     source: str = "",
     supplies: Mapping[str, Supply] | None = None,
 ) -> Forecast:
-    """As if the rules were applied at `now_ms`. Runs are repeated while they fit in `budget` draws.
+    """Forecast a campaign, as if its rules were applied at `now_ms`.
 
+    Runs are repeated while they fit in `budget` draws.
     `supplies` say what each code set can give. Without them, only the expiries in the rules are known.
     """
     _check(players, traffic, draws_per_player, days, seed)
@@ -58,7 +59,8 @@ def forecast(
         raise InvalidDocument(source, faults)
     zone = ZoneInfo(rules.timezone)
     windows = _windows(rules, now_ms, days, zone)
-    first_ms, end_ms = windows[0][0], windows[-1][1]
+    first_ms = windows[0][0]
+    end_ms = windows[-1][1]
     times_ms = [first_ms + (end_ms - first_ms) * point // (POINTS - 1) for point in range(POINTS)]
     supplies = _supplies_from(first_ms, _declared(rules) if supplies is None else supplies)
 
@@ -114,7 +116,7 @@ def _check(players: int, traffic: str, draws_per_player: int, days: int | None, 
 
 
 def _playable(prize: Prize) -> Prize:
-    """Rules that were read back hide their moments, but the stock says how many there are."""
+    """The prize with random moments in place of hidden ones. Its stock says how many there are."""
     return replace(prize, moments="random") if prize.moments == SECRET and prize.stock else prize
 
 
@@ -123,7 +125,7 @@ def _declared(rules: Rules) -> dict[str, Supply]:
 
 
 def _supplies_from(first_ms: int, supplies: Mapping[str, Supply]) -> dict[str, Supply]:
-    """A set that ends before the first draw has nothing to give."""
+    """The supplies at the first draw. A set that has ended by then has nothing to give."""
     ended = [name for name, each in supplies.items() if each.ends_ms is not None and each.ends_ms <= first_ms]
     return {**supplies, **dict.fromkeys(ended, Supply(0))}
 
@@ -151,7 +153,8 @@ def _prize_forecast(
     prize: Prize, wins: Estimate, runs: Sequence[Run], times_ms: Sequence[int], zone: ZoneInfo
 ) -> PrizeForecast:
     gone_ms = sorted(at_ms for run in runs if (at_ms := run.gone_ms(prize)) is not None)
-    middle, remaining = len(runs) // 2, None
+    middle = len(runs) // 2
+    remaining = None
     if prize.stock is not None:
         remaining = [
             prize.stock - round(fmean(_stock_gone(prize, run, point, at_ms) for run in runs))
@@ -169,7 +172,7 @@ def _prize_forecast(
 
 
 def _stock_gone(prize: Prize, run: Run, point: int, at_ms: int) -> int:
-    """Stock that has no codes to go with it is as good as gone."""
+    """How much stock is gone at a point. Stock that has no codes to go with it counts as gone."""
     stopped_ms = run.stopped_ms(prize)
     if stopped_ms is not None and stopped_ms <= at_ms:
         return prize.stock or 0

@@ -29,13 +29,14 @@ class Batch(NamedTuple):
 
 
 def batches_of(windows: Sequence[Window], zone: ZoneInfo, traffic: Traffic, draws: int) -> list[Batch]:
-    """No batch spans a local hour, so daily limits and paces see each draw in its own period."""
+    """Spread draws over the open time. No batch spans a local hour, so limits and paces see each in its own."""
     slices = list(_slices(windows, zone, traffic))
     weights = _weights(slices, zone, traffic)
     scale = draws / sum(weights)
     size_max = max(1, min(BATCH_MAX, draws // _BATCHES_WANTED))
     batches: list[Batch] = []
-    sent, before = 0, 0.0
+    sent = 0
+    before = 0.0
     for (start, end, window), weight in zip(slices, weights, strict=True):
         share = weight * scale
         due = min(draws, round(before + share))
@@ -69,7 +70,8 @@ def _weights(slices: Sequence[tuple[int, int, int]], zone: ZoneInfo, traffic: Tr
         math.exp((first_ms - start) / _SPIKE_DECAY_MS) - math.exp((first_ms - end) / _SPIKE_DECAY_MS)
         for start, end, _ in slices
     ]
-    in_spike, open_ms = sum(spike), sum(end - start for start, end, _ in slices)
+    in_spike = sum(spike)
+    open_ms = sum(end - start for start, end, _ in slices)
     return [
         _SPIKE_SHARE * part / in_spike + (1 - _SPIKE_SHARE) * (end - start) / open_ms
         for part, (start, end, _) in zip(spike, slices, strict=True)

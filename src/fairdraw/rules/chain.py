@@ -12,13 +12,14 @@ FIRST_HEAD = Campaign(0, "").log_head
 
 
 def link(head: str, body: str) -> str:
+    """The head of the log after one more entry."""
     return sha256((head + body).encode()).hexdigest()
 
 
 def draw_body(
     seq: int, at_ms: int, player: str, n: int, prize: str | None, blocked: int, grant: int | None
 ) -> str:
-    """No field here can hold a character that JSON would escape."""
+    """A draw's log entry as JSON. No field here can hold a character that JSON would escape."""
     won = "" if prize is None else f',"prize":"{prize}"'
     mark = ',"blocked":true' if blocked else ""
     spent = "" if grant is None else f',"grant":{grant}'
@@ -26,6 +27,8 @@ def draw_body(
 
 
 class Header(Struct, frozen=True, forbid_unknown_fields=True):
+    """The first line of an audit file."""
+
     fairdraw_audit: int
     campaign: str
     commitment: str
@@ -33,5 +36,7 @@ class Header(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Footer(Struct, frozen=True, forbid_unknown_fields=True):
+    """The last line of an audit file."""
+
     entries: int
     head: str

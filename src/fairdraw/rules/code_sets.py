@@ -17,7 +17,7 @@ USES_MAX = 1_000_000_000
 
 
 class CodeSetSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A field left as None takes its default in a new set, and stays as it is in an existing one."""
+    """A code set's settings. One left as None takes its default in a new set, and stays in an existing one."""
 
     id: str
     source: Source | None = None
@@ -43,7 +43,7 @@ def parse_code_set(data: Mapping[str, object], source: str = "") -> CodeSetSpec:
 
 
 def read_code_set(table: Table, default_timezone: str) -> CodeSetSpec:
-    """Faults go to the table. The caller refuses unknown keys, since it knows where they may belong."""
+    """Read a code set's table. The caller refuses unknown keys, since it knows where they may belong."""
     set_id = table.required_id("id")
     stated_timezone = table.timezone("timezone")
     timezone = stated_timezone or default_timezone

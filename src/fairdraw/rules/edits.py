@@ -14,21 +14,28 @@ from fairdraw.values.times import to_ms
 
 
 def hide_moments(rules: Rules) -> Rules:
-    return replace(
-        rules,
-        prizes=tuple(replace(p, moments=SECRET) if isinstance(p.moments, tuple) else p for p in rules.prizes),
-    )
+    """The rules with "secret" in place of each list of moments, fit to be shown."""
+    prizes = []
+    for prize in rules.prizes:
+        if isinstance(prize.moments, tuple):
+            prize = replace(prize, moments=SECRET)
+        prizes.append(prize)
+    return replace(rules, prizes=tuple(prizes))
 
 
 def restore_moments(old: Rules | None, new: Rules) -> Rules:
-    """Rules that were read back have "secret" in place of a list. In an edit that keeps the list."""
-    lists = {p.id: p.moments for p in (old.prizes if old else ()) if isinstance(p.moments, tuple)}
-    prizes = (
-        replace(p, moments=lists[p.id], stock=len(lists[p.id]) if p.stock is None else p.stock)
-        if p.moments == SECRET and p.id in lists
-        else p
-        for p in new.prizes
-    )
+    """The new rules with the old list of moments wherever they say "secret"."""
+    if old is None:
+        return new
+    lists = {prize.id: prize.moments for prize in old.prizes if isinstance(prize.moments, tuple)}
+    prizes = []
+    for prize in new.prizes:
+        if prize.moments == SECRET and prize.id in lists:
+            moments = lists[prize.id]
+            prize = replace(
+                prize, moments=moments, stock=len(moments) if prize.stock is None else prize.stock
+            )
+        prizes.append(prize)
     return replace(new, prizes=tuple(prizes))
 
 
@@ -52,10 +59,14 @@ def schedule_faults(rules: Rules, plans: Mapping[str, Plan]) -> Iterator[Fault]:
 
 
 def listed_faults(rules: Rules, prize: Prize) -> Iterator[Fault]:
-    moments = prize.moments if isinstance(prize.moments, tuple) else ()
-    outside = sum(
-        bool(rules.starts and at < rules.starts) or bool(rules.ends and at >= rules.ends) for at in moments
-    )
+    """Where a prize's list of moments, if it has one, disagrees with the dates or its stock."""
+    if not isinstance(prize.moments, tuple):
+        return
+    moments = prize.moments
+    outside = 0
+    for at in moments:
+        if (rules.starts and at < rules.starts) or (rules.ends and at >= rules.ends):
+            outside += 1
     if outside:
         yield Fault("moments", f"{outside} of them lie outside starts and ends; move them, or the dates")
     if prize.stock != len(moments):
@@ -73,11 +84,14 @@ def _fit_faults(rules: Rules, prize: Prize, plan: Plan) -> Iterator[str]:
         yield "has no open time left to be spread over; set a later ends, or other hours"
     elif prize.stock_per_day is not None and prize.stock_per_day * days < stock:
         yield f"cannot give {stock} in {days} days at stock_per_day = {prize.stock_per_day}; raise that, or lower stock"
-    elif prize.pace and (pace := Pace(rules, prize, plan)).released(periods := pace.periods) < stock:
-        yield (
-            f"releases only {pace.released(periods)} of {stock} in the {periods} {prize.pace}s that there are; "
-            f"raise pace_stock to {-(-stock // periods)}, or leave it out to spread the stock evenly"
-        )
+    elif prize.pace:
+        pace = Pace(rules, prize, plan)
+        released = pace.released(pace.periods)
+        if released < stock:
+            yield (
+                f"releases only {released} of {stock} in the {pace.periods} {prize.pace}s that there are; "
+                f"raise pace_stock to {-(-stock // pace.periods)}, or leave it out to spread the stock evenly"
+            )
 
 
 def edit_faults(
@@ -110,10 +124,9 @@ def _moments_fault(old: Rules, new: Rules, was: Prize | None, prize: Prize, now_
     if was and type(was.moments) is not type(prize.moments):
         return "cannot be added, removed or changed in kind after the first draw; add a new prize instead"
     if was and was.moments == "random":
-        spread = {"stock": (was.stock, prize.stock)} | {
-            name: (getattr(old, name), getattr(new, name)) for name in ("starts", "ends", "hours")
-        }
-        if changed := [name for name, (before, after) in spread.items() if before != after]:
+        changed = ["stock"] if was.stock != prize.stock else []
+        changed += [name for name in ("starts", "ends", "hours") if getattr(old, name) != getattr(new, name)]
+        if changed:
             names = " and ".join(changed)
             return f"were fixed at the first draw, and a new {names} would move them; keep it, or add a new prize"
     elif _passed(prize, now_ms) != _passed(was, now_ms):

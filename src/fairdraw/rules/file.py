@@ -29,7 +29,7 @@ CODE_SETS_MAX = 100
 
 _WHEN_BUSY: tuple[Literal["retry", "no_prize"], ...] = ("retry", "no_prize")
 _WHEN_BLOCKED: tuple[Literal["refuse", "no_prize"], ...] = ("refuse", "no_prize")
-_PLACES = {
+_KEYS_BY_TABLE = {
     "to the top level (above the first [table])": Rules.__struct_fields__,
     "under [limits]": Limits.__struct_fields__,
     "under [guards]": GuardRules.__struct_fields__,
@@ -61,7 +61,7 @@ _SYNTAX_REMEDIES = (
 
 
 def parse_toml(content: bytes | str, source: str = "") -> Rules:
-    """Raises TooLarge, or InvalidDocument with every fault."""
+    """Read a campaign file's content. Raises TooLarge, or InvalidDocument with every fault."""
     raw = content.encode(errors="surrogatepass") if isinstance(content, str) else content
     if len(raw) > FILE_BYTES_MAX:
         raise TooLarge(
@@ -85,7 +85,7 @@ def parse_rules(data: Mapping[str, object], source: str = "") -> Rules:
     rules = Rules(
         id=campaign_id,
         name=name,
-        database=None if (database := table.id("database")) == HOME else database,
+        database=_read_database(table),
         timezone=timezone,
         starts=starts,
         ends=ends,
@@ -101,9 +101,9 @@ def parse_rules(data: Mapping[str, object], source: str = "") -> Rules:
         play=_read_play(table.table("play"), prizes),
     )
     for at, prize in enumerate(rules.prizes):
-        for field, message in listed_faults(rules, prize) if isinstance(prize.moments, tuple) else ():
+        for field, message in listed_faults(rules, prize):
             table.fault(f"prizes[{at}].{field}", message)
-    table.refuse_unknown_keys(_PLACES)
+    table.refuse_unknown_keys(_KEYS_BY_TABLE)
     table.raise_faults(source)
     # msgspec omits a default only if it is that very object, and equal rules must give equal JSON.
     defaults = {f.name: f.default for f in structs.fields(rules) if getattr(rules, f.name) == f.default}
@@ -148,29 +148,34 @@ def _load(text: str) -> dict[str, object]:
 
 def _explain_syntax(error: str, text: str) -> str:
     lines = text.split("\n")
-    place = re.search(r"at line (\d+), column \d+\)$", error)
-    number = int(place[1]) if place else len(lines)
+    position = re.search(r"at line (\d+), column \d+\)$", error)
+    number = int(position[1]) if position else len(lines)
     line = lines[number - 1][:500]
     cause = error.rpartition(" (at ")[0][:120]
     remedy = next(remedy for pattern, remedy in _SYNTAX_REMEDIES if re.search(pattern, line))
     return f"line {number} is not valid TOML ({cause}); {remedy}"
 
 
+def _read_database(campaign: Table) -> str | None:
+    database = campaign.id("database")
+    return None if database == HOME else database
+
+
 def _read_limits(table: Table) -> Limits:
     limits = Limits(**{key: table.whole(key) for key in Limits.__struct_fields__})
-    table.refuse_unknown_keys(_PLACES)
+    table.refuse_unknown_keys(_KEYS_BY_TABLE)
     return limits
 
 
 def _read_guards(table: Table) -> GuardRules:
     guards = read_guards(table)
-    table.refuse_unknown_keys(_PLACES)
+    table.refuse_unknown_keys(_KEYS_BY_TABLE)
     return guards
 
 
 def _read_play(table: Table, prizes: Sequence[Prize]) -> Play:
     play = read_play(table, {prize.id for prize in prizes})
-    table.refuse_unknown_keys(_PLACES)
+    table.refuse_unknown_keys(_KEYS_BY_TABLE)
     return play
 
 
@@ -178,7 +183,7 @@ def _read_code_sets(campaign: Table, timezone: str) -> tuple[CodeSetSpec, ...]:
     tables = campaign.tables("code_sets", CODE_SETS_MAX)
     specs = tuple(read_code_set(table, timezone) for table in tables)
     for table in tables:
-        table.refuse_unknown_keys(_PLACES)
+        table.refuse_unknown_keys(_KEYS_BY_TABLE)
     _refuse_repeated_ids(tables, specs)
     return specs
 
@@ -187,7 +192,7 @@ def _read_prizes(campaign: Table, timezone: str) -> tuple[Prize, ...]:
     tables = campaign.tables("prizes", PRIZES_MAX, required=True)
     prizes = tuple(read_prize(table, ZoneInfo(timezone), has_end=campaign.has("ends")) for table in tables)
     for table in tables:
-        table.refuse_unknown_keys(_PLACES)
+        table.refuse_unknown_keys(_KEYS_BY_TABLE)
     _refuse_repeated_ids(tables, prizes)
     consolations = [table for table, prize in zip(tables, prizes, strict=True) if prize.consolation]
     for table in consolations[1:]:
@@ -202,9 +207,10 @@ def _read_exchanges(campaign: Table) -> tuple[Exchange, ...]:
     exchanges: dict[str, Exchange] = {}
     for table in campaign.tables("exchanges", CODE_SETS_MAX):
         exchange = Exchange(table.required_id("code_set"), table.whole("chances", 1, 1_000_000) or 1)
-        if exchanges.setdefault(exchange.code_set, exchange) is not exchange and exchange.code_set:
+        if exchange.code_set and exchange.code_set in exchanges:
             table.fault("code_set", "has an exchange already; keep one of them")
-        table.refuse_unknown_keys(_PLACES)
+        exchanges.setdefault(exchange.code_set, exchange)
+        table.refuse_unknown_keys(_KEYS_BY_TABLE)
     return tuple(exchanges.values())
 
 
@@ -217,7 +223,7 @@ def _refuse_repeated_ids(tables: Sequence[Table], items: Sequence[Prize | CodeSe
 
 
 def _percent(share: Fraction) -> str:
-    """Rounded up, so that a sum just past 100% never reads as 100%."""
+    """A share in per cent, rounded up so that a sum just past 100% never reads as 100%."""
     millionths = share * 100 * 10**6
     number = f"{Decimal(math.ceil(millionths)).scaleb(-6).normalize():f}%"
     return number if millionths.denominator == 1 else f"about {number}"

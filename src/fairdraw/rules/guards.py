@@ -19,7 +19,7 @@ _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9.-]{1,253}|\[[0-9a-f:]+\])(
 
 
 class GuardRules(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A number of 0 turns its check off. Requests are counted in any 60 seconds."""
+    """A campaign's guard settings. 0 turns a check off. Requests are counted in any 60 seconds."""
 
     requests_per_ip: int = 200
     requests_per_user: int = 60
@@ -51,7 +51,7 @@ def read_guards(table: Table) -> GuardRules:
 
 
 def parse_origin(value: object) -> str:
-    """As a browser sends it."""
+    """An origin, spelt as a browser sends it. Raises ValueError."""
     if value == "*":
         return "*"
     if not isinstance(value, str) or not (found := _ORIGIN.fullmatch(value.strip().lower())):

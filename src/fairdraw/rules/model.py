@@ -16,7 +16,7 @@ SECRET: Final = "secret"  # stands for a list of moments wherever rules are show
 
 
 class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """None means no limit."""
+    """A campaign's `[limits]` table. None means no limit."""
 
     draws_per_user: int | None = None
     draws_per_user_per_day: int | None = None
@@ -26,11 +26,15 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Exchange(Struct, frozen=True):
+    """An offer of chances in return for a code of a set."""
+
     code_set: str
     chances: int
 
 
 class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One version of all that a campaign's file says."""
+
     id: str
     name: str
     database: str | None = None  # None is the home database

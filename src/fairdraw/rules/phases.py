@@ -16,8 +16,9 @@ _DAY_MINUTES = 24 * 60
 
 
 def parse_hours(value: object) -> str:
-    """The usual spelling. Raises ValueError."""
-    if not isinstance(value, str) or not _HOURS.fullmatch(text := narrow(value).strip()):
+    """A span of the day, spelt like "09:00-21:00". Raises ValueError."""
+    text = narrow(value).strip() if isinstance(value, str) else ""
+    if not _HOURS.fullmatch(text):
         raise ValueError(f'{shown(value)} is not a span of the day; write one like "09:00-21:00"')
     opens, closes = _minutes(text)
     if not opens < closes <= _DAY_MINUTES:
@@ -46,11 +47,13 @@ def phase_of(rules: Rules, status: Status, now_ms: int) -> Phase:
         return status
     if rules.ends and now_ms >= to_ms(rules.ends):
         return "ended"
-    if status == "open" and rules.starts and now_ms < to_ms(rules.starts):
+    if status == "paused":
+        return status
+    if rules.starts and now_ms < to_ms(rules.starts):
         return "not_started"
-    if status == "open" and rules.hours:
+    if rules.hours:
         zone = ZoneInfo(rules.timezone)
         opens_ms, closes_ms = open_span(rules.hours, day_of(now_ms, zone), zone)
         if not opens_ms <= now_ms < closes_ms:
             return "outside_hours"
-    return status
+    return "open"

@@ -23,6 +23,8 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\u
 
 
 class Play(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The look and the wording of a campaign's wheel. None means the default."""
+
     language: str | None = None
     background: str | None = None
     accent: str | None = None
@@ -119,6 +121,7 @@ def _parse_terms(value: object) -> str:
     return terms
 
 
+# The wheel's built-in texts. A campaign may replace any of them.
 _ENGLISH_AND_CHINESE = {
     "spin": ("Spin", "立即抽奖"),
     "spin_again": ("Spin again", "再抽一次"),

@@ -1,4 +1,4 @@
-"""Reads one `[[prizes]]` table."""
+"""A prize, and the reader of its `[[prizes]]` table."""
 
 from datetime import datetime, tzinfo
 from typing import Literal, cast
@@ -10,8 +10,15 @@ from fairdraw.values.fields import Table
 from fairdraw.values.text import shown
 from fairdraw.values.times import parse_instant
 
+MOMENTS_LISTED_MAX = 5_000
+MOMENTS_RANDOM_MAX = 10_000_000
+
+_PACES: tuple[Literal["hour", "day"], ...] = ("hour", "day")
+
 
 class Prize(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A prize. Its kind is whichever one of `odds`, `moments` and `consolation` it has."""
+
     id: str
     name: str
     odds: str | None = None  # as the operator wrote them
@@ -27,23 +34,19 @@ class Prize(Struct, frozen=True, kw_only=True, omit_defaults=True):
     value: float | None = None
 
 
-MOMENTS_LISTED_MAX = 5_000
-MOMENTS_RANDOM_MAX = 10_000_000
-
-_PACES: tuple[Literal["hour", "day"], ...] = ("hour", "day")
-
-
 def read_prize(table: Table, zone: tzinfo, *, has_end: bool) -> Prize:
     prize_id = table.required_id("id")
     moments = table.read("moments", lambda value: _parse_moments(value, zone))
     stock = table.whole("stock")
+    if stock is None and isinstance(moments, tuple):
+        stock = len(moments)
     prize = Prize(
         id=prize_id,
         name=table.text("name") or prize_id,
         odds=table.read("odds", _odds_as_written),
         moments=moments,
         consolation=table.boolean("consolation") or False,
-        stock=len(moments) if stock is None and isinstance(moments, tuple) else stock,
+        stock=stock,
         stock_per_day=table.whole("stock_per_day"),
         pace=table.choice("pace", _PACES),
         pace_stock=table.whole("pace_stock", 1),
@@ -52,14 +55,18 @@ def read_prize(table: Table, zone: tzinfo, *, has_end: bool) -> Prize:
         code_set=table.id("code_set"),
         value=table.read("value", _parse_value),
     )
+    _check_kind(table, prize)
+    _check_schedule(table, prize, has_end)
+    return prize
+
+
+def _check_kind(table: Table, prize: Prize) -> None:
     if prize.consolation and table.has("odds"):
         table.fault("odds", "a consolation prize is given in place of a loss; remove odds or consolation")
     elif table.has("moments") and (prize.consolation or table.has("odds")):
         table.fault("moments", "stand in place of odds or consolation; keep one of them")
     elif not (prize.consolation or table.has("odds") or table.has("moments")):
         table.fault("odds", 'is missing; add odds such as "10%", moments = "random", or consolation = true')
-    _check_schedule(table, prize, has_end)
-    return prize
 
 
 def _check_schedule(table: Table, prize: Prize, has_end: bool) -> None:

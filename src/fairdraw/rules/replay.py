@@ -69,6 +69,8 @@ _STATUS_AFTER: dict[str, Status] = {"pause": "paused", "resume": "open", "close"
 
 
 class Replay:
+    """A campaign as its log gives it so far. Each method raises Mismatch for an entry that cannot follow."""
+
     def __init__(self, campaign_id: str, seed: bytes) -> None:
         self._seed = seed
         self.campaign = Campaign(0, campaign_id)
@@ -123,7 +125,9 @@ class Replay:
             raise Mismatch(seq, "was changed: it does not match its receipt")
         if not campaign.log_ms <= entry.at < _YEAR_9500_MS:
             raise Mismatch(seq, "is dated before the entry ahead of it, or at no real time")
-        campaign.log_length, campaign.log_head, campaign.log_ms = seq, head, entry.at
+        campaign.log_length = seq
+        campaign.log_head = head
+        campaign.log_ms = entry.at
 
     def apply(self, entry: Logged) -> None:
         """Take in an entry that is not a draw."""
@@ -188,6 +192,12 @@ class Replay:
         else:
             self.grants.pop(alias, None)
 
+    def _mark_win(self, seq: int, prize: str) -> None:
+        """Note a win in one byte, 1 to 255 by its prize, so that a revocation can be checked."""
+        mark = self._prize_marks.setdefault(prize, len(self._prize_marks) % 255 + 1)
+        self._wins += bytes(seq - len(self._wins))
+        self._wins.append(mark)
+
     def _revoke_win(self, entry: Logged) -> None:
         prize = entry.prize or ""
         if not 0 < entry.draw < len(self._wins) or self._wins[entry.draw] != self._prize_marks.get(prize):
@@ -217,18 +227,20 @@ class Replay:
                 raise Mismatch(entry.seq, f"is a draw that the rules refuse ({result.value})")
             if result.player.draws != entry.n:
                 raise Mismatch(entry.seq, f"is its player's draw {result.player.draws}, not {entry.n}")
-            if (due := result.prize.id if result.prize else None) != entry.prize:
+            due = result.prize.id if result.prize else None
+            if due != entry.prize:
                 raise Mismatch(
                     entry.seq, f"gives {entry.prize or 'a loss'}, but the rules give {due or 'a loss'}"
                 )
             if result.grant != entry.grant:
                 raise Mismatch(entry.seq, "names another chance than the one that the rules spend")
             if entry.prize:
-                self._wins += bytes(entry.seq - len(self._wins))
-                self._wins.append(self._prize_marks.setdefault(entry.prize, len(self._prize_marks) % 255 + 1))
-            campaign.blocked_draws += entry.blocked
+                self._mark_win(entry.seq, entry.prize)
+            if entry.blocked:
+                campaign.blocked_draws += 1
             results.append(result)
-        campaign.draws, self.given = decisions.draws, decisions.given
+        campaign.draws = decisions.draws
+        self.given = decisions.given
         for alias, grants in decisions.grants.items():
             self._hold(alias, grants)
         return results

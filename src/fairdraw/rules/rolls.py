@@ -14,11 +14,12 @@ _ROLL_FIELDS = Struct(">I32sIQIQ")
 
 
 def alias_of(alias_key: bytes, user_id: str) -> str:
+    """The name by which a campaign's log and rolls know a player."""
     return blake2b(user_id.encode(), key=alias_key, digest_size=16).hexdigest()
 
 
 class Dice:
-    """A roll is a number in [0, 1), whose binary digits are blocks of HMAC-SHA256."""
+    """Makes rolls from a seed. A roll is a number in [0, 1), whose binary digits are blocks of HMAC-SHA256."""
 
     def __init__(self, seed: bytes) -> None:
         # HMAC's two keyed hashes are made once. The hmac module would double the cost of a roll.
@@ -27,7 +28,8 @@ class Dice:
         self._outer = sha256(bytes(byte ^ 0x5C for byte in key))
 
     def block(self, alias: str, n: int, index: int) -> int:
-        inner, outer = self._inner.copy(), self._outer.copy()
+        inner = self._inner.copy()
+        outer = self._outer.copy()
         inner.update(_ROLL_FIELDS.pack(32, alias.encode(), 8, n, 8, index))
         outer.update(inner.digest())
         return int.from_bytes(outer.digest())

@@ -31,25 +31,31 @@ class Plan(Struct, frozen=True, forbid_unknown_fields=True):
 def plans_for(
     old: Rules | None, old_plans: Mapping[str, Plan], new: Rules, given: Mapping[str, Tally], now_ms: int
 ) -> dict[str, Plan]:
-    """A prize keeps its plan through every edit that leaves it scheduled in the same way."""
-    before = {prize.id: _kind(prize) for prize in old.prizes} if old else {}
-    return {
-        prize.id: old_plans[prize.id]
-        if before.get(prize.id) == kind
-        else Plan(now_ms, given.get(prize.id, Tally()).total)
-        for prize in new.prizes
-        if (kind := _kind(prize))
-    }
+    """The plans under new rules. A prize keeps its plan while it is scheduled in the same way."""
+    before = {prize.id: _schedule_kind(prize) for prize in old.prizes} if old else {}
+    plans = {}
+    for prize in new.prizes:
+        kind = _schedule_kind(prize)
+        if kind is None:
+            continue
+        if before.get(prize.id) == kind:
+            plans[prize.id] = old_plans[prize.id]
+        else:
+            plans[prize.id] = Plan(now_ms, given.get(prize.id, Tally()).total)
+    return plans
 
 
-def _kind(prize: Prize) -> str | None:
-    return "moments" if prize.moments is not None else prize.pace and "pace"
+def _schedule_kind(prize: Prize) -> str | None:
+    if prize.moments is not None:
+        return "moments"
+    return "pace" if prize.pace else None
 
 
 def span_of(rules: Rules, plan: Plan) -> tuple[int, int]:
-    """A schedule that is added to a running campaign covers only what is left of it."""
+    """When a schedule begins and ends. One added to a running campaign covers only what is left of it."""
     first_ms = max(plan.since_ms, to_ms(rules.starts)) if rules.starts else plan.since_ms
-    return first_ms, to_ms(rules.ends) if rules.ends else first_ms
+    end_ms = to_ms(rules.ends) if rules.ends else first_ms
+    return first_ms, end_ms
 
 
 def open_windows(rules: Rules, plan: Plan) -> list[tuple[int, int]]:
@@ -174,10 +180,13 @@ class Moments:
             return to_ms(self.prize.moments[index])
         if self._time is None or not self._time.days:
             return None
-        low, high = (self._time.length_ms * edge // count for edge in (index, index + 1))
+        # The open time is cut into equal slots, and the seed picks one instant in each.
+        low = self._time.length_ms * index // count
+        high = self._time.length_ms * (index + 1) // count
         fields = (b"moment", self.prize.id.encode(), index.to_bytes(8))
         message = b"".join(len(field).to_bytes(4) + field for field in fields)
-        offset = low + (int.from_bytes(hmac.digest(self._seed, message, "sha256")) * (high - low) >> 256)
+        share = int.from_bytes(hmac.digest(self._seed, message, "sha256"))  # of 2**256
+        offset = low + (share * (high - low) >> 256)
         return self._time.instant_at(offset)
 
 
@@ -196,7 +205,7 @@ class Pace:
         """How many the first periods release."""
         if self._prize.pace_stock is not None:
             return min(self.to_release, self._prize.pace_stock * periods)
-        return -(-self.to_release * periods // max(1, self.periods))
+        return -(-self.to_release * periods // max(1, self.periods))  # rounded up
 
     def allows(self, given: Tally, now_ms: int, day_start_ms: int) -> bool:
         periods = self.periods_begun(now_ms)
@@ -204,7 +213,9 @@ class Pace:
             return False
         if self._prize.carry_over:
             return given.total - self._given_before < self.released(periods)
-        spent = (
-            given.this_hour(now_ms, day_start_ms) if self._prize.pace == "hour" else given.since(day_start_ms)
-        )
-        return spent < (self._prize.pace_stock or self.released(periods) - self.released(periods - 1))
+        if self._prize.pace == "hour":
+            spent = given.this_hour(now_ms, day_start_ms)
+        else:
+            spent = given.since(day_start_ms)
+        allowed = self._prize.pace_stock or self.released(periods) - self.released(periods - 1)
+        return spent < allowed

@@ -8,17 +8,21 @@ HOUR_MS = 3_600_000
 
 
 class Tally(Struct, frozen=True, array_like=True, gc=False):
+    """A count, with its share of the latest day and hour in which it grew."""
+
     total: int = 0
     on_last_day: int = 0
     last_ms: int = 0
     in_last_hour: int = 0  # kept for prizes alone
 
     def since(self, day_start_ms: int) -> int:
+        """The count in the day that began then."""
         return self.on_last_day if self.last_ms >= day_start_ms else 0
 
     def this_hour(self, now_ms: int, day_start_ms: int) -> int:
-        """Hours are counted from the start of the day, so a clock change adds or drops a whole one."""
-        return self.in_last_hour if self.last_ms >= now_ms - (now_ms - day_start_ms) % HOUR_MS else 0
+        """The count in this hour. Hours run from the day's start, so a clock change adds or drops a whole one."""
+        hour_start_ms = now_ms - (now_ms - day_start_ms) % HOUR_MS
+        return self.in_last_hour if self.last_ms >= hour_start_ms else 0
 
     def plus(self, count: int, now_ms: int, day_start_ms: int) -> "Tally":
         return Tally(self.total + count, self.since(day_start_ms) + count, now_ms) if count else self
@@ -36,6 +40,8 @@ Status = Literal["open", "paused", "closed"]
 
 
 class Campaign(Struct, array_like=True):
+    """A campaign's status, counts and log head, as its row stores them and a replay recounts them."""
+
     number: int
     id: str
     status: Status = "open"
@@ -54,5 +60,5 @@ class Campaign(Struct, array_like=True):
 
 
 def campaign_time(clock_ms: int, log_ms: int) -> int:
-    """A campaign's time never runs backwards, so a corrected clock cannot reopen a day."""
+    """The campaign's own time. It never runs backwards, so a corrected clock cannot reopen a day."""
     return max(clock_ms, log_ms)

@@ -22,7 +22,7 @@ _TEREDO = 0x2001_0000  # 2001::/32
 
 
 def parse_address(text: str) -> Address | None:
-    """Takes a port and a zone too. An IPv4 address mapped into IPv6 is that IPv4 address."""
+    """Read an address, which may have a port or a zone. One mapped into IPv6 is its IPv4 address."""
     try:
         return 32, int.from_bytes(inet_pton(AF_INET, text))
     except (OSError, ValueError):
@@ -124,6 +124,8 @@ def prefix_of(usual_text: str) -> tuple[int, int, int]:
 
 
 class Ranges:
+    """A set of address ranges, for `address in ranges`."""
+
     def __init__(self, usual_texts: Iterable[str]) -> None:
         self._prefixes = set(map(prefix_of, usual_texts))
         self._lengths = {(bits, length) for bits, length, _ in self._prefixes}
@@ -137,9 +139,9 @@ class Ranges:
 
 
 def client_address(peer: str, forwarded_for: list[str], proxies: Ranges) -> Address | None:
-    """Reads X-Forwarded-For from the right, past trusted proxies only: the rest is the client's own word.
+    """The client's address: X-Forwarded-For from the right, past trusted proxies only.
 
-    A tunnel's address that holds a proxy's IPv4 address is not that proxy.
+    The rest is the client's own word. A tunnel's address that holds a proxy's IPv4 address is not that proxy.
     """
     address = parse_address(peer)
     hops = ",".join(forwarded_for).split(",")

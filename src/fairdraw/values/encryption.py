@@ -23,14 +23,16 @@ def _cipher(passphrase: str, salt: bytes) -> Any:
 
 
 def seal(passphrase: str | None, secret: bytes, like: bytes | None = None) -> bytes:
-    """`like` is another sealed secret. Sharing its salt spares readers the slow making of a key."""
+    """Encrypt a secret, if there is a passphrase. It shares the salt of `like`, as a key is slow to make."""
     if passphrase is None:
         return secret
-    salt, nonce = like[_SALT] if like else os.urandom(16), os.urandom(12)
+    salt = like[_SALT] if like else os.urandom(16)
+    nonce = os.urandom(12)
     return _MARK + salt + nonce + bytes(_cipher(passphrase, salt).encrypt(nonce, secret, None))
 
 
 def unseal(passphrase: str | None, stored: bytes, refusal: str) -> bytes:
+    """Decrypt a secret, if it is sealed. A wrong passphrase raises SetupError with `refusal`."""
     if len(stored) <= SECRET_BYTES:
         return stored
     from cryptography.exceptions import InvalidTag

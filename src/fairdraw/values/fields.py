@@ -148,7 +148,7 @@ class Table:
         return self.read(key, _parse_id)
 
     def required_id(self, key: str) -> str:
-        """Empty only where a fault was recorded."""
+        """An id that must be there. It is empty only where a fault was recorded."""
         if not self.has(key):
             self.fault(key, f'is missing; add one, such as {key} = "spring"')
         return self.id(key) or ""
@@ -214,7 +214,7 @@ class Table:
         return [Table(item, f"{path}[{index}]", self) for index, item in enumerate(value[:count_max])]
 
     def refuse_unknown_keys(self, places: Mapping[str, Collection[str]] | None = None) -> None:
-        """`places` maps a phrase such as "under [limits]" to the keys that belong there."""
+        """Record a fault for each key never read. `places` maps a phrase like "under [limits]" to its keys."""
         for key in map(str, self._data):
             if len(self._faults) > FAULTS_MAX:
                 return

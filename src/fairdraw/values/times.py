@@ -12,6 +12,18 @@ Clock = Callable[[], int]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
+YEAR_MIN = 1971
+
+YEAR_MAX = 9000
+
+_INSTANT = re.compile(
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
+    r"(?:[T ](\d\d?)(:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(Z|[+-]\d\d(?::?[0-5]\d)?)?)?",
+    re.ASCII,
+)
+
+_YEARS = f"must be within the years {YEAR_MIN} to {YEAR_MAX}; leave it out for no limit"
+
 
 def system_clock() -> int:
     return time.time_ns() // 1_000_000
@@ -39,19 +51,6 @@ def day_start_ms(day: int, zone: tzinfo) -> int:
     return to_ms(datetime.combine(date.fromordinal(day), datetime.min.time(), zone))
 
 
-YEAR_MIN = 1971
-
-YEAR_MAX = 9000
-
-_INSTANT = re.compile(
-    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
-    r"(?:[T ](\d\d?)(:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(Z|[+-]\d\d(?::?[0-5]\d)?)?)?",
-    re.ASCII,
-)
-
-_YEARS = f"must be within the years {YEAR_MIN} to {YEAR_MAX}; leave it out for no limit"
-
-
 def parse_instant(value: object, zone: tzinfo, *, end: bool) -> datetime:
     """A date or a time as an instant in whole milliseconds, at the fixed offset that `zone` has then.
 
@@ -64,10 +63,11 @@ def parse_instant(value: object, zone: tzinfo, *, end: bool) -> datetime:
     if not YEAR_MIN - 1 <= moment.year <= YEAR_MAX + 1:
         raise ValueError(f"{shown(value)} {_YEARS}")
     if not isinstance(moment, datetime):
-        instant_ms = day_start_ms(moment.toordinal() + end, zone)
+        instant_ms = day_start_ms(moment.toordinal() + (1 if end else 0), zone)
     else:
         instant_ms = to_ms(moment if moment.tzinfo else _localize(moment, zone))
-    if not YEAR_MIN <= from_ms(instant_ms - end, zone).year <= YEAR_MAX:
+    last_ms = instant_ms - 1 if end else instant_ms  # an end is the first instant after its span
+    if not YEAR_MIN <= from_ms(last_ms, zone).year <= YEAR_MAX:
         raise ValueError(f"{shown(value)} {_YEARS}")
     offset = from_ms(instant_ms, zone).utcoffset()
     # RFC 3339 cannot write an offset with seconds, which Liberia had until 1972.
@@ -93,7 +93,8 @@ def _parse_date_text(text: str) -> date:
 
 
 def _localize(moment: datetime, zone: tzinfo) -> datetime:
-    first, second = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+    first = moment.replace(tzinfo=zone, fold=0)
+    second = moment.replace(tzinfo=zone, fold=1)
     if first.utcoffset() == second.utcoffset():
         return first
     if to_ms(first) > to_ms(second):
