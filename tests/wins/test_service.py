@@ -2,8 +2,8 @@ import pytest
 
 from fairdraw import Fairdraw
 from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Voided
-from fairdraw.wins import service
 from fairdraw.wins.export import write_wins
+from fairdraw.wins.service import Wins
 from tests.release.pinned import load_faulty
 from tests.support.campaigns import (
     CAMPAIGN,
@@ -24,9 +24,8 @@ def with_codes(app, stock, uses=1):
     return draw_batch(app, players(stock + 1))
 
 
-def test_pages_and_filters_give_each_win_once(app, monkeypatch):
-    monkeypatch.setattr(service, "PAGE_SIZE", 2)
-    monkeypatch.setattr(service, "SCAN_MAX", 3)
+def test_pages_and_filters_give_each_win_once(app):
+    app.wins = Wins(app.databases, page_size=2, scan_max=3)
     apply(app, prize(stock=3), STICKER)
     ids = [draw.id for draw in draw_batch(app, players(7))]
     app.wins.fulfil(ids[1])

@@ -58,7 +58,9 @@ def player_view(
     rules = live.compiled.rules
     alias = alias_of(live.alias_key, user_id)
     player = load_players(tx, [(campaign.number, alias)]).get(campaign.number, {}).get(alias, NEW_PLAYER)
-    below = player.draws + 1 if before is None else max(0, min(before, player.draws + 1))
+    below = player.draws + 1
+    if before is not None:
+        below = max(0, min(before, below))
     query = select(*STORED_COLUMNS).where(
         draws.c.campaign == campaign.number, draws.c.player == bytes.fromhex(alias), draws.c.n < below
     )

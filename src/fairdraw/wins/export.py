@@ -18,7 +18,11 @@ def without_code(win: Win) -> Win:
 
 
 def _row(win: Win) -> Row:
-    return [
-        value.isoformat() if isinstance(value, datetime) else int(value) if isinstance(value, bool) else value
-        for value in msgspec.structs.astuple(win)
-    ]
+    row = []
+    for value in msgspec.structs.astuple(win):
+        if isinstance(value, datetime):
+            value = value.isoformat()
+        elif isinstance(value, bool):
+            value = int(value)
+        row.append(value)
+    return row

@@ -1,9 +1,8 @@
-"""Winners: listing them, and fulfilling or revoking a win."""
+"""Lists wins, and fulfils or revokes them."""
 
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from typing import Any, get_args
 
 from msgspec import Struct
@@ -90,8 +89,12 @@ def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list
 
 
 class Wins:
-    def __init__(self, databases: Databases) -> None:
+    """The wins of every campaign, as `Fairdraw.wins`."""
+
+    def __init__(self, databases: Databases, page_size: int = PAGE_SIZE, scan_max: int = SCAN_MAX) -> None:
         self._databases = databases
+        self._page_size = page_size
+        self._scan_max = scan_max
 
     def page(
         self,
@@ -102,13 +105,31 @@ class Wins:
         status: WinStatus | None = None,
         size: int | None = None,
     ) -> WinPage:
-        if not 0 <= after < POSITION_MASK - SCAN_MAX:
+        """One page of wins, from past the log position `after`."""
+        if not 0 <= after < POSITION_MASK - self._scan_max:
             raise InvalidRequest("after must be the next_after of an earlier page")
         if status not in (None, *get_args(WinStatus)):
             raise InvalidRequest(f"status must be one of {', '.join(get_args(WinStatus))}")
-        return self._databases.of_campaign(campaign_id).report(
-            partial(_page, campaign_id, after, prize, status, size or PAGE_SIZE)
-        )
+        size = size or self._page_size
+
+        def read(tx: Tx) -> WinPage:
+            campaign = load_campaign(tx, campaign_id, lock=False)
+            query = select_wins().where(owned_by(draws, campaign.number, after))
+            if prize is not None:
+                _require_prize(tx, campaign, prize)
+                query = query.where(draws.c.prize == prize)
+            if status is not None:
+                query = query.where(states.has_status(status))
+            last = campaign.log_length
+            if prize or status:
+                last = min(last, after + self._scan_max)
+            query = query.where(draws.c.id <= row_id(campaign.number, last))
+            wins = wins_in(tx, campaign, query.order_by(draws.c.id).limit(size))
+            if len(wins) == size:
+                last = int(wins[-1].id.rpartition(".")[2])
+            return WinPage(wins, last if last < campaign.log_length else None)
+
+        return self._databases.of_campaign(campaign_id).report(read)
 
     def all(
         self, campaign_id: str, *, prize: str | None = None, status: WinStatus | None = None
@@ -120,7 +141,7 @@ class Wins:
             after = page.next_after
 
     def fulfil(self, draw_id: str, *, note: str | None = None, caller: Caller = LOCAL) -> Win:
-        """Mark a win as handed over. `note` might be a parcel's number."""
+        """Mark a win as handed over. `note` might be a tracking number."""
         optional_label("note", note)
 
         def work(tx: Tx) -> Win:
@@ -155,26 +176,10 @@ class Wins:
         return self._databases.of_campaign(draw_id.rpartition(".")[0])
 
 
-def _page(
-    campaign_id: str, after: int, prize: str | None, status: WinStatus | None, size: int, tx: Tx
-) -> WinPage:
-    campaign = load_campaign(tx, campaign_id, lock=False)
-    query = select_wins().where(owned_by(draws, campaign.number, after))
-    last = campaign.log_length
-    if prize is not None:
-        known = [each.id for each in load_rules(tx, campaign.number, campaign.version).prizes]
-        if prize not in known:
-            raise InvalidRequest(f"this campaign has no such prize; use one of {', '.join(known)}")
-        query = query.where(draws.c.prize == prize)
-    if status is not None:
-        query = query.where(states.has_status(status))
-    if prize or status:
-        last = min(last, after + SCAN_MAX)
-    query = query.where(draws.c.id <= row_id(campaign.number, last)).order_by(draws.c.id).limit(size)
-    wins = wins_in(tx, campaign, query)
-    if len(wins) == size:
-        last = int(wins[-1].id.rpartition(".")[2])
-    return WinPage(wins, last if last < campaign.log_length else None)
+def _require_prize(tx: Tx, campaign: Campaign, prize: str) -> None:
+    known = [each.id for each in load_rules(tx, campaign.number, campaign.version).prizes]
+    if prize not in known:
+        raise InvalidRequest(f"this campaign has no such prize; use one of {', '.join(known)}")
 
 
 def _win(tx: Tx, campaign: Campaign, row: int) -> Win:
@@ -191,6 +196,7 @@ def _win(tx: Tx, campaign: Campaign, row: int) -> Win:
 
 
 def _lock_win(tx: Tx, draw_id: str) -> tuple[Campaign, int, Win]:
+    """Lock the win's campaign. Returns it, the win's row id and the win."""
     parts = re.fullmatch(rf"({ID_PATTERN.pattern})\.([0-9]{{1,12}})", draw_id)
     if parts is None:
         raise NotFound("a win's id is that of its draw, such as spring.1042")
@@ -210,8 +216,8 @@ def _check_restock(tx: Tx, campaign: Campaign, row: int) -> None:
         raise NotOpen(
             "the campaign is closed, so nothing can be restocked; revoke without it", state="closed"
         )
-    for account in _codes_of(tx, row):
-        if use := account.last_redemption():
+    for locked in _codes_of(tx, row):
+        if use := locked.last_redemption():
             raise AlreadyRedeemed(
                 f"this win's code was redeemed; roll back each of its redemptions first (the latest is {use.id}), "
                 "or revoke without restocking"
@@ -219,14 +225,14 @@ def _check_restock(tx: Tx, campaign: Campaign, row: int) -> None:
 
 
 def _void_code_of(tx: Tx, row: int, caller: Caller) -> None:
-    """A spent code stays `redeemed`; a rollback voids it."""
-    for account in _codes_of(tx, row):
-        if account.code.state is State.ISSUED:
-            void_code(tx, account, caller.key_id, WIN_REVOKED)
+    """Void the win's live code. A spent code stays `redeemed`; a rollback voids it."""
+    for locked in _codes_of(tx, row):
+        if locked.code.state is State.ISSUED:
+            void_code(tx, locked, caller.key_id, WIN_REVOKED)
 
 
 def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock: bool) -> None:
-    if campaign.status != "closed":
+    if campaign.status != "closed":  # a closed campaign's log is final
         extra = {"restock": True} if restock else {}
         log.append(tx, campaign, "revoke_win", draw=row & POSITION_MASK, prize=win.prize, **extra)
         save_campaigns(tx, [campaign])
