@@ -54,11 +54,11 @@ def test_the_first_draws_after_edits_hold_no_lock_while_calendars_are_built(app,
     assert app.check().draws == 7
 
 
-def game_of(app, rules_cache, campaign=CAMPAIGN, run=None):
+def compiled_of(app, rules_cache, campaign=CAMPAIGN, run=None):
     return (run or app.storage.read)(lambda tx: rules_cache.of(tx, load_campaign(tx, campaign, lock=False)))
 
 
-def test_a_write_ends_even_if_the_cache_cannot_hold_its_games(app):
+def test_a_write_ends_even_if_the_cache_cannot_hold_its_rules(app):
     rules_cache = RulesCache(app.seeds, bytes_max=0)
     for name in ("a", "b"):
         apply(app, HOURLY[0], id=name, **THOUSAND_DAYS)
@@ -71,14 +71,14 @@ def test_a_write_ends_even_if_the_cache_cannot_hold_its_games(app):
 def test_an_edit_frees_the_version_before_and_the_least_used_campaign_makes_room(app):
     for name in "abc":
         apply(app, HOURLY[0], id=name, **THOUSAND_DAYS)
-    rules_cache = RulesCache(
-        app.seeds, bytes_max=game_of(app, RulesCache(app.seeds), "a").size_bytes * 5 // 2
-    )
-    kept = {name: weakref.ref(game_of(app, rules_cache, name).compiled) for name in "abac"}
+    holding_one = RulesCache(app.seeds)
+    compiled_of(app, holding_one, "a")
+    rules_cache = RulesCache(app.seeds, bytes_max=holding_one.size_bytes * 5 // 2)
+    kept = {name: weakref.ref(compiled_of(app, rules_cache, name)) for name in "abac"}
     gc.collect()
     assert [name for name in kept if kept[name]()] == ["a", "c"]
     apply(app, HOURLY[1], id="c", **THOUSAND_DAYS)
-    assert game_of(app, rules_cache, "c").compiled.rules.prizes[0].id == "p1"
+    assert compiled_of(app, rules_cache, "c").rules.prizes[0].id == "p1"
     gc.collect()
     assert [name for name in kept if kept[name]()] == ["a"]
 
@@ -88,19 +88,21 @@ def test_an_edit_frees_the_version_before_and_the_least_used_campaign_makes_room
     [[prize()], HOURLY, [{"id": "watch", "moments": ["2027-03-27T20:00:00"] * 5_000}]],
     ids=["least", "paced", "listed"],
 )
-def test_a_game_takes_no_more_memory_than_it_is_counted_as(app, prizes):
+def test_compiled_rules_take_no_more_memory_than_they_are_counted_as(app, prizes):
     apply(app, *prizes, **THOUSAND_DAYS)
-    game_of(app, RulesCache(app.seeds))  # the database's statements are cached from here on
+    compiled_of(app, RulesCache(app.seeds))  # the database's statements are cached from here on
     schedules._cached_calendar.cache_clear()
     tracemalloc.start()
     try:
-        live = game_of(app, RulesCache(app.seeds))
+        rules_cache = RulesCache(app.seeds)
+        compiled_of(app, rules_cache)
         gc.collect()
-        counted, with_game = live.size_bytes, tracemalloc.get_traced_memory()[0]
-        del live
+        counted = rules_cache.size_bytes
+        with_rules = tracemalloc.get_traced_memory()[0]
+        del rules_cache
         schedules._cached_calendar.cache_clear()
         gc.collect()
-        taken = with_game - tracemalloc.get_traced_memory()[0]
+        taken = with_rules - tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
     assert 0 < taken <= counted < 2_000_000

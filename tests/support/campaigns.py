@@ -99,7 +99,7 @@ def moments_of(app, prize_id):
     """The secret instants, which no public call gives."""
 
     def read(tx):
-        return RulesCache(app.seeds).of(tx, load_campaign(tx, CAMPAIGN, lock=False)).compiled
+        return RulesCache(app.seeds).of(tx, load_campaign(tx, CAMPAIGN, lock=False))
 
     [moments] = [each for each in app.storage.read(read).moments if each.prize.id == prize_id]
     return [moments.at(index) for index in range(moments.prize.stock)]

@@ -12,13 +12,11 @@ from fairdraw.audit.check_wins import revoked_win_problems, revoked_win_warnings
 from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.seeds import Seeds
-from fairdraw.campaigns.versions import plans_in
 from fairdraw.codes.registry import registered_to
 from fairdraw.codes.sets import State, load_sets
 from fairdraw.draws.rows import load_players_at
 from fairdraw.errors import UnreadableCampaign
 from fairdraw.rules.chances import Player, usable
-from fairdraw.rules.model import Rules
 from fairdraw.rules.replay import Mismatch, Replay
 from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import BatchQuery, Storage, Tx, tables
@@ -152,9 +150,9 @@ class _CampaignCheck:
         stored = self._storage.read(lambda tx: load_version(tx, self.stored.number, version))
         differs = f"version {version} of its rules is not the one in its log"
         try:
-            if stored.decode(Rules) != self._replay.rules:
+            if stored.decode_rules() != self._replay.rules:
                 yield differs
-            if version == self.stored.version and plans_in(stored) != self._replay.plans:
+            if version == self.stored.version and stored.decode_plans() != self._replay.plans:
                 yield "its moments or pacing do not begin where its log says"
         except UnreadableCampaign as refusal:
             yield f"{differs}: {refusal}"

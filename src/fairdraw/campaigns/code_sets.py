@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import or_, select
 
@@ -141,27 +140,11 @@ class Declarations:
                 yield Fault(field, f'there is no code set "{name}"; add [[code_sets]] with id = "{name}"')
 
 
-class _Declared(Struct):
-    id: str
-
-
-class _Naming(Struct):
-    code_set: str | None = None
-
-
-class _SetNames(Struct):
-    """The parts of stored rules that name sets."""
-
-    code_sets: tuple[_Declared, ...] = ()
-    prizes: tuple[_Naming, ...] = ()
-    exchanges: tuple[_Naming, ...] = ()
-
-
-def sets_in(rules: Rules | _SetNames) -> set[str]:
+def sets_in(rules: Rules) -> set[str]:
     """The ids of the sets that rules declare, give as prizes or take in exchange."""
     names = {spec.id for spec in rules.code_sets}
     names.update(prize.code_set for prize in rules.prizes if prize.code_set)
-    names.update(exchange.code_set for exchange in rules.exchanges if exchange.code_set)
+    names.update(exchange.code_set for exchange in rules.exchanges)
     return names
 
 
@@ -185,7 +168,7 @@ def _rules_that_mention(
 
 def _sets_used(rules: StoredRules, suspected: Collection[str]) -> set[str]:
     try:
-        return sets_in(rules.decode(_SetNames))
+        return sets_in(rules.decode_rules())
     except UnreadableCampaign:
         # Newer rules may use a set under a key that is not known here, so any mention counts.
         return {set_id for set_id in suspected if f'"{set_id}"' in (rules.document or "")}

@@ -1,4 +1,4 @@
-"""Rules made ready for drawing, kept in memory."""
+"""Keeps each campaign's compiled rules in memory, for draws and grants."""
 
 import threading
 from collections import OrderedDict
@@ -9,7 +9,6 @@ from msgspec import Struct
 from sqlalchemy import select
 
 from fairdraw.campaigns.seeds import Seeds
-from fairdraw.campaigns.versions import plans_in
 from fairdraw.errors import UnreadableCampaign
 from fairdraw.rules.decide import CompiledRules
 from fairdraw.rules.model import Rules
@@ -18,23 +17,16 @@ from fairdraw.rules.state import Campaign
 from fairdraw.storage import Tx, tables
 from fairdraw.storage.stored_rules import load_version
 
-GAMES_BYTES_MAX = 128_000_000
+CACHE_BYTES_MAX = 128_000_000
 
-# Upper estimates of what a game holds beside its calendar. A test compares them with the allocator's count.
-_BYTES_A_GAME = 4_000
+# Upper estimates of what compiled rules hold beside their calendar. A test compares them with the allocator's count.
+_BYTES_A_CAMPAIGN = 4_000
 _BYTES_A_PRIZE = 3_000
 _BYTES_A_JSON_CHARACTER = 8
 
 
-class LiveRules(Struct, frozen=True):
-    compiled: CompiledRules
-    alias_key: bytes
-    rules_hash: str
-    size_bytes: int
-
-
-class _Parts(Struct, frozen=True):
-    """All that a game needs from the database."""
+class _Source(Struct, frozen=True):
+    """All that compiling needs from the database, so that it can be done outside a transaction."""
 
     rules: Rules
     plans: dict[str, Plan]
@@ -43,87 +35,95 @@ class _Parts(Struct, frozen=True):
     rules_hash: str
     json_length: int
 
-    def build(self) -> LiveRules:
-        size = _BYTES_A_GAME + _BYTES_A_PRIZE * len(self.rules.prizes)
-        size += _BYTES_A_JSON_CHARACTER * self.json_length
-        if needs_calendar(self.rules):
-            size += calendar_of(self.rules).size_bytes()
-        return LiveRules(
-            CompiledRules(self.rules, self.seed, self.plans), self.alias_key, self.rules_hash, size
-        )
+
+class _Cached(Struct, frozen=True):
+    compiled: CompiledRules
+    rules_hash: str
+    size_bytes: int
 
 
 class RulesCache:
-    """One game for each campaign in use, up to a number of bytes in all.
+    """The compiled rules of the campaigns in use, up to a number of bytes in all.
 
-    A game has the hash of its rules' log entry, which each transaction reads, so it is never stale.
+    Each is kept with the hash of its log entry, which every transaction reads, so none is ever stale.
     """
 
-    def __init__(self, seeds: Seeds, bytes_max: int = GAMES_BYTES_MAX) -> None:
+    def __init__(self, seeds: Seeds, bytes_max: int = CACHE_BYTES_MAX) -> None:
         self._seeds = seeds
         self._bytes_max = bytes_max
-        self._bytes = 0
-        self._kept: OrderedDict[str, LiveRules] = OrderedDict()
+        self.size_bytes = 0
+        self._cached: OrderedDict[str, _Cached] = OrderedDict()  # the least recently used first
         self._lock = threading.Lock()
 
-    def of(self, tx: Tx, campaign: Campaign) -> LiveRules:
-        rules_cache, refusals = self.of_each(tx, [campaign])
+    def of(self, tx: Tx, campaign: Campaign) -> CompiledRules:
+        compiled, refusals = self.of_each(tx, [campaign])
         if refusals:
             raise refusals[campaign.id]
-        return rules_cache[campaign.id]
+        return compiled[campaign.id]
 
     def of_each(
         self, tx: Tx, campaigns: Iterable[Campaign]
-    ) -> tuple[dict[str, LiveRules], dict[str, UnreadableCampaign]]:
-        """The games by campaign id, and the refusals of those that have none. It may restart the transaction."""
-        rules_cache: dict[str, LiveRules] = {}
+    ) -> tuple[dict[str, CompiledRules], dict[str, UnreadableCampaign]]:
+        """The rules by campaign id, and the refusals of the unreadable. It may restart the transaction."""
+        found: dict[str, CompiledRules] = {}
         refusals: dict[str, UnreadableCampaign] = {}
-        missing: dict[str, _Parts] = {}
+        missing: dict[str, _Source] = {}
         for campaign in campaigns:
-            if live := self._find(campaign):
-                rules_cache[campaign.id] = live
+            if compiled := self._find(campaign):
+                found[campaign.id] = compiled
                 continue
             try:
                 missing[campaign.id] = self._read(tx, campaign)
             except UnreadableCampaign as refusal:
                 refusals[campaign.id] = refusal.with_traceback(None)
-        if any(needs_calendar(parts.rules) for parts in missing.values()):
-            tx.restart_after(partial(self._build, missing))
-        return rules_cache | self._build(missing), refusals
+        # A calendar is slow to build, so no lock is held meanwhile.
+        if any(needs_calendar(source.rules) for source in missing.values()):
+            tx.restart_after(partial(self._compile, missing))
+        return found | self._compile(missing), refusals
 
-    def _find(self, campaign: Campaign) -> LiveRules | None:
+    def _find(self, campaign: Campaign) -> CompiledRules | None:
         with self._lock:
-            live = self._kept.get(campaign.id)
-            if live is None or live.rules_hash != campaign.rules_hash:
+            cached = self._cached.get(campaign.id)
+            if cached is None or cached.rules_hash != campaign.rules_hash:
                 return None
-            self._kept.move_to_end(campaign.id)
-            return live
+            self._cached.move_to_end(campaign.id)
+            return cached.compiled
 
-    def _read(self, tx: Tx, campaign: Campaign) -> _Parts:
+    def _read(self, tx: Tx, campaign: Campaign) -> _Source:
         stored = load_version(tx, campaign.number, campaign.version)
         alias_key = select(tables.campaigns.c.alias_key).where(tables.campaigns.c.number == campaign.number)
-        return _Parts(
-            rules=stored.decode(Rules),
-            plans=plans_in(stored),
+        return _Source(
+            rules=stored.decode_rules(),
+            plans=stored.decode_plans(),
             seed=self._seeds.seed_of(tx, campaign.number),
             alias_key=tx.execute(alias_key).scalar_one(),
             rules_hash=campaign.rules_hash,
             json_length=len(stored.document or ""),
         )
 
-    def _build(self, missing: dict[str, _Parts]) -> dict[str, LiveRules]:
-        built = {campaign_id: parts.build() for campaign_id, parts in missing.items()}
-        for campaign_id, live in built.items():
-            self._keep(campaign_id, live)
+    def _compile(self, missing: dict[str, _Source]) -> dict[str, CompiledRules]:
+        built = {}
+        for campaign_id, source in missing.items():
+            compiled = CompiledRules(source.rules, source.seed, source.plans, source.alias_key)
+            self._keep(campaign_id, _Cached(compiled, source.rules_hash, _size_bytes(source)))
+            built[campaign_id] = compiled
         return built
 
-    def _keep(self, campaign_id: str, live: LiveRules) -> None:
+    def _keep(self, campaign_id: str, cached: _Cached) -> None:
         with self._lock:
-            if replaced := self._kept.pop(campaign_id, None):
-                self._bytes -= replaced.size_bytes
-            self._kept[campaign_id] = live
-            self._bytes += live.size_bytes
+            if replaced := self._cached.pop(campaign_id, None):
+                self.size_bytes -= replaced.size_bytes
+            self._cached[campaign_id] = cached
+            self.size_bytes += cached.size_bytes
             # The newest stays even if it is too large alone, or every batch would build it again.
-            while self._bytes > self._bytes_max and len(self._kept) > 1:
-                _, oldest = self._kept.popitem(last=False)
-                self._bytes -= oldest.size_bytes
+            while self.size_bytes > self._bytes_max and len(self._cached) > 1:
+                _, oldest = self._cached.popitem(last=False)
+                self.size_bytes -= oldest.size_bytes
+
+
+def _size_bytes(source: _Source) -> int:
+    size = _BYTES_A_CAMPAIGN + _BYTES_A_PRIZE * len(source.rules.prizes)
+    size += _BYTES_A_JSON_CHARACTER * source.json_length
+    if needs_calendar(source.rules):
+        size += calendar_of(source.rules).size_bytes()
+    return size

@@ -14,7 +14,7 @@ from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.campaigns.file import read_file
 from fairdraw.campaigns.records import load_campaign, load_campaigns, load_given, save_campaigns
 from fairdraw.campaigns.seeds import Seeds
-from fairdraw.campaigns.versions import add_version, format_faults, load_plans, load_rules
+from fairdraw.campaigns.versions import add_version, format_faults, load_rules
 from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
 from fairdraw.codes.inventory import Stocktaker, Supply, supply_of
 from fairdraw.codes.sets import record_redating, unknown_set
@@ -41,6 +41,7 @@ from fairdraw.rules.state import Campaign, Status, Tally
 from fairdraw.storage import Storage, Tx, tables
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.placements import claim_here, placed_elsewhere
+from fairdraw.storage.stored_rules import load_version
 
 logger = get_logger(__name__)
 
@@ -231,7 +232,8 @@ def _change_rules(
         raise _closed(campaign)
     given = load_given(tx, [campaign])[campaign.number]
     now_ms = campaign.time_at(tx.now_ms())
-    plans = plans_for(old, load_plans(tx, campaign.number, campaign.version), new, given, now_ms)
+    old_plans = load_version(tx, campaign.number, campaign.version).decode_plans()
+    plans = plans_for(old, old_plans, new, given, now_ms)
     faults = list(edit_faults(campaign, old, new, given, now_ms)) if old else []
     if faults := [*faults, *schedule_faults(new, plans), *declarations.faults()]:
         raise InvalidDocument(source, faults, declarations.remedy())

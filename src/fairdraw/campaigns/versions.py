@@ -11,21 +11,12 @@ from fairdraw.rules.model import Rules
 from fairdraw.rules.schedules import Plan
 from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import Tx, tables
-from fairdraw.storage.stored_rules import StoredRules, load_version, reading
+from fairdraw.storage.stored_rules import load_version
 
 
 def load_rules(tx: Tx, campaign_number: int, version: int) -> Rules:
     """One version of the rules. Raises UnreadableCampaign."""
-    return load_version(tx, campaign_number, version).decode(Rules)
-
-
-def load_plans(tx: Tx, campaign_number: int, version: int) -> dict[str, Plan]:
-    return plans_in(load_version(tx, campaign_number, version))
-
-
-def plans_in(stored: StoredRules) -> dict[str, Plan]:
-    with reading(stored.campaign_id):
-        return msgspec.json.decode(stored.plans or "{}", type=dict[str, Plan])
+    return load_version(tx, campaign_number, version).decode_rules()
 
 
 def format_faults(tx: Tx, campaign: Campaign, rules: Rules) -> list[Fault]:

@@ -1,11 +1,11 @@
 """Names the prizes that codes were won as."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from fairdraw.storage import BatchQuery, Tx
-from fairdraw.storage.stored_rules import load_versions
+from fairdraw.storage.stored_rules import PrizesAsWon
 
 
 class CodePrize(Struct, frozen=True):
@@ -14,45 +14,34 @@ class CodePrize(Struct, frozen=True):
     campaign: str
 
 
-class _Named(Struct):
-    id: str
-    name: str
-
-
-class _Names(_Named):
-    prizes: list[_Named]
+class _Win(Struct, array_like=True):
+    draw: int
+    campaign_number: int
+    campaign_id: str
+    version: int
+    prize: str
 
 
 _WINS = BatchQuery(
-    tuple[int, int, int, str],
-    "SELECT @ITEM(d.id, d.campaign, d.version, d.prize) AS item FROM @ROWS CROSS JOIN draws d WHERE d.id = r.id",
+    _Win,
+    """SELECT @ITEM(d.id, c.number, c.id, d.version, d.prize) AS item
+       FROM @ROWS CROSS JOIN draws d CROSS JOIN campaigns c WHERE d.id = r.id AND c.number = d.campaign""",
     id="int",
 )
 
 
-class _WonPrizes(Mapping[int | None, CodePrize]):
-    """It decodes rules on the first look-up, so that a refusal falls only on the draws that it concerns."""
+class CodePrizes:
+    """The prizes of the draws that gave some codes."""
 
     def __init__(self, tx: Tx, draw_ids: Iterable[int | None]) -> None:
         wins = _WINS(tx, [(draw,) for draw in draw_ids if draw])
-        self._wins = {draw: ((campaign, version), prize) for draw, campaign, version, prize in wins}
-        self._versions = load_versions(tx, [version for version, _ in self._wins.values()])
-        self._named: dict[tuple[int, int], dict[str, CodePrize]] = {}
+        self._wins = {win.draw: win for win in wins}
+        self._prizes = PrizesAsWon(tx, [(win.campaign_number, win.version) for win in wins])
 
-    def __getitem__(self, draw_id: int | None) -> CodePrize:
-        version, prize_id = self._wins[draw_id or 0]
-        if version not in self._named:
-            rules = self._versions[version].decode(_Names)
-            self._named[version] = {each.id: CodePrize(each.id, each.name, rules.id) for each in rules.prizes}
-        return self._named[version][prize_id]
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._wins)
-
-    def __len__(self) -> int:
-        return len(self._wins)
-
-
-def prizes_of(tx: Tx, draw_ids: Iterable[int | None]) -> Mapping[int | None, CodePrize]:
-    """By draw, each under the name that it had when it was won. A look-up may raise UnreadableCampaign."""
-    return _WonPrizes(tx, draw_ids)
+    def get(self, draw_id: int | None) -> CodePrize | None:
+        """The draw's prize, or None for a code that no draw gave. Raises UnreadableCampaign."""
+        if draw_id not in self._wins:
+            return None
+        win = self._wins[draw_id]
+        prize = self._prizes.prize_as_won(win.campaign_number, win.version, win.prize)
+        return CodePrize(prize.id, prize.name, win.campaign_id)

@@ -10,7 +10,7 @@ from fairdraw.access.actions import Caller
 from fairdraw.codes.format import spellings
 from fairdraw.codes.guesses import Allowance, Guesses, allowances
 from fairdraw.codes.locked_codes import WIN_REVOKED, LockedCode, LockedCodes, void_code
-from fairdraw.codes.prizes import CodePrize, prizes_of
+from fairdraw.codes.prizes import CodePrize, CodePrizes
 from fairdraw.codes.rows import CodeState, Use, find_revoked, parse_use_id
 from fairdraw.codes.sets import State
 from fairdraw.errors import (
@@ -245,7 +245,7 @@ class _Batch:
             )
         self._now_ms = tx.now_ms()
         self._codes.read_uses(self._now_ms)
-        self._prizes = prizes_of(tx, [locked.code.draw for locked in self._codes.by_id.values()])
+        self._prizes = CodePrizes(tx, [locked.code.draw for locked in self._codes.by_id.values()])
         self._revoked = self._revoked_wins(requests)
 
     def _revoked_wins(self, requests: Sequence[CodeRequest | UseRequest]) -> set[int]:

@@ -10,7 +10,7 @@ from sqlalchemy import select, update
 from fairdraw.codes.issue import available, hand_out, shortage
 from fairdraw.codes.locked_codes import LockedCode, LockedCodes, void_code
 from fairdraw.codes.pool import Pool
-from fairdraw.codes.prizes import prizes_of
+from fairdraw.codes.prizes import CodePrizes
 from fairdraw.codes.redemption import CodeStatus, already_redeemed, refusal, status_of, unknown_code
 from fairdraw.codes.rows import Use, find_codes, replacements
 from fairdraw.codes.sets import State
@@ -56,7 +56,7 @@ def lock_code(tx: Tx, spellings: tuple[str, ...]) -> LockedCode:
 
 
 def status(tx: Tx, locked: LockedCode) -> CodeStatus:
-    return status_of(locked, prizes_of(tx, [locked.code.draw]).get(locked.code.draw), tx.now_ms())
+    return status_of(locked, CodePrizes(tx, [locked.code.draw]).get(locked.code.draw), tx.now_ms())
 
 
 def history(tx: Tx, locked: LockedCode, before: int | None) -> CodeHistory:

@@ -11,7 +11,7 @@ from sqlalchemy import update
 from fairdraw.access.actions import Caller
 from fairdraw.campaigns import log
 from fairdraw.campaigns.records import load_campaign, load_campaigns, save_campaigns, unknown_campaign
-from fairdraw.campaigns.rules_cache import LiveRules, RulesCache
+from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.codes.redemption import CodeRequest, Redemption, code_request, commit_redemptions
 from fairdraw.draws.messages import not_open
 from fairdraw.draws.rows import load_players
@@ -24,6 +24,7 @@ from fairdraw.errors import (
     WrongSet,
 )
 from fairdraw.rules.chances import NEW_PLAYER, Earned, chances_left, usable
+from fairdraw.rules.decide import CompiledRules
 from fairdraw.rules.phases import phase_of
 from fairdraw.rules.rolls import alias_of
 from fairdraw.rules.state import Campaign
@@ -225,11 +226,11 @@ class _Item(Struct):
     index: int
     request: GrantRequest
     campaign: Campaign
-    live: LiveRules
+    compiled: CompiledRules
     alias: str
 
     def digest(self, reference: str) -> str:
-        return reference_digest(self.live.alias_key, reference)
+        return reference_digest(self.compiled.alias_key, reference)
 
 
 class _Exchange(Struct):
@@ -257,14 +258,14 @@ class _Batch:
         """Lock the campaigns, and read all that is needed. Returns the requests whose campaign can be had."""
         tx = self._tx
         campaigns = load_campaigns(tx, {request.campaign_id for request in requests}, lock=True)
-        live, refusals = rules_cache.of_each(tx, campaigns)
+        compiled, refusals = rules_cache.of_each(tx, campaigns)
         by_id = {campaign.id: campaign for campaign in campaigns}
         items = []
         for index, request in enumerate(requests):
             campaign_id = request.campaign_id
-            if campaign_id in live:
-                alias = alias_of(live[campaign_id].alias_key, request.user_id)
-                items.append(_Item(index, request, by_id[campaign_id], live[campaign_id], alias))
+            if campaign_id in compiled:
+                alias = alias_of(compiled[campaign_id].alias_key, request.user_id)
+                items.append(_Item(index, request, by_id[campaign_id], compiled[campaign_id], alias))
             else:
                 self.answers[index] = refusals.get(campaign_id) or unknown_campaign(campaign_id)
         players = {(item.campaign.id, item.alias) for item in items}
@@ -298,7 +299,7 @@ class _Batch:
 
     def _check_new(self, item: _Item) -> None:
         now_ms = item.campaign.time_at(self._clock_ms)
-        phase = phase_of(item.live.compiled.rules, item.campaign.status, now_ms)
+        phase = phase_of(item.compiled.rules, item.campaign.status, now_ms)
         if phase in ("ended", "closed"):
             raise not_open(phase)
         if len(usable(self._open_grants(item), now_ms)) >= OPEN_GRANTS_MAX:
@@ -309,7 +310,7 @@ class _Batch:
             raise InvalidRequest("expires is in the past; give a later time, or none")
 
     def _list_exchange(self, item: _Item, code: CodeRequest) -> None:
-        sets = tuple(exchange.code_set for exchange in item.live.compiled.rules.exchanges)
+        sets = tuple(exchange.code_set for exchange in item.compiled.rules.exchanges)
         if not sets:
             raise WrongSet("this campaign takes no codes; add [[exchanges]] to its file")
         key = item.request.idempotency_key
@@ -332,7 +333,7 @@ class _Batch:
         for exchange, result in zip(self._exchanges, results, strict=True):
             answer: Any = result
             if isinstance(result, Redemption):
-                offers = exchange.item.live.compiled.rules.exchanges
+                offers = exchange.item.compiled.rules.exchanges
                 count = next(offer.chances for offer in offers if offer.code_set == result.code_set)
                 answer = self._add(exchange.item, f"code {result.id}", count)
             elif isinstance(result, WrongSet):
@@ -378,7 +379,7 @@ class _Batch:
 
     def _answer(self, item: _Item, row: GrantRow) -> Grant:
         """Make a grant's answer, and keep it for retries."""
-        compiled = item.live.compiled
+        compiled = item.compiled
         now_ms = item.campaign.time_at(self._clock_ms)
         today_ms = compiled.day_start_ms(now_ms)
         player = self._players.get(item.campaign.number, {}).get(item.alias, NEW_PLAYER)

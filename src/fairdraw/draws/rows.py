@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from fairdraw.campaigns.versions import load_rules
 from fairdraw.draws.messages import Draw, PrizeWon
 from fairdraw.rules.chances import Player
 from fairdraw.rules.model import Rules
@@ -15,6 +14,7 @@ from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Campaign
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.backend import ColumnKind
+from fairdraw.storage.stored_rules import PrizesAsWon
 from fairdraw.storage.tables import POSITION_MASK, UNINDEXED_DRAWS, draws
 from fairdraw.values.times import from_ms
 
@@ -161,15 +161,13 @@ class Answers:
     """Gives stored draws their first answers again, under the rules of their day."""
 
     def __init__(self, tx: Tx, campaign: Campaign, rules: Rules) -> None:
-        self._tx = tx
         self._campaign = campaign
-        self._versions = {campaign.version: rules}
+        self._prizes = PrizesAsWon(tx)
+        self._prizes.add(campaign.number, campaign.version, rules)
 
     def of(self, row: StoredDraw) -> Draw:
         prize = None
         if row.prize is not None:
-            if row.version not in self._versions:
-                self._versions[row.version] = load_rules(self._tx, self._campaign.number, row.version)
-            prize = next(each for each in self._versions[row.version].prizes if each.id == row.prize)
+            prize = self._prizes.prize_as_won(self._campaign.number, row.version, row.prize)
         draw_id = f"{self._campaign.id}.{row.id & POSITION_MASK}"
         return answer_for(draw_id, prize, row.code, row.draws_left, row.n, from_ms(row.at_ms), row.receipt)

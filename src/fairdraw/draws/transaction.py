@@ -131,13 +131,13 @@ class _Batch:
         for index, request in enumerate(self.requests):
             by_campaign[request.campaign_id].append(index)
         campaigns = load_campaigns(self.tx, by_campaign, lock=lock)
-        live, refusals = rules_cache.of_each(self.tx, campaigns)
+        compiled, refusals = rules_cache.of_each(self.tx, campaigns)
         for campaign in campaigns:
-            if campaign.id in live:
-                alias_key = live[campaign.id].alias_key
+            if campaign.id in compiled:
+                alias_key = compiled[campaign.id].alias_key
                 indexes = by_campaign.pop(campaign.id)
                 aliases = [alias_of(alias_key, self.requests[index].user_id) for index in indexes]
-                self.parts[campaign.number] = _Part(campaign, live[campaign.id].compiled, indexes, aliases)
+                self.parts[campaign.number] = _Part(campaign, compiled[campaign.id], indexes, aliases)
         for campaign_id, indexes in by_campaign.items():
             for index in indexes:
                 self.answers[index] = refusals.get(campaign_id) or unknown_campaign(campaign_id)

@@ -10,7 +10,7 @@ from fairdraw.errors import UnreadableCampaign
 from fairdraw.events.deliveries import Outcome, Result
 from fairdraw.events.outbox import Event
 from fairdraw.storage import BatchQuery, Tx, pipelined
-from fairdraw.storage.stored_rules import load_versions
+from fairdraw.storage.stored_rules import PrizesAsWon
 from fairdraw.storage.tables import POSITION_BITS
 from fairdraw.values.times import from_ms
 
@@ -19,18 +19,9 @@ _OF_USES = ("code.redeemed", "redemption.rolled_back")
 _OF_STOCK = ("prize.low_stock", "prize.sold_out")
 
 
-class _Prize(Struct, frozen=True):
-    id: str
-    name: str
-    consolation: bool = False
-
-
-class _Rules(Struct):
-    prizes: list[_Prize] = []
-
-
 class _Win(Struct, array_like=True):
     row: int
+    campaign_number: int
     campaign: str
     version: int
     prize: str
@@ -51,7 +42,7 @@ class _Use(Struct, array_like=True):
 
 _WINS = BatchQuery(
     _Win,
-    """SELECT @ITEM(d.id, c.id, d.version, d.prize, d.user_id, d.code, w.reason, w.restocked) AS item
+    """SELECT @ITEM(d.id, c.number, c.id, d.version, d.prize, d.user_id, d.code, w.reason, w.restocked) AS item
        FROM @ROWS CROSS JOIN draws d CROSS JOIN campaigns c LEFT JOIN win_states w ON w.id = d.id
        WHERE d.id = r.id AND c.number = d.campaign""",
     id="int",
@@ -64,13 +55,10 @@ _USES = BatchQuery(
     code="int",
     n="int",
 )
-# A null version stands for the current one.
-_VERSIONS = BatchQuery(
-    tuple[str, int | None, int, int],
-    """SELECT @ITEM(r.id, r.version, c.number, coalesce(r.version, c.version)) AS item
-       FROM @ROWS CROSS JOIN campaigns c WHERE c.id = r.id""",
+_CURRENT_VERSIONS = BatchQuery(
+    tuple[str, int, int],
+    "SELECT @ITEM(c.id, c.number, c.version) AS item FROM @ROWS CROSS JOIN campaigns c WHERE c.id = r.id",
     id="text",
-    version="int",
 )
 
 
@@ -98,18 +86,12 @@ class _Sources:
         with pipelined(tx):
             _WINS.then(tx, won, lambda win: self._wins.update({win.row: win}))
             _USES.then(tx, used, lambda use: self._uses.update({(use.row, use.n): use}))
-        versions: set[tuple[str, int | None]] = {(win.campaign, win.version) for win in self._wins.values()}
-        versions |= {(event.subject.partition(".")[0], None) for event in events if event.type in _OF_STOCK}
-        found = _VERSIONS(tx, [*versions])
-        stored = load_versions(tx, [(number, version) for _, _, number, version in found])
-        self._stored = {(name, asked): stored[number, version] for name, asked, number, version in found}
-        self._prizes: dict[tuple[str, int | None], dict[str, _Prize]] = {}
-
-    def _prizes_in(self, campaign_id: str, version: int | None) -> dict[str, _Prize]:
-        key = (campaign_id, version)
-        if key not in self._prizes:
-            self._prizes[key] = {prize.id: prize for prize in self._stored[key].decode(_Rules).prizes}
-        return self._prizes[key]
+        stocked = {(event.subject.partition(".")[0],) for event in events if event.type in _OF_STOCK}
+        self._current = {
+            name: (number, version) for name, number, version in _CURRENT_VERSIONS(tx, [*stocked])
+        }
+        won_under = [(win.campaign_number, win.version) for win in self._wins.values()]
+        self._prizes = PrizesAsWon(tx, [*won_under, *self._current.values()])
 
     def data(self, event: Event) -> dict[str, Any]:
         if event.type in _OF_WINS:
@@ -122,7 +104,7 @@ class _Sources:
 
     def _of_win(self, event: Event) -> dict[str, Any]:
         win = self._wins[event.facts[0]]
-        prize = self._prizes_in(win.campaign, win.version)[win.prize]
+        prize = self._prizes.prize_as_won(win.campaign_number, win.version, win.prize)
         revoked = {"reason": win.reason, "restocked": bool(win.restocked)}
         return {
             "id": event.subject,
@@ -147,13 +129,17 @@ class _Sources:
         }
 
     def _of_stock(self, event: Event) -> dict[str, Any]:
-        (campaign, _, prize_id), (stock, remaining) = event.subject.split("."), event.facts
-        # Before the first draw, an edit can remove a prize.
-        prize = self._prizes_in(campaign, None).get(prize_id) or _Prize(prize_id, prize_id)
+        campaign, _, prize_id = event.subject.split(".")
+        stock, remaining = event.facts
+        number, version = self._current[campaign]
+        try:
+            name = self._prizes.prize_as_won(number, version, prize_id).name
+        except KeyError:  # before the first draw, an edit can remove a prize
+            name = prize_id
         cause = {"cause": "stock" if remaining == 0 else "codes"}
         return {
             "campaign": campaign,
-            "prize": {"id": prize.id, "name": prize.name},
+            "prize": {"id": prize_id, "name": name},
             "stock": stock,
             "remaining": remaining,
             **(cause if event.type == "prize.sold_out" else {}),

@@ -54,9 +54,9 @@ def player_view(
 ) -> PlayerView:
     """A player's chances in one campaign, and a page of their draws, newest first."""
     campaign = load_campaign(tx, campaign_id, lock=False)
-    live = rules_cache.of(tx, campaign)
-    rules = live.compiled.rules
-    alias = alias_of(live.alias_key, user_id)
+    compiled = rules_cache.of(tx, campaign)
+    rules = compiled.rules
+    alias = alias_of(compiled.alias_key, user_id)
     player = load_players(tx, [(campaign.number, alias)]).get(campaign.number, {}).get(alias, NEW_PLAYER)
     below = player.draws + 1
     if before is not None:
@@ -75,7 +75,7 @@ def player_view(
     return PlayerView(
         user_id=user_id,
         draws_made=player.draws,
-        draws_left=chances_left(rules.limits, player, held, now_ms, live.compiled.day_start_ms(now_ms)),
+        draws_left=chances_left(rules.limits, player, held, now_ms, compiled.day_start_ms(now_ms)),
         wins=player.wins,
         prizes_won=dict(player.prizes_won or {}),
         draws=list(map(Answers(tx, campaign, rules).of, rows[:PAGE_SIZE])),

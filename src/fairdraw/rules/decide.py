@@ -35,10 +35,11 @@ class Refusal(Enum):
 
 
 class CompiledRules:
-    """One version of the rules with the campaign's seed, made ready for deciding."""
+    """One version of the rules with the campaign's secrets, made ready for deciding."""
 
-    def __init__(self, rules: Rules, seed: bytes, plans: Mapping[str, Plan]) -> None:
+    def __init__(self, rules: Rules, seed: bytes, plans: Mapping[str, Plan], alias_key: bytes = b"") -> None:
         self.rules = rules
+        self.alias_key = alias_key  # audits and forecasts begin from aliases, and so have none
         self.zone = ZoneInfo(rules.timezone)
         self.code_sets = {prize.code_set for prize in rules.prizes if prize.code_set}
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -10,10 +9,11 @@ from msgspec import Struct
 from fairdraw.errors import Remedy, UnreadableCampaign
 from fairdraw.rules.formats import LogFormat, format_numbered
 from fairdraw.rules.formats.faults import Invalid, Unknown
+from fairdraw.rules.model import Rules
+from fairdraw.rules.prizes import Prize
+from fairdraw.rules.schedules import Plan
 from fairdraw.storage import BatchQuery, Tx
 from fairdraw.storage.tables import row_id
-
-T = TypeVar("T")
 
 
 class _Create(Struct):
@@ -37,12 +37,17 @@ class StoredRules(Struct, frozen=True, array_like=True):
             log_format.check_entry(self.create_entry or "")
         return log_format
 
-    def decode(self, kind: type[T]) -> T:
-        """The rules, or the part of them that `kind` names. Raises UnreadableCampaign."""
+    def decode_rules(self) -> Rules:
+        """The rules. Raises UnreadableCampaign."""
         log_format = self.format()
         with reading(self.campaign_id):
             log_format.check_rule_keys(self.document or "")
-            return msgspec.json.decode(self.document or "", type=kind)
+            return msgspec.json.decode(self.document or "", type=Rules)
+
+    def decode_plans(self) -> dict[str, Plan]:
+        """Where each scheduled prize's schedule begins. Raises UnreadableCampaign."""
+        with reading(self.campaign_id):
+            return msgspec.json.decode(self.plans or "{}", type=dict[str, Plan])
 
 
 _STORED = BatchQuery(
@@ -66,6 +71,34 @@ def load_versions(tx: Tx, wanted: Iterable[tuple[int, int]]) -> dict[tuple[int, 
 
 def load_version(tx: Tx, campaign_number: int, version: int) -> StoredRules:
     return load_versions(tx, [(campaign_number, version)])[campaign_number, version]
+
+
+class PrizesAsWon:
+    """Finds prizes in the rules under which they were won, since a later edit may rename one.
+
+    `versions` (campaign number, version) are read in one query, and any other when it is first needed.
+    Each is decoded on first use, so unreadable rules refuse only the wins that they concern.
+    """
+
+    def __init__(self, tx: Tx, versions: Iterable[tuple[int, int]] = ()) -> None:
+        self._tx = tx
+        self._stored = load_versions(tx, versions)
+        self._rules: dict[tuple[int, int], Rules] = {}
+
+    def add(self, campaign_number: int, version: int, rules: Rules) -> None:
+        """Take in rules that are in memory already, which spares reading them."""
+        self._rules[campaign_number, version] = rules
+
+    def prize_as_won(self, campaign_number: int, version: int, prize_id: str) -> Prize:
+        """The prize in that version of the rules. Raises KeyError if it has none, or UnreadableCampaign."""
+        key = (campaign_number, version)
+        if key not in self._rules:
+            stored = self._stored.get(key) or load_version(self._tx, campaign_number, version)
+            self._rules[key] = stored.decode_rules()
+        for prize in self._rules[key].prizes:
+            if prize.id == prize_id:
+                return prize
+        raise KeyError(prize_id)
 
 
 @contextmanager

@@ -14,7 +14,6 @@ from fairdraw.campaigns.records import load_campaign, load_given, save_campaigns
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.codes import support
 from fairdraw.codes.locked_codes import WIN_REVOKED, LockedCode, void_code
-from fairdraw.codes.prizes import prizes_of
 from fairdraw.codes.rows import replacements
 from fairdraw.codes.sets import State
 from fairdraw.errors import AlreadyRedeemed, InvalidRequest, NotFound, NotOpen, Remedy
@@ -23,6 +22,7 @@ from fairdraw.events.outbox import Event
 from fairdraw.rules.state import Campaign
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
+from fairdraw.storage.stored_rules import PrizesAsWon
 from fairdraw.storage.tables import POSITION_MASK, draws, owned_by, row_id, win_states
 from fairdraw.values.fields import ID_PATTERN, check_label, optional_label
 from fairdraw.values.times import from_ms, moment_or_none
@@ -67,7 +67,7 @@ def select_wins() -> Select[*tuple[Any, ...]]:
 
 def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list[Win]:
     rows = tx.execute(query).all()
-    as_won = prizes_of(tx, [row.id for row in rows])
+    as_won = PrizesAsWon(tx, [(row.campaign, row.version) for row in rows])
     current = replacements(tx, [row.code for row in rows if row.code])
     return [
         Win(
@@ -75,7 +75,7 @@ def wins_in(tx: Tx, campaign: Campaign, query: Select[*tuple[Any, ...]]) -> list
             at=from_ms(row.at_ms),
             user_id=row.user_id,
             prize=row.prize,
-            prize_name=as_won[row.id].name,
+            prize_name=as_won.prize_as_won(row.campaign, row.version, row.prize).name,
             code=current.get(row.code, row.code),
             status=row.status,
             fulfilled=moment_or_none(row.fulfilled_ms),
