@@ -59,11 +59,13 @@ class _SetState(Struct, frozen=True):
 
 
 def digest(secret: str) -> bytes:
-    """A key is 256 random bits, so a slow password hash would add nothing."""
+    """Hash a key. It is 256 random bits, so a slow password hash would add nothing."""
     return sha256(secret.encode()).digest()
 
 
 class Keys:
+    """Creates, lists and revokes keys, which are kept in the home database."""
+
     def __init__(self, databases: Databases) -> None:
         self._databases = databases
         self._storage = databases.home
@@ -87,7 +89,8 @@ class Keys:
             active = tx.execute(select(func.count()).where(api_keys.c.revoked_ms.is_(None))).scalar_one()
             if active >= ACTIVE_KEYS_MAX:
                 raise LimitReached(f"there are already {ACTIVE_KEYS_MAX} keys; revoke one first")
-            key_id, now_ms = f"k{secrets.token_hex(5)}", tx.now_ms()
+            key_id = f"k{secrets.token_hex(5)}"
+            now_ms = tx.now_ms()
             secret = f"fd_{key_id}_{secrets.token_hex(32)}"
             row = {"id": key_id, "digest": digest(secret), "role": role, "name": name, "created_ms": now_ms}
             tx.execute(insert(api_keys).values(**row, code_sets=sets and " ".join(sets)))
@@ -134,7 +137,7 @@ class Keys:
         return self._storage.write(mark)
 
     def _states_of(self, set_ids: Iterable[str]) -> dict[str, _SetState | None]:
-        """None for a set that does not exist. One whose database is down is left out: keys must work then too."""
+        """Read the state of each set, or None if there is no such set. One whose database is down is left out."""
         away = self._storage.read(partial(away_from_home, kind="code_set"))
         by_database: dict[str, set[str]] = {}
         for set_id in set_ids:

@@ -17,12 +17,13 @@ def _digest(token: str) -> bytes:
 
 
 def csrf_token(token: str) -> str:
-    """Only a page that was served to this session knows it."""
+    """The token that a form must carry. Only a page that was served to this session knows it."""
     return sha256(b"csrf" + _digest(token) + token.encode(errors="replace")).hexdigest()
 
 
 def open_session(key_id: str, tx: Tx) -> str:
-    token, now_ms = secrets.token_urlsafe(32), tx.now_ms()
+    token = secrets.token_urlsafe(32)
+    now_ms = tx.now_ms()
     newest_first = (
         select(sessions.c.digest).where(sessions.c.key_id == key_id).order_by(sessions.c.expires_ms.desc())
     )

@@ -4,13 +4,19 @@ import asyncio
 import tempfile
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from litestar import Response
 
+from fairdraw.access.permissions import Principal
+from fairdraw.audit.export import require_closed
 from fairdraw.errors import Busy
+from fairdraw.files.sheets import SheetFormat
 from fairdraw.server.http.asgi import FILE_HEADER, HEAD_ONLY
+from fairdraw.server.worker import Worker
+from fairdraw.wins.states import WinStatus
 
 T = TypeVar("T")
 
@@ -19,6 +25,7 @@ SHEET_TYPES = {
     "jsonl": "application/jsonl",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+GZIP_TYPE = "application/gzip"
 BUILDS_MAX = 2
 # The server opens the file at once, and can go on reading it after it is removed.
 KEPT_S = 10
@@ -52,3 +59,33 @@ async def _build(name: str, write: Callable[[Path], object]) -> Path:
     finally:
         asyncio.get_running_loop().call_later(KEPT_S, folder.cleanup)
     return path
+
+
+async def wins_download(
+    worker: Worker,
+    principal: Principal,
+    id: str,
+    format: SheetFormat,
+    prize: str | None,
+    status: WinStatus | None,
+) -> Response[bytes]:
+    campaign = await worker.call(worker.app.campaigns.get, id)
+    if HEAD_ONLY.get():  # no export will run, to refuse an unknown prize
+        await worker.call(worker.app.wins.page, id, prize=prize, size=1)
+    export = partial(
+        worker.app.export_wins,
+        id,
+        prize=prize,
+        status=status,
+        with_codes=principal.may("codes.see"),
+        caller=principal.caller(),
+    )
+    return await download(f"{campaign.id}-wins.{format}", SHEET_TYPES[format], export)
+
+
+async def audit_download(worker: Worker, id: str) -> Response[bytes]:
+    campaign = await worker.call(worker.app.campaigns.get, id)
+    if HEAD_ONLY.get():  # no export will run, to refuse it
+        require_closed(campaign.id, campaign.state)
+    name = f"{campaign.id}-audit.jsonl.gz"
+    return await download(name, GZIP_TYPE, lambda path: worker.app.export_audit(id, path))

@@ -21,13 +21,12 @@ from fairdraw.api.routes import (
     events,
     health,
     keys,
-    metrics,
     support,
     wins,
 )
 from fairdraw.api.routes.base import PUBLIC, AnyRequest, guard, worker_of
 from fairdraw.api.wire import PROBLEM_TYPE, from_http, problem
-from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound
+from fairdraw.errors import InvalidRequest, MethodNotAllowed, NotFound, WayIn
 from fairdraw.server.worker import Worker
 
 _ROUTERS = (
@@ -43,7 +42,6 @@ _ROUTERS = (
     keys.router,
     events.router,
     health.router,
-    metrics.router,
     docs.router,
 )
 _METHODS: tuple[Method, ...] = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
@@ -98,5 +96,10 @@ def _as_problem(request: AnyRequest, error: Exception) -> Response[bytes]:
         allowed = allowed_methods(request.app, request.scope["path"])
         error = MethodNotAllowed(f"this route takes only {allowed}; see /docs", allow=allowed)
     keyless = not worker_of(request).access.holds_key(request.headers.get("authorization"))
-    status, headers, body = problem(as_refusal(error), keyless=keyless)
-    return Response(body, status_code=status, media_type=PROBLEM_TYPE, headers=dict(headers[1:]))
+    return problem_response(as_refusal(error), keyless=keyless)
+
+
+def problem_response(error: Exception, *, keyless: bool, way_in: WayIn = "api") -> Response[bytes]:
+    status, headers, body = problem(error, keyless=keyless, way_in=way_in)
+    others = {name: value for name, value in headers if name != "content-type"}
+    return Response(body, status_code=status, media_type=PROBLEM_TYPE, headers=others)

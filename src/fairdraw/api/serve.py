@@ -41,17 +41,7 @@ def serve(
 ) -> None:
     """Serve until SIGTERM or SIGINT. `banner` goes to stdout once requests are taken."""
     logging.config.dictConfig(logs.server_config(settings.log_level))
-    # Migrate, or fail with a clear message, once and before any worker starts.
-    edge_of(settings)
-    with Fairdraw(settings=settings) as app:
-        app.storage.read(app.seeds.check)
-        if workers > 1 and any(storage.backend.name == "sqlite" for storage in app.databases.all):
-            raise SetupError(
-                "SQLite has one writer, and more workers only slow it; leave out --workers, or use PostgreSQL"
-            )
-        if app.storage.is_older:  # a campaign's own database may be down, and waits for its first write
-            log.info("migrating", database=app.storage.backend.label)
-            app.storage.migrate()
+    _prepare(settings, workers)
     address = free_address(host, port)
     _allow_open_files(CONNECTIONS_MAX + 1024)
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -65,6 +55,20 @@ def serve(
         supervise(work, sockets, settings.worker_timeout_s, SHUTDOWN_WAIT_S)
 
 
+def _prepare(settings: Settings, workers: int) -> None:
+    """Check the settings and migrate, or fail with a clear message, once and before any worker starts."""
+    edge_of(settings)
+    with Fairdraw(settings=settings) as app:
+        app.storage.read(app.seeds.check)
+        if workers > 1 and any(storage.backend.name == "sqlite" for storage in app.databases.all):
+            raise SetupError(
+                "SQLite has one writer, and more workers only slow it; leave out --workers, or use PostgreSQL"
+            )
+        if app.storage.is_older:  # a campaign's own database may be down, and waits for its first write
+            log.info("migrating", database=app.storage.backend.label)
+            app.storage.migrate()
+
+
 def _work(
     settings: Settings,
     site: Callable[[], Router],
@@ -73,12 +77,15 @@ def _work(
     bound: socket.socket,
     heartbeat: Heartbeat,
 ) -> None:
+    """Run one worker process, until it is told to stop or its supervisor is gone."""
+
     def beat() -> None:
         heartbeat.beat()
         asyncio.get_running_loop().call_later(_HEARTBEAT_EVERY_S, beat)
 
     async def run() -> None:
-        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        stop = asyncio.Event()
         for number in STOP_SIGNALS:
             loop.add_signal_handler(number, stop.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
@@ -115,7 +122,7 @@ def url_of(host: str, port: int) -> str:
 
 
 def free_address(host: str, port: int) -> str:
-    """Workers share their port, so a second server would silently take half of the first one's requests."""
+    """Resolve the host, and refuse a port in use. Workers share theirs, so a second server would silently join."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         socket.create_server(address, family=family).close()

@@ -1,4 +1,4 @@
-"""What every page is rendered and served with."""
+"""Renders templates and serves static files, for the console, the till and the wheel alike."""
 
 from datetime import datetime
 from functools import cache
@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 from litestar import Response, get
 from litestar.datastructures import CacheControlHeader
 from litestar.exceptions import NotFoundException
@@ -25,9 +25,8 @@ POLICY = (
 
 @cache
 def _assets() -> dict[str, bytes]:
-    return {
-        path.name: path.read_bytes() for path in (_HERE / "static").iterdir() if path.suffix in _MEDIA_TYPES
-    }
+    """Every static file, by its bare name, since all are served from /static."""
+    return {path.name: path.read_bytes() for path in _HERE.glob("**/static/*") if path.suffix in _MEDIA_TYPES}
 
 
 @cache
@@ -39,8 +38,14 @@ def _when(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} {moment.tzname()}" if moment else "–"
 
 
+def _number(count: int | None) -> str:
+    return "–" if count is None else f"{count:,}"
+
+
+# "base.html" is a shared template, and "till/till.html" is in till/templates.
+_own_templates = {site: FileSystemLoader(_HERE / site / "templates") for site in ("console", "till", "play")}
 _templates = Environment(
-    loader=FileSystemLoader(_HERE / "templates"),
+    loader=ChoiceLoader([FileSystemLoader(_HERE / "templates"), PrefixLoader(_own_templates)]),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -48,7 +53,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals["asset"] = _asset_url
-_templates.filters |= {"when": _when, "number": lambda count: "–" if count is None else f"{count:,}"}
+_templates.filters |= {"when": _when, "number": _number}
 
 
 def render(template: str, *, status: int = 200, framed_by: str = "'none'", **values: Any) -> Response[bytes]:

@@ -1,4 +1,4 @@
-"""Who is at the browser: the session's cookie, its permission, and the CSRF check."""
+"""What the console and the till share: the session's cookie, the CSRF check, forms and error pages."""
 
 import hmac
 import re
@@ -11,9 +11,8 @@ from msgspec import Struct
 
 from fairdraw.access import sessions
 from fairdraw.access.permissions import Permission, Principal, authorize
-from fairdraw.api.framework import as_refusal
+from fairdraw.api.framework import as_refusal, problem_response
 from fairdraw.api.routes.base import AnyRequest, worker_of
-from fairdraw.api.wire import problem
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, Unauthenticated
 from fairdraw.web.pages import render
 
@@ -86,39 +85,36 @@ def page(request: AnyRequest, template: str, *, status: int = 200, **values: Any
 
 
 def _confirmed(request: AnyRequest) -> Session | None:
-    """The request's session, if its guard found one. On the wheel's routes, `auth` holds a player."""
-    auth = request.scope.get("auth")
-    return auth if isinstance(auth, Session) else None
+    """The request's session, if its guard found one."""
+    session: Session | None = request.scope.get("auth")
+    return session
 
 
-def show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
-    """A script's request gets a problem document, and a person a page."""
+def show_error(request: AnyRequest, error: Exception, template: str) -> Response[bytes]:
+    """Answer a failed request: a script's with a problem document, and a person's with this error page."""
+    session = _confirmed(request)
     refusal = as_refusal(error)
-    keyless = _confirmed(request) is None
-    status, headers, body = problem(refusal, keyless=keyless, way_in="console")
+    answer = problem_response(refusal, keyless=session is None, way_in="console")
     if "json" in request.headers.get("accept", "") or "x-csrf-token" in request.headers:
-        return Response(body, status_code=status, media_type=headers[0][1], headers=dict(headers[1:]))
+        return answer
     if isinstance(error, Unauthenticated):
-        back = request.url.path if request.method == "GET" else "/console"
-        return page(
-            request, "login.html", status=200 if request.method == "GET" else 401, next=back, error=None
-        )
+        if request.method == "GET":
+            return page(request, "login.html", next=request.url.path, error=None)
+        return page(request, "login.html", status=401, next="/console", error=None)
     if not isinstance(refusal, FairdrawError):
         message = "Something went wrong. The server's log has its place."
-    elif keyless and status >= 500:
+    elif session is None and refusal.status >= 500:
         message = "The service is busy or unavailable. Try again in a moment."
     else:
         message = refusal.worded_for("console")
-    came_from = re.sub(r"^https?://[^/]*|\?.*", "", request.headers.get("referer", ""))
-    # Only a form's own page is offered, since one that was reached by a POST cannot be opened again.
-    offered = request.method == "POST" and OWN_PAGE.fullmatch(came_from) and came_from != request.url.path
-    session = _confirmed(request)
+    status = answer.status_code or 500
     start = start_page(session.principal) if session else "/console"
-    return page(
-        request,
-        "error.html",
-        status=status,
-        message=message,
-        back=came_from if offered else None,
-        start=start,
-    )
+    return page(request, template, status=status, message=message, back=_form_page(request), start=start)
+
+
+def _form_page(request: AnyRequest) -> str | None:
+    """The page that a form was sent from. One that was itself reached by a POST cannot be opened again."""
+    came_from = re.sub(r"^https?://[^/]*|\?.*", "", request.headers.get("referer", ""))
+    if request.method == "POST" and OWN_PAGE.fullmatch(came_from) and came_from != request.url.path:
+        return came_from
+    return None

@@ -1,5 +1,7 @@
 """All the pages, as one router for the server."""
 
+from functools import partial
+
 from litestar import Router
 
 from fairdraw.web import login
@@ -11,7 +13,7 @@ from fairdraw.web.till import routes as till
 
 
 def build_site(*, demo: bool) -> Router:
-    """Demo players exist only with `demo`."""
+    """Gather the console, the till and the wheel. Demo players exist only with `demo`."""
     handlers = [
         static_file,
         login.show_login,
@@ -19,14 +21,14 @@ def build_site(*, demo: bool) -> Router:
         login.log_out,
         *launch.HANDLERS,
         *editor.HANDLERS,
-        *till.HANDLERS,
-        *(play.DEMO_HANDLERS if demo else play.HANDLERS),
         *code_sets.HANDLERS,
         *wins.HANDLERS,
         *players.HANDLERS,
         *guards.HANDLERS,
         *keys.HANDLERS,
     ]
+    console_error = partial(show_error, template="console/error.html")
+    console = Router("/", route_handlers=handlers, exception_handlers={Exception: console_error})
     return Router(
-        "/", route_handlers=handlers, include_in_schema=False, exception_handlers={Exception: show_error}
+        "/", route_handlers=[console, till.router, play.build_router(demo=demo)], include_in_schema=False
     )

@@ -109,7 +109,8 @@ class OnlyDocumented(AssertionError):
     """The router answers every spelling of a fast route's path, so no request reaches its handler."""
 
 
-async def settled(pending: Awaitable[Any], kind: type[T]) -> T:
+async def answer_of(pending: Awaitable[Any], kind: type[T]) -> T:
+    """Wait for a batched request, whose refusal comes as a value, and raise that."""
     answer = await pending
     if not isinstance(answer, kind):
         raise answer.with_traceback(None)

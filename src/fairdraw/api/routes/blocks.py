@@ -1,3 +1,5 @@
+"""Routes for the blocklist and the suspects."""
+
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,7 +42,8 @@ class BlockBody(SubjectBody):
     **route("blocks.change", summary="Block an account, a device or a range", errors=(422,), body=BlockBody),
 )
 async def add_block(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Block:
-    worker, body = worker_of(request), await body_of(request, BlockBody)
+    worker = worker_of(request)
+    body = await body_of(request, BlockBody)
     add = worker.app.blocks.add
     return await worker.call(
         add, body.kind, body.value, reason=body.reason, expires=body.expires, caller=caller_of(request)
@@ -54,7 +57,8 @@ async def add_block(request: AnyRequest, idempotency_key: IdempotencyHeader = No
     ),
 )
 async def remove_block(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Block:
-    worker, body = worker_of(request), await body_of(request, SubjectBody)
+    worker = worker_of(request)
+    body = await body_of(request, SubjectBody)
     return await worker.call(worker.app.blocks.remove, body.kind, body.value, caller=caller_of(request))
 
 
@@ -72,7 +76,8 @@ async def import_blocks(
     date_order: Annotated[DateOrder | None, QueryParameter()] = None,
     idempotency_key: IdempotencyHeader = None,
 ) -> ImportReport:
-    worker, caller = worker_of(request), caller_of(request)
+    worker = worker_of(request)
+    caller = caller_of(request)
     body = await body_within(request, IMPORT_BYTES_MAX)
 
     def run() -> ImportReport:

@@ -1,3 +1,5 @@
+"""Routes that create, edit, show and stop campaigns."""
+
 import re
 from typing import Annotated, Any
 

@@ -1,3 +1,5 @@
+"""Routes for code sets, and for issuing from them."""
+
 from typing import Any
 
 from litestar import Router, get, post
@@ -33,7 +35,8 @@ class CodeSetPage(Struct):
     )
 )
 async def create_code_set(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeSetView:
-    worker, table = worker_of(request), await body_of(request, dict[str, Any])
+    worker = worker_of(request)
+    table = await body_of(request, dict[str, Any])
     return await worker.call(worker.app.code_sets.declare, table, caller=caller_of(request))
 
 

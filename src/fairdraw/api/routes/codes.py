@@ -1,4 +1,4 @@
-"""A code travels in the body, never in the path, where proxies would log it."""
+"""Routes for single codes. A code travels in the body, never in the path, where proxies would log it."""
 
 from typing import Literal
 
@@ -11,11 +11,11 @@ from fairdraw.api.routes.base import (
     IdempotencyHeader,
     OnlyDocumented,
     PathId,
+    answer_of,
     body_of,
     caller_of,
     documented,
     route,
-    settled,
     worker_of,
 )
 from fairdraw.codes.images import MEDIA_TYPES, ImageFormat, ImageKind, draw_image
@@ -71,7 +71,7 @@ async def _change_use(
     request: AnyRequest, verb: Literal["confirm", "release", "rollback"], id: str
 ) -> Redemption:
     answer = worker_of(request).at_till(use_request(caller_of(request), verb, id))
-    return await settled(answer, Redemption)
+    return await answer_of(answer, Redemption)
 
 
 @post(
@@ -79,13 +79,15 @@ async def _change_use(
     **route("codes.support", summary="Show all that happened to a code", errors=(404,), body=HistoryBody),
 )
 async def code_history(request: AnyRequest) -> CodeHistory:
-    worker, body = worker_of(request), await body_of(request, HistoryBody)
+    worker = worker_of(request)
+    body = await body_of(request, HistoryBody)
     return await worker.call(worker.app.codes.history, body.code, before=body.before)
 
 
 @post("/codes/void", **route("codes.support", summary="Void a code", errors=(404, 409, 422), body=VoidBody))
 async def void_code(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeStatus:
-    worker, body = worker_of(request), await body_of(request, VoidBody)
+    worker = worker_of(request)
+    body = await body_of(request, VoidBody)
     return await worker.call(worker.app.codes.void, body.code, reason=body.reason, caller=caller_of(request))
 
 
@@ -94,7 +96,8 @@ async def void_code(request: AnyRequest, idempotency_key: IdempotencyHeader = No
     **route("codes.support", summary="Replace a lost code", errors=(404, 409, 422), body=VoidBody),
 )
 async def replace_code(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeStatus:
-    worker, body = worker_of(request), await body_of(request, VoidBody)
+    worker = worker_of(request)
+    body = await body_of(request, VoidBody)
     return await worker.call(
         worker.app.codes.replace, body.code, reason=body.reason, caller=caller_of(request)
     )

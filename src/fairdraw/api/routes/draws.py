@@ -1,3 +1,5 @@
+"""Routes for draws and chances, and those that a player's own browser or app calls."""
+
 from typing import Annotated
 
 from litestar import Router, get, post
@@ -60,7 +62,8 @@ async def show_me(
     before: Before = None,
     only_wins: Annotated[bool, QueryParameter()] = False,
 ) -> PlayerView:
-    worker, player = worker_of(request), player_in(request)
+    worker = worker_of(request)
+    player = player_in(request)
     await worker.admit_reader(player, id)
     return await worker.runtime_of(id).call(
         worker.app.player, id, player.token.user_id, before=before, only_wins=only_wins
@@ -74,8 +77,8 @@ async def show_me(
     **PUBLIC,
 )
 async def show_public(request: AnyRequest, id: PathId) -> PublicView:
-    if listing := await worker_of(request).find_campaign(id):
-        return listing.public_view(system_clock())
+    if campaign := await worker_of(request).find_campaign(id):
+        return campaign.public_view(system_clock())
     raise unknown_campaign(id)
 
 
@@ -96,7 +99,8 @@ async def grant_chances(id: PathId, idempotency_key: IdempotencyHeader = None) -
     **route("grants.change", summary="Take back unspent chances", errors=(404, 422), body=RefundBody),
 )
 async def revoke_grant(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Grant:
-    worker, body = worker_of(request), await body_of(request, RefundBody)
+    worker = worker_of(request)
+    body = await body_of(request, RefundBody)
     return await worker.call(worker.app.revoke_grant, id, body.reference, caller=caller_of(request))
 
 

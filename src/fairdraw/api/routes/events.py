@@ -1,3 +1,5 @@
+"""Routes for the receivers of events: webhooks and the Redis Stream."""
+
 from litestar import Router, get, post
 from msgspec import Struct
 
@@ -34,7 +36,8 @@ class ResendBody(Struct, forbid_unknown_fields=True):
     **route("receivers.manage", summary="Add a webhook; never replayed", errors=(409,), body=WebhookBody),
 )
 async def add_webhook(request: AnyRequest) -> NewWebhook:
-    worker, body = worker_of(request), await body_of(request, WebhookBody)
+    worker = worker_of(request)
+    body = await body_of(request, WebhookBody)
     add = worker.app.events.add_webhook
     return await worker.call(add, body.url, body.types, body.retry_seconds, caller=caller_of(request))
 
@@ -43,7 +46,8 @@ async def add_webhook(request: AnyRequest) -> NewWebhook:
     "/stream", **route("receivers.manage", summary="Add the Redis Stream", errors=(409, 422), body=StreamBody)
 )
 async def add_stream(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Receiver:
-    worker, body = worker_of(request), await body_of(request, StreamBody)
+    worker = worker_of(request)
+    body = await body_of(request, StreamBody)
     add = worker.app.events.add_stream
     return await worker.call(add, body.types, body.retry_seconds, caller=caller_of(request))
 
@@ -79,7 +83,8 @@ async def list_failed(request: AnyRequest, id: PathId, after: After = "") -> Fai
     **route("receivers.manage", summary="Queue events again", errors=(404, 422), body=ResendBody),
 )
 async def resend(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Resent:
-    worker, body = worker_of(request), await body_of(request, ResendBody)
+    worker = worker_of(request)
+    body = await body_of(request, ResendBody)
     return await worker.call(worker.app.events.resend, id, body.event, caller=caller_of(request))
 
 

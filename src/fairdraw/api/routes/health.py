@@ -1,8 +1,13 @@
-from litestar import Router, get
+"""Routes for probes and for Prometheus."""
+
+from contextlib import suppress
+
+from litestar import Response, Router, get
 from msgspec import Struct
 
 from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
 from fairdraw.errors import Busy, NotReady
+from fairdraw.server.gauges import metrics_page
 
 
 class Health(Struct):
@@ -29,4 +34,20 @@ async def readyz(request: AnyRequest) -> Health:
     return Health()
 
 
-router = Router("/", tags=["Health"], route_handlers=[healthz, readyz])
+@get(
+    "/metrics",
+    summary="Prometheus metrics; a read key adds events and stock",
+    media_type="text/plain",
+    **PUBLIC,
+)
+async def metrics(request: AnyRequest) -> Response[bytes]:
+    worker = worker_of(request)
+    authorization = request.headers.get("authorization")
+    detailed = False
+    if authorization:
+        with suppress(Busy):  # the page matters most when the key cannot be looked up
+            detailed = bool(await worker.access.admit(authorization, "metrics.read"))
+    return Response(await metrics_page(worker, detailed=detailed), media_type="text/plain; version=0.0.4")
+
+
+router = Router("/", tags=["Health"], route_handlers=[healthz, readyz, metrics])

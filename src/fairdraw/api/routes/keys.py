@@ -1,3 +1,5 @@
+"""Routes for API keys."""
+
 from litestar import Router, get, post
 from msgspec import Struct
 
@@ -18,7 +20,8 @@ class KeyList(Struct):
 
 @post(**route("keys.manage", summary="Create a key; never replayed", errors=(409,), body=KeyBody))
 async def create_key(request: AnyRequest) -> NewKey:
-    worker, body = worker_of(request), await body_of(request, KeyBody)
+    worker = worker_of(request)
+    body = await body_of(request, KeyBody)
     return await worker.call(
         worker.app.keys.create, body.role, body.name, body.code_sets, caller=caller_of(request)
     )

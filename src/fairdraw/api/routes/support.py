@@ -1,10 +1,13 @@
-"""A `user_id` travels in the body here, so that erasing it leaves no copy in a proxy's log."""
+"""Routes for a player's data, the action log and the audit file.
+
+A `user_id` travels in the body here, so that erasing it leaves no copy in a proxy's log.
+"""
 
 from litestar import Response, Router, get, post
 from msgspec import Struct
 
 from fairdraw.access.actions import ActionPage
-from fairdraw.api.downloads import download
+from fairdraw.api.downloads import GZIP_TYPE, audit_download
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
@@ -15,13 +18,8 @@ from fairdraw.api.routes.base import (
     route,
     worker_of,
 )
-from fairdraw.audit.export import require_closed
 from fairdraw.players.erasure import Erased
 from fairdraw.players.history import PlayerFile
-from fairdraw.server.http.asgi import HEAD_ONLY
-from fairdraw.server.worker import Worker
-
-_GZIP = "application/gzip"
 
 
 class PlayerBody(Struct, forbid_unknown_fields=True):
@@ -30,7 +28,8 @@ class PlayerBody(Struct, forbid_unknown_fields=True):
 
 @post("/players/show", **route("players.read", summary="Show everything about one player", body=PlayerBody))
 async def show_player_file(request: AnyRequest) -> PlayerFile:
-    worker, body = worker_of(request), await body_of(request, PlayerBody)
+    worker = worker_of(request)
+    body = await body_of(request, PlayerBody)
     return await worker.call(worker.app.player_file, body.user_id)
 
 
@@ -39,7 +38,8 @@ async def show_player_file(request: AnyRequest) -> PlayerFile:
     **route("players.erase", summary="Erase a player's personal data", errors=(422,), body=PlayerBody),
 )
 async def erase_player(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Erased:
-    worker, body = worker_of(request), await body_of(request, PlayerBody)
+    worker = worker_of(request)
+    body = await body_of(request, PlayerBody)
     return await worker.call(worker.app.erase, body.user_id, caller=caller_of(request))
 
 
@@ -52,19 +52,14 @@ async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage
 @get(
     "/campaigns/{id:str}/audit",
     **route(
-        "audit.read", summary="Download a closed campaign's audit file", errors=(404, 409), file_types=[_GZIP]
+        "audit.read",
+        summary="Download a closed campaign's audit file",
+        errors=(404, 409),
+        file_types=[GZIP_TYPE],
     ),
 )
 async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await audit_download(worker_of(request), id)
-
-
-async def audit_download(worker: Worker, id: str) -> Response[bytes]:
-    campaign = await worker.call(worker.app.campaigns.get, id)
-    if HEAD_ONLY.get():  # no export will run, to refuse it
-        require_closed(campaign.id, campaign.state)
-    name = f"{campaign.id}-audit.jsonl.gz"
-    return await download(name, _GZIP, lambda path: worker.app.export_audit(id, path))
 
 
 router = Router(

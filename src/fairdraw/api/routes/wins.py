@@ -1,12 +1,13 @@
-from functools import partial
+"""Routes that list, export, fulfil and revoke wins."""
+
 from typing import Annotated
 
 from litestar import Response, Router, get, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from fairdraw.access.permissions import Principal, redact
-from fairdraw.api.downloads import SHEET_TYPES, download
+from fairdraw.access.permissions import redact
+from fairdraw.api.downloads import SHEET_TYPES, wins_download
 from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyHeader,
@@ -18,8 +19,6 @@ from fairdraw.api.routes.base import (
     worker_of,
 )
 from fairdraw.files.sheets import SheetFormat
-from fairdraw.server.http.asgi import HEAD_ONLY
-from fairdraw.server.worker import Worker
 from fairdraw.wins.service import Win, WinPage
 from fairdraw.wins.states import WinStatus
 
@@ -63,34 +62,13 @@ async def export_wins(
     return await wins_download(worker_of(request), principal_of(request), id, format, prize, status)
 
 
-async def wins_download(
-    worker: Worker,
-    principal: Principal,
-    id: str,
-    format: SheetFormat,
-    prize: str | None,
-    status: WinStatus | None,
-) -> Response[bytes]:
-    campaign = await worker.call(worker.app.campaigns.get, id)
-    if HEAD_ONLY.get():  # no export will run, to refuse an unknown prize
-        await worker.call(worker.app.wins.page, id, prize=prize, size=1)
-    export = partial(
-        worker.app.export_wins,
-        id,
-        prize=prize,
-        status=status,
-        with_codes=principal.may("codes.see"),
-        caller=principal.caller(),
-    )
-    return await download(f"{campaign.id}-wins.{format}", SHEET_TYPES[format], export)
-
-
 @post(
     "/wins/{id:str}/fulfil",
     **route("wins.fulfil", summary="Mark a win as fulfilled", errors=(404, 409, 422), body=FulfilBody),
 )
 async def fulfil_win(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Win:
-    worker, body = worker_of(request), await body_of(request, FulfilBody)
+    worker = worker_of(request)
+    body = await body_of(request, FulfilBody)
     return await worker.call(worker.app.wins.fulfil, id, note=body.note, caller=caller_of(request))
 
 
@@ -99,7 +77,8 @@ async def fulfil_win(request: AnyRequest, id: PathId, idempotency_key: Idempoten
     **route("wins.revoke", summary="Take a win back", errors=(404, 409, 422), body=RevokeBody),
 )
 async def revoke_win(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Win:
-    worker, body = worker_of(request), await body_of(request, RevokeBody)
+    worker = worker_of(request)
+    body = await body_of(request, RevokeBody)
     return await worker.call(
         worker.app.wins.revoke, id, body.reason, restock=body.restock, caller=caller_of(request)
     )

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-WIDTH, HEIGHT = 600, 140
+WIDTH = 600
+HEIGHT = 140
 
 
 class Line(NamedTuple):
@@ -26,7 +27,8 @@ def chart(series: dict[str, Sequence[float | None]]) -> Chart:
 
 
 def _path(values: Sequence[float | None], top: float) -> str:
-    steps, drawing = [], False
+    steps = []
+    drawing = False
     for at, value in enumerate(values):
         if value is not None:
             point = f"{at * WIDTH / max(1, len(values) - 1):.0f} {HEIGHT * (1 - value / top):.1f}"

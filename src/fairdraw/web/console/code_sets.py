@@ -34,7 +34,8 @@ async def list_sets(request: AnyRequest, after: After = "") -> Response[bytes]:
 
 @post("/console/code-sets", **signed_in("code_sets.change"))
 async def create_set(request: AnyRequest) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
+    worker = worker_of(request)
+    form = await form_of(request)
     caller = signed_in_as(request).caller()
     table: dict[str, Any] = {name: form.get(name, "").strip() or None for name in _SET_FIELDS}
     table["check_digit"] = "check_digit" in form or None
@@ -53,7 +54,7 @@ async def _sets_page(
     later = sets[-1].id if len(sets) == PAGE_SIZE else None
     return page(
         request,
-        "code_sets.html",
+        "console/code_sets.html",
         status=400 if faults else 200,
         sets=sets,
         later=later,
@@ -79,7 +80,8 @@ async def show_set(
 
 @post("/console/code-sets/{id:str}", **signed_in("code_sets.change"))
 async def change_dates(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
+    worker = worker_of(request)
+    form = await form_of(request)
     sets = worker.app.code_sets
     view = await worker.call(sets.get, id)  # so that this creates none
     dates = {name: form.get(name, "").strip() or None for name in DATES}
@@ -97,7 +99,7 @@ def _set_page(
 ) -> Response[bytes]:
     return page(
         request,
-        "code_set.html",
+        "console/code_set.html",
         status=400 if faults else 200,
         set=view,
         form=form,
@@ -113,18 +115,21 @@ async def generate(request: AnyRequest, id: PathId) -> Response[bytes]:
     count = (await form_of(request)).get("count", "").strip()
     if not (count.isdecimal() and len(count) < 10 and 0 < int(count) <= GENERATE_MAX):
         raise InvalidRequest(f"Ask for 1 to {GENERATE_MAX:,} codes. For more, use `fairdraw codes generate`.")
-    sets, caller = worker_of(request).app.code_sets, signed_in_as(request).caller()
+    sets = worker_of(request).app.code_sets
+    caller = signed_in_as(request).caller()
     stored = await long_job(lambda: sum(sets.generate_in_chunks(id, int(count), caller=caller)))
     return redirect(f"/console/code-sets/{id}?stored={stored}")
 
 
 @post("/console/code-sets/{id:str}/upload", **signed_in("code_sets.change"))
 async def upload(request: AnyRequest, id: PathId) -> Response[bytes]:
-    """The body is the file. It is sent once to be previewed and again to be stored, so none is kept here."""
-    content, query = await body_within(request, UPLOAD_BYTES_MAX), request.query_params
+    """Import the file in the body. It is sent once to be previewed and again to be stored, so none is kept here."""
+    content = await body_within(request, UPLOAD_BYTES_MAX)
+    query = request.query_params
     options: dict[str, Any] = {name: query.get(name) or None for name in _TEXT_OPTIONS}
     options |= {name: name in query for name in _SWITCHES}
-    sets, caller = worker_of(request).app.code_sets, signed_in_as(request).caller()
+    sets = worker_of(request).app.code_sets
+    caller = signed_in_as(request).caller()
 
     def work() -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="fairdraw-") as folder:
@@ -140,7 +145,7 @@ async def upload(request: AnyRequest, id: PathId) -> Response[bytes]:
             except FairdrawError as error:
                 return {"report": None, "faults": [error.worded_for("console")]}
 
-    return page(request, "upload.html", dry_run=options["dry_run"], **await long_job(work))
+    return page(request, "console/upload.html", dry_run=options["dry_run"], **await long_job(work))
 
 
 @get("/console/code-sets/{id:str}/download", **signed_in("code_sets.export"))
@@ -162,16 +167,18 @@ async def void_set(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 @post("/console/code", **signed_in("codes.support"))
 async def look_up(request: AnyRequest) -> Response[bytes]:
-    """Posted, so that the code stays out of the browser's history. With `void`, it is voided first."""
-    worker, form = worker_of(request), await form_of(request)
-    code, codes = form.get("code", ""), worker.app.codes
+    """Show a code's history; with `void`, void it first. The code is posted, so that the browser keeps no copy."""
+    worker = worker_of(request)
+    form = await form_of(request)
+    code = form.get("code", "")
+    codes = worker.app.codes
     if "void" in form:
         reason = form.get("reason", "").strip() or None
         await worker.call(codes.void, code, reason=reason, caller=signed_in_as(request).caller())
     try:
-        return page(request, "code.html", history=await worker.call(codes.history, code))
+        return page(request, "console/code.html", history=await worker.call(codes.history, code))
     except UnknownCode:
-        return page(request, "code.html", status=404, history=None)
+        return page(request, "console/code.html", status=404, history=None)
 
 
 HANDLERS = [

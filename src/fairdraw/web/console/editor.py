@@ -35,7 +35,8 @@ from fairdraw.web.console.editor_form import (
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import form_of, page, signed_in, signed_in_as
 
-_NEW, _EDIT = "/console/new-campaign", "/console/campaigns/{id:str}/edit"
+_NEW = "/console/new-campaign"
+_EDIT = "/console/campaigns/{id:str}/edit"
 _NOTHING_YET: dict[str, Any] = {"faults": [], "refusal": None, "review": None, "overtaken": False}
 
 
@@ -68,11 +69,13 @@ def _first_fields(request: AnyRequest, campaign: CampaignView | None) -> Form:
 
 
 async def _submit(request: AnyRequest, campaign: CampaignView | None) -> Response[bytes]:
-    worker, form = worker_of(request), renumbered(await form_of(request))
+    worker = worker_of(request)
+    form = renumbered(await form_of(request))
     if len(prize_paths(form)) > PRIZES_MAX:
         raise InvalidRequest(f"A campaign has at most {PRIZES_MAX} prizes. Go back and remove some.")
     version = str(campaign.version if campaign else 0)
-    overtaken, form["version"] = form.get("version") != version, version
+    overtaken = form.get("version") != version
+    form["version"] = version
     try:
         rules = await worker.call(_rules_in, worker.app, form, campaign)
         # Only rules whose difference was shown, against this very version, are applied.
@@ -129,7 +132,7 @@ def _show(
         at_field[name] = f"{at_field[name]}. Also: {message}" if name in at_field else message
     return page(
         request,
-        "editor.html",
+        "console/editor.html",
         status=status,
         campaign=campaign,
         form=editor_forecast.DEFAULTS | form,
@@ -142,6 +145,7 @@ def _show(
 
 
 def _field_for(path: str, form: Form) -> str:
+    """The field at which to show a fault. Two of a prize's keys share the field `kind`."""
     prize, _, key = path.rpartition(".")
     return f"{prize}.kind" if key in ("moments", "consolation") and "file" not in form else path
 

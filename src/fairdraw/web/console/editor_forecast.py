@@ -32,9 +32,10 @@ class Preview(NamedTuple):
 
 
 def read_crowd(form: Form) -> Crowd:
-    """Raises InvalidDocument."""
+    """Read whom to forecast for, or raise InvalidDocument."""
     table = Table({name: form.get(name) or default for name, default in DEFAULTS.items()})
-    players, each = (table.whole(name, 1) or 1 for name in ("players", "draws_each"))
+    players = table.whole("players", 1) or 1
+    each = table.whole("draws_each", 1) or 1
     if players * each > DRAWS_MAX:
         remedy = "give fewer, or use `fairdraw campaign simulate`"
         table.fault("players", f"this page plays at most {DRAWS_MAX:,} draws in all; {remedy}")
@@ -44,7 +45,7 @@ def read_crowd(form: Form) -> Crowd:
 
 
 def preview(rules: Rules, crowd: Crowd, conditions: Conditions) -> Preview:
-    """Rules with no forecast, such as those of a campaign that has ended, may still be applied."""
+    """Forecast the rules, or say why not. Those of a campaign that has ended have none, yet may be applied."""
     try:
         result = forecast(
             rules,

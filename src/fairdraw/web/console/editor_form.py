@@ -36,7 +36,7 @@ def blank_form() -> Form:
 
 
 def form_from(rules: Rules, version: int) -> Form:
-    """`rules` are as read back, with no listed moments."""
+    """Fill the form from rules as they are read back, with no listed moments."""
     zone = ZoneInfo(rules.timezone)
     values = {name: getattr(rules, name) for name in _TOP} | {
         "version": version,
@@ -57,11 +57,10 @@ def form_from(rules: Rules, version: int) -> Form:
 def _date_text(moment: datetime, zone: ZoneInfo, *, end: bool) -> str:
     """The shortest text that reads back as this instant."""
     local = moment.astimezone(zone)
-    for text in (
-        f"{local.date() - timedelta(days=end)}",
-        f"{local:%Y-%m-%d %H:%M}",
-        f"{local:%Y-%m-%d %H:%M:%S}",
-    ):
+    day = local.date()
+    if end:  # a bare date ends at the midnight after it
+        day -= timedelta(days=1)
+    for text in (f"{day}", f"{local:%Y-%m-%d %H:%M}", f"{local:%Y-%m-%d %H:%M:%S}"):
         with suppress(ValueError):  # a clock change makes this time happen twice
             if parse_instant(text, zone, end=end) == moment:
                 return text
@@ -69,12 +68,14 @@ def _date_text(moment: datetime, zone: ZoneInfo, *, end: bool) -> str:
 
 
 def renumbered(form: Form) -> Form:
-    """Removing a prize leaves a gap, and faults count prizes without gaps."""
-    places: dict[str, int] = {}
+    """Number the form's prizes from 0. Removing one leaves a gap, and faults count prizes without gaps."""
+    indexes: dict[str, int] = {}
     fields = {}
     for name, value in form.items():
-        found = _PRIZE_FIELD.fullmatch(name)
-        fields[f"prizes[{places.setdefault(found[1], len(places))}].{found[2]}" if found else name] = value
+        if found := _PRIZE_FIELD.fullmatch(name):
+            index = indexes.setdefault(found[1], len(indexes))
+            name = f"prizes[{index}].{found[2]}"
+        fields[name] = value
     return fields
 
 
@@ -83,7 +84,7 @@ def prize_paths(form: Form) -> list[str]:
 
 
 def label_of(path: str) -> str:
-    """The page counts prizes from 1."""
+    """Name a field for people, who count prizes from 1."""
     found = _PRIZE_FIELD.fullmatch(path)
     words = f"prize {int(found[1]) + 1}, {found[2]}" if found else path.replace(".", ", ")
     return words.replace("_", " ").capitalize()
@@ -114,7 +115,8 @@ def document_from(form: Form, old: Rules | None, existing_sets: Collection[str])
 
 
 def _prize(form: Form, path: str, before: dict[str, Any]) -> dict[str, Any]:
-    prize, kind = before | _stated(form, f"{path}.", _PRIZE), form.get(f"{path}.kind")
+    prize = before | _stated(form, f"{path}.", _PRIZE)
+    kind = form.get(f"{path}.kind")
     prize["moments"] = kind if kind in ("random", SECRET) else None
     prize["consolation"] = kind == "consolation"
     # The page hides these fields then, so what is left in them does not count.
@@ -128,4 +130,6 @@ def _prize(form: Form, path: str, before: dict[str, Any]) -> dict[str, Any]:
 
 
 def _stated(form: Form, prefix: str, names: Collection[str]) -> dict[str, str | None]:
-    return {name: text if (text := form.get(prefix + name, "")).strip() else None for name in names}
+    """The text of each of these fields, or None where it is blank."""
+    texts = {name: form.get(prefix + name, "") for name in names}
+    return {name: text if text.strip() else None for name, text in texts.items()}

@@ -22,12 +22,13 @@ async def show_guards(request: AnyRequest, suspects: Cursor = None, blocks: Curs
     found = await worker.call(worker.app.suspects, suspects)
     blocked = await worker.call(worker.app.blocks.among, [(each.kind, each.value) for each in found.suspects])
     listed = await worker.call(worker.app.blocks.list, blocks)
-    return page(request, "guards.html", suspects=found, blocked=blocked, blocks=listed, spans=SPANS)
+    return page(request, "console/guards.html", suspects=found, blocked=blocked, blocks=listed, spans=SPANS)
 
 
 @post("/console/guards/block", **signed_in("blocks.change"))
 async def block(request: AnyRequest) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
+    worker = worker_of(request)
+    form = await form_of(request)
     span = SPANS.get(form.get("span", ""))
     await worker.call(
         worker.app.blocks.add,
@@ -42,8 +43,10 @@ async def block(request: AnyRequest) -> Response[bytes]:
 
 @post("/console/guards/unblock", **signed_in("blocks.change"))
 async def unblock(request: AnyRequest) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
-    kind, caller = cast(Kind, form.get("kind", "")), signed_in_as(request).caller()
+    worker = worker_of(request)
+    form = await form_of(request)
+    kind = cast(Kind, form.get("kind", ""))
+    caller = signed_in_as(request).caller()
     await worker.call(worker.app.blocks.remove, kind, form.get("value", ""), caller=caller)
     return redirect("/console/guards")
 

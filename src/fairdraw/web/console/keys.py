@@ -18,8 +18,10 @@ async def list_keys(request: AnyRequest, before: Before = None) -> Response[byte
 
 @post("/console/keys", **signed_in("keys.manage"))
 async def create_key(request: AnyRequest) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
-    role, name = cast(Role, form.get("role", "")), form.get("name", "").strip()
+    worker = worker_of(request)
+    form = await form_of(request)
+    role = cast(Role, form.get("role", ""))
+    name = form.get("name", "").strip()
     sets = form.get("code_sets", "").replace(",", " ").split() or None
     made = await worker.call(worker.app.keys.create, role, name, sets, caller=signed_in_as(request).caller())
     return await _keys_page(request, made, None)
@@ -36,7 +38,7 @@ async def _keys_page(request: AnyRequest, made: NewKey | None, before: int | Non
     worker = worker_of(request)
     keys = [key for key in reversed(await worker.call(worker.app.keys.list)) if not key.revoked]
     actions = await worker.call(worker.app.actions, before)
-    return page(request, "keys.html", keys=keys, made=made, roles=get_args(Role), actions=actions)
+    return page(request, "console/keys.html", keys=keys, made=made, roles=get_args(Role), actions=actions)
 
 
 HANDLERS = [list_keys, create_key, revoke_key]

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from litestar import Response, get, post
 from litestar.exceptions import NotFoundException
 
+from fairdraw.api.downloads import audit_download
 from fairdraw.api.routes.base import After, AnyRequest, PathId, worker_of
-from fairdraw.api.routes.support import audit_download
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.sell_out_estimate import run_out_times
 from fairdraw.campaigns.service import PAGE_SIZE
@@ -34,19 +34,19 @@ async def list_campaigns(request: AnyRequest, after: After = "") -> Response[byt
     campaigns = await worker.call(worker.app.campaigns.list, after)
     later = campaigns[-1].id if len(campaigns) == PAGE_SIZE else None
     down = [name for name, storage in worker.app.databases.others.items() if storage.suspended]
-    return page(request, "campaigns.html", campaigns=campaigns, later=later, down=down)
+    return page(request, "console/campaigns.html", campaigns=campaigns, later=later, down=down)
 
 
 @get("/console/campaigns/{id:str}", **signed_in("campaigns.read"))
 async def show_launch(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
-    return page(request, "launch.html", **await worker.call(_figures, worker.app, id))
+    return page(request, "console/launch.html", **await worker.call(_figures, worker.app, id))
 
 
 @get("/console/campaigns/{id:str}/live", **signed_in("campaigns.read"))
 async def show_live(request: AnyRequest, id: PathId) -> Response[bytes]:
     worker = worker_of(request)
-    return page(request, "live.html", **await worker.call(_figures, worker.app, id))
+    return page(request, "console/live.html", **await worker.call(_figures, worker.app, id))
 
 
 def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:

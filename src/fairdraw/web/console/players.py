@@ -8,14 +8,17 @@ from fairdraw.web.session import form_of, page, signed_in
 
 @get("/console/players", **signed_in("players.read"))
 async def ask_for_player(request: AnyRequest) -> Response[bytes]:
-    return page(request, "player.html", file=None)
+    return page(request, "console/player.html", file=None)
 
 
 @post("/console/players", **signed_in("players.read"))
 async def show_player(request: AnyRequest) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
+    worker = worker_of(request)
+    form = await form_of(request)
     return page(
-        request, "player.html", file=await worker.call(worker.app.player_file, form.get("user_id", ""))
+        request,
+        "console/player.html",
+        file=await worker.call(worker.app.player_file, form.get("user_id", "")),
     )
 
 

@@ -1,14 +1,14 @@
 """A campaign's winners."""
 
-from typing import Annotated, get_args
+from typing import Annotated, cast, get_args
 from urllib.parse import urlencode
 
 from litestar import Response, get, post
 from litestar.params import QueryParameter
 
 from fairdraw.access.permissions import redact
+from fairdraw.api.downloads import wins_download
 from fairdraw.api.routes.base import AnyRequest, PathId, worker_of
-from fairdraw.api.routes.wins import wins_download
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import form_of, page, signed_in, signed_in_as
@@ -29,14 +29,14 @@ async def list_wins(
 ) -> Response[bytes]:
     worker = worker_of(request)
     campaign = await worker.call(worker.app.campaigns.get, id)
-    wanted = next((each for each in get_args(WinStatus) if each == status), None)
+    wanted = cast(WinStatus, status) if status in get_args(WinStatus) else None
     found = await worker.call(
         worker.app.wins.page, id, after=after, prize=prize or None, status=wanted, size=PAGE_SIZE
     )
     filters = {"prize": prize, "status": wanted or ""}
     return page(
         request,
-        "wins.html",
+        "console/wins.html",
         campaign=campaign,
         wins=redact(signed_in_as(request), found.wins),
         filters=filters,
@@ -54,7 +54,8 @@ async def download_wins(
 
 @post("/console/wins/{id:str}/fulfil", **signed_in("wins.fulfil"))
 async def fulfil(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
+    worker = worker_of(request)
+    form = await form_of(request)
     note = form.get("note", "").strip() or None
     win = await worker.call(worker.app.wins.fulfil, id, note=note, caller=signed_in_as(request).caller())
     return _back_to(request, win.id)
@@ -62,17 +63,25 @@ async def fulfil(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 @post("/console/wins/{id:str}/revoke", **signed_in("wins.revoke"))
 async def revoke(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
-    reason, caller = form.get("reason", "").strip(), signed_in_as(request).caller()
+    worker = worker_of(request)
+    form = await form_of(request)
+    reason = form.get("reason", "").strip()
+    caller = signed_in_as(request).caller()
     win = await worker.call(worker.app.wins.revoke, id, reason, restock="restock" in form, caller=caller)
     return _back_to(request, win.id)
 
 
 def _back_to(request: AnyRequest, win_id: str) -> Response[bytes]:
-    query = urlencode({name: request.query_params.get(name, "") or blank for name, blank in _BLANKS.items()})
+    """Return to the page of winners that the form was on, at this win."""
+    asked = request.query_params
+    query = urlencode(
+        {
+            "prize": asked.get("prize", ""),
+            "status": asked.get("status", ""),
+            "after": asked.get("after") or "0",
+        }
+    )
     return redirect(f"/console/campaigns/{win_id.partition('.')[0]}/wins?{query}#{win_id}")
 
-
-_BLANKS = {"prize": "", "status": "", "after": "0"}
 
 HANDLERS = [list_wins, download_wins, fulfil, revoke]

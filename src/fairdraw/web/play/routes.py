@@ -1,25 +1,22 @@
 """The player's wheel. The page holds only what is public; its script calls the API with a token."""
 
+import math
 import re
 import secrets
-import time
 
-import jwt
 import msgspec
-from litestar import Response, get, post
+from litestar import Response, Router, get, post
 from msgspec import Struct
 
-from fairdraw.access.tokens import LIFE_S_MAX
-from fairdraw.api.framework import as_refusal
+from fairdraw.access.tokens import sign_token
+from fairdraw.api.framework import as_refusal, problem_response
 from fairdraw.api.routes.base import PUBLIC, AnyRequest, PathId, body_of, player_in, route, worker_of
-from fairdraw.api.wire import problem
 from fairdraw.codes.images import MEDIA_TYPES, draw_image
 from fairdraw.errors import NotFound
 from fairdraw.rules.model import Rules
 from fairdraw.rules.play import TEXTS, Play
 from fairdraw.values.times import system_clock
 from fairdraw.web.pages import render
-from fairdraw.web.session import show_error
 
 BACKGROUND = "#2b1655"
 ACCENT = "#ffc53d"
@@ -37,7 +34,7 @@ class QrBody(Struct, forbid_unknown_fields=True):
 
 
 def choose_language(play: Play, asked: str, accepted: str) -> str:
-    """The address has the first word, then the campaign, then the browser, which lists its best first."""
+    """Pick the first known language: the URL's, then the campaign's, then the browser's, best first."""
     known = play.languages()
     for wish in (asked, play.language or "", *accepted.split(",", 20)):
         tag = wish.partition(";")[0].strip().lower()
@@ -49,15 +46,19 @@ def choose_language(play: Play, asked: str, accepted: str) -> str:
 
 def ink_on(colour: str) -> str:
     """Black or white, whichever has more contrast: by WCAG's measure, never under 4.5 to 1."""
-    red, green, blue = (
-        part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4
-        for part in (byte / 255 for byte in bytes.fromhex(colour[1:]))
-    )
+    red, green, blue = (_linear(byte / 255) for byte in bytes.fromhex(colour[1:]))
     return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 else "#ffffff"
 
 
+def _linear(channel: float) -> float:
+    """Undo sRGB's gamma."""
+    if channel <= 0.04045:
+        return channel / 12.92
+    return math.pow((channel + 0.055) / 1.055, 2.4)
+
+
 def _is_sample(rules: Rules) -> bool:
-    """A user's own campaign may share the demo's database, and even its id."""
+    """Whether this is the demo's campaign. A user's own may share its database, and even its id."""
     named = re.fullmatch(r"demo(-\d+)?", rules.id) is not None
     return named and {prize.code_set for prize in rules.prizes} - {None} == {"demo-vouchers"}
 
@@ -73,13 +74,14 @@ def _wording(request: AnyRequest, play: Play) -> tuple[str, dict[str, str]]:
 
 def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
     """The player's error page, which names no cause and does not lead to the console."""
+    answer = problem_response(as_refusal(error), keyless=True, way_in="console")
     if "json" in request.headers.get("accept", ""):
-        return show_error(request, error)
-    status = problem(as_refusal(error), keyless=True).status
+        return answer
+    status = answer.status_code or 500
     play = Play()
     for runtime in worker_of(request).runtimes.values():
-        if listing := (runtime.campaigns.last_known() or {}).get(request.path_params["id"]):
-            play = listing.rules.play
+        if campaign := (runtime.campaigns.last_known() or {}).get(request.path_params["id"]):
+            play = campaign.rules.play
     language, texts = _wording(request, play)
     message = NO_SUCH_DRAW.get(language, NO_SUCH_DRAW["en"])
     retry = None
@@ -87,7 +89,7 @@ def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
         message = texts["busy"]
         retry = texts["retry"]
     return render(
-        "play_error.html",
+        "play/error.html",
         status=status,
         framed_by="*",  # the campaign's origins may be unknown, and there is nothing here to misuse
         language=language,
@@ -97,12 +99,14 @@ def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
 
 
 async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Response[bytes]:
-    listing = await worker_of(request).campaign(campaign_id)
-    rules, play = listing.rules, listing.rules.play
+    campaign = await worker_of(request).campaign(campaign_id)
+    rules = campaign.rules
+    play = rules.play
     language, texts = _wording(request, play)
-    background, accent = play.background or BACKGROUND, play.accent or ACCENT
+    background = play.background or BACKGROUND
+    accent = play.accent or ACCENT
     setup = {
-        "campaign": listing.public_view(system_clock()),
+        "campaign": campaign.public_view(system_clock()),
         "texts": texts,
         "pictures": play.pictures or {},
         "colours": {
@@ -116,7 +120,7 @@ async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Respon
         "demo": demo and _is_sample(rules),
     }
     response = render(
-        "play.html",
+        "play/play.html",
         framed_by=" ".join(("'self'", *rules.origins)),
         name=rules.name,
         play=play,
@@ -129,21 +133,21 @@ async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Respon
     return response
 
 
-@get("/play/{id:str}", exception_handlers={Exception: _show_error}, **PUBLIC)
+@get("/play/{id:str}", **PUBLIC)
 async def show_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await _wheel(request, id, demo=False)
 
 
 @post("/play/{id:str}/qr", **route("draws.read_own", summary="A code as QR"))
 async def draw_qr(request: AnyRequest, id: PathId) -> Response[bytes]:
-    """The code is never looked up, so this cannot be used to guess one."""
+    """Draw a code as QR. It is never looked up, so this cannot be used to guess one."""
     worker = worker_of(request)
     await worker.admit_reader(player_in(request), id)
     body = await body_of(request, QrBody)
     return Response(await worker.call(draw_image, body.code), media_type=MEDIA_TYPES["svg"])
 
 
-@get("/play/{id:str}", exception_handlers={Exception: _show_error}, **PUBLIC)
+@get("/play/{id:str}", **PUBLIC)
 async def show_demo_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
     return await _wheel(request, id, demo=True)
 
@@ -154,9 +158,9 @@ async def make_demo_player(request: AnyRequest, id: PathId) -> dict[str, str]:
     secret = worker.app.settings.token_secret
     if not secret or not _is_sample((await worker.campaign(id)).rules):
         raise NotFound("only the sample campaign has demo players; sign a token for this one")
-    claims = {"sub": f"guest-{secrets.token_hex(4)}", "aud": id, "exp": int(time.time()) + LIFE_S_MAX}
-    return {"token": jwt.encode(claims, secret.split(",")[0].strip(), "HS256")}
+    return {"token": sign_token(secret, f"guest-{secrets.token_hex(4)}", id)}
 
 
-HANDLERS = [show_wheel, draw_qr]
-DEMO_HANDLERS = [show_demo_wheel, draw_qr, make_demo_player]
+def build_router(*, demo: bool) -> Router:
+    handlers = [show_demo_wheel, make_demo_player] if demo else [show_wheel]
+    return Router("/", route_handlers=[*handlers, draw_qr], exception_handlers={Exception: _show_error})

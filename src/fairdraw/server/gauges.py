@@ -6,10 +6,8 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, get_args
 
-from litestar import Response, Router, get
 from sqlalchemy import select
 
-from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
 from fairdraw.cache.redis import Feature
 from fairdraw.errors import Busy
 from fairdraw.server.database_runtime import DatabaseRuntime
@@ -38,29 +36,20 @@ _GAUGES = {
 Reading = tuple[str, float, *tuple[str, ...]]
 
 
-@get(
-    "/metrics",
-    summary="Prometheus metrics; a read key adds events and stock",
-    media_type="text/plain",
-    **PUBLIC,
-)
-async def metrics(request: AnyRequest) -> Response[bytes]:
+async def metrics_page(worker: Worker, *, detailed: bool) -> bytes:
+    """Write the page in Prometheus's text format. A detailed one adds events and stock."""
     from prometheus_client import exposition  # see `Metrics`
 
-    worker, authorization = worker_of(request), request.headers.get("authorization")
-    detailed = False
-    if authorization:
-        with suppress(Busy):  # the page matters most when the key cannot be looked up
-            detailed = bool(await worker.access.admit(authorization, "metrics.read"))
     parts = [_database(runtime, detailed) for runtime in worker.runtimes.values()]
     found = await asyncio.gather(*parts, _services(worker, detailed))
     families = worker.metrics.families() + _gauges(reading for part in found for reading in part)
     source: Any = SimpleNamespace(collect=lambda: families)
-    return Response(exposition.generate_latest(source), media_type="text/plain; version=0.0.4")
+    return exposition.generate_latest(source)
 
 
 async def _database(runtime: DatabaseRuntime, detailed: bool) -> list[Reading]:
-    up, stock = False, []
+    up = False
+    stock = []
     with suppress(Busy, TimeoutError):
         async with asyncio.timeout(READ_WAIT_S):
             await runtime.campaigns.recent()
@@ -88,7 +77,8 @@ def _stock(tx: Tx) -> list[Reading]:
 
 
 async def _services(worker: Worker, detailed: bool) -> list[Reading]:
-    app, readings = worker.app, list[Reading]()
+    app = worker.app
+    readings: list[Reading] = []
     if app.redis:
         readings.append(("redis_up", app.redis.is_up))
         readings += [("redis_refused", bool(app.redis.refusal(name)), name) for name in get_args(Feature)]
@@ -113,6 +103,3 @@ def _gauges(readings: Iterable[Reading]) -> list[Any]:
             families[name] = GaugeMetricFamily(f"fairdraw_{name}", meaning, labels=label_names)
         families[name].add_metric(labels, float(value))
     return list(families.values())
-
-
-router = Router("/", tags=["Health"], route_handlers=[metrics])
