@@ -27,6 +27,8 @@ KEY_GRACE = 10
 
 
 class Allowance(NamedTuple):
+    """How many misses one guesser may make in a window."""
+
     guesser: str
     window_ms: int
     misses_max: int
@@ -82,17 +84,19 @@ class Guesses:
 
     def __init__(self, tx: Tx, wanted: Iterable[Allowance]) -> None:
         self._tx = tx
-        self._windows: dict[str, tuple[int, int]] = {}
+        self._windows: dict[str, tuple[int, int]] = {}  # by guesser: its misses, and when they lapse
         self._added: Counter[str] = Counter()
         guessers = [(guesser,) for guesser in {allowance.guesser for allowance in wanted}]
         _FIND.then(tx, guessers, lambda row: self._windows.update({row[0]: row[1:]}))
 
     def admit(self, allowed: tuple[Allowance, ...], now_ms: int) -> None:
         """Refuse a guesser who is past a limit, until the last of their full windows ends."""
-        windows = [self._window(allowance, now_ms) for allowance in allowed]
+        if not allowed:
+            return
+        own_misses, own_until_ms = self._window(allowed[0], now_ms)
         wait_ms = 0
-        for allowance, (misses, until_ms) in zip(allowed, windows, strict=True):
-            own_misses, own_until_ms = windows[0]
+        for allowance in allowed:
+            misses, until_ms = self._window(allowance, now_ms)
             if misses >= allowance.grace_max:
                 wait_ms = max(wait_ms, until_ms - now_ms)
             elif misses >= allowance.misses_max and own_misses:
@@ -115,9 +119,8 @@ class Guesses:
         return 0, now_ms + allowance.window_ms
 
     def save(self) -> None:
-        _ADD.each(
-            self._tx, [(name, added, self._windows[name][1]) for name, added in sorted(self._added.items())]
-        )
+        rows = [(name, added, self._windows[name][1]) for name, added in sorted(self._added.items())]
+        _ADD.each(self._tx, rows)
 
 
 def prune(tx: Tx) -> bool:
