@@ -197,9 +197,9 @@ def commit_issues(
     left = {name: available(tx, code_set, wanted[name], now_ms) for name, code_set in sets.items()}
 
     owners: dict[str, list[Owner]] = {name: [] for name in sets}
-    granted: list[tuple[IssueRequest, int, Issued]] = []
+    allotted: list[tuple[IssueRequest, int, Issued]] = []  # each with its first index in `owners`
 
-    def grant(request: IssueRequest) -> Issued:
+    def allot(request: IssueRequest) -> Issued:
         name = request.set_id
         if name not in sets:
             raise unknown_set(name)
@@ -211,14 +211,14 @@ def commit_issues(
             raise shortage(sets[name], request.count, left[name], now_ms)
         left[name] -= request.count
         answer = Issued([])  # filled in below, once for the whole batch
-        granted.append((request, len(owners[name]), answer))
+        allotted.append((request, len(owners[name]), answer))
         owners[name] += [(request.user_id, None, request.key_id)] * request.count
         kept_answers.add(request.idempotency_key, answer)
         return answer
 
-    answers = each_or_refusal(grant, requests)
+    answers = each_or_refusal(allot, requests)
     issued = {name: hand_out(tx, pool, sets[name], owed, now_ms) for name, owed in owners.items()}
-    for request, first, answer in granted:
+    for request, first, answer in allotted:
         answer.codes = issued[request.set_id][first : first + request.count]
     with pipelined(tx):
         save_counts(tx, sets.values())

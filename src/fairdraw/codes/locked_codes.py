@@ -105,7 +105,9 @@ class LockedCodes:
         def keep(code: Code) -> None:
             # A code that appeared after the locks were taken is not there yet.
             if code.set_number in self._sets:
-                self.by_id[code.id] = self._by_text[code.code] = LockedCode(code, self._sets[code.set_number])
+                locked = LockedCode(code, self._sets[code.set_number])
+                self.by_id[code.id] = locked
+                self._by_text[code.code] = locked
             elif code.set_number >= FIRST_DATABASE_OWNER:
                 self._elsewhere[code.code] = code.set_number
 

@@ -47,7 +47,8 @@ def parse_target(url: str) -> Target:
         )
     try:
         parts = urlsplit(url)
-        host, port = parts.hostname, parts.port
+        host = parts.hostname
+        port = parts.port
         if parts.scheme not in ("http", "https") or not host or port == 0 or not host.encode("idna"):
             raise ValueError
     except ValueError:
