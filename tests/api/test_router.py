@@ -3,6 +3,7 @@
 import json
 import re
 
+from fairdraw.api import fast_routes
 from tests.api.shop import draw, draws, log_lines, read_raw, refusal, send_raw
 from tests.support.load import draw_all, new_players
 
@@ -59,6 +60,22 @@ def test_a_draw_that_waits_for_nothing_and_one_that_takes_a_task_agree(shop):
         plain = seen(draws(target), headers, body)
         assert plain[0] == status, (headers, body[:60], plain)
         assert seen(draws(target) + "/", headers, body) == plain, (headers, body[:60])
+
+
+def test_every_spelling_of_a_fast_route_is_answered_before_the_framework(shop):
+    campaign = shop.new_campaign()
+    for route in fast_routes.ROUTES:
+        path = route.path.replace(fast_routes.ID, campaign)
+        for spelling in (
+            path,
+            f"{path}/",
+            f"{path}?a=b",
+            path.replace("/v1/", "/v1//"),
+            path.replace("v1", "v%31"),
+        ):
+            assert refusal(shop.admin.post(spelling, json={"unknown": 1})) == (400, "invalid_request"), (
+                spelling
+            )
 
 
 def pipelined(shop, requests):

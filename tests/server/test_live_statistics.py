@@ -1,4 +1,4 @@
-from fairdraw.server.live_statistics import LiveStatistics, commit_beats, read_pulse
+from fairdraw.server.live_statistics import LiveStatistics, commit_counts, read_samples
 from fairdraw.storage.batches import commit_alone
 
 
@@ -6,12 +6,12 @@ def store(app, *notes, campaign="spring"):
     pulse = LiveStatistics()
     for outcome, latency_ms in notes:
         pulse.note(campaign, outcome, latency_ms)
-    commit_alone(app.storage, commit_beats, pulse.take())
+    commit_alone(app.storage, commit_counts, pulse.take())
     assert pulse.take() == {}
 
 
 def read(app):
-    return app.storage.read(lambda tx: read_pulse(tx, "spring"))
+    return app.storage.read(lambda tx: read_samples(tx, "spring"))
 
 
 def test_servers_add_up_and_refusals_stay_out_of_rate_and_latency(app, clock):

@@ -12,7 +12,7 @@ from fairdraw.events import deliveries
 from fairdraw.events.deliveries import DeliveryState
 from fairdraw.guards.blocks import NewBlock, store_blocks
 from fairdraw.server.jobs import prune
-from fairdraw.server.live_statistics import Beat, commit_beats
+from fairdraw.server.live_statistics import Counts, commit_counts
 from fairdraw.storage import pruning
 from fairdraw.values.times import system_clock
 from fairdraw.web.login import FAILURES_MAX
@@ -40,7 +40,7 @@ def fill(app, clock, name="a"):
         app,
         f"INSERT INTO deliveries ({columns}) VALUES ('r', '{name}', '', {DeliveryState.DELIVERED:d}, {now}, 1)",
     )
-    app.storage.write(lambda tx: commit_beats(tx, [{"spring": Beat()}]))
+    app.storage.write(lambda tx: commit_counts(tx, [{"spring": Counts()}]))
     app.storage.write(partial(sessions.open_session, name))
     block(app, clock, name, days=30)
 

@@ -15,10 +15,10 @@ PREFLIGHT: Headers = [
 ]
 
 
-def allow(request: Request, listing: CachedCampaign | None) -> bool:
+def allow(request: Request, campaign: CachedCampaign | None) -> bool:
     """If the campaign names the request's origin, let that origin read any answer, a refusal too."""
     origin = request.headers["origin"]
-    if not (listing and (origin in listing.rules.origins or "*" in listing.rules.origins)):
+    if not (campaign and (origin in campaign.rules.origins or "*" in campaign.rules.origins)):
         return False
     request.more_headers = encode_headers(
         [

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Awaitable, Callable
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.json import Decoder
 
 from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import TOKEN_KEY_ID, Permission, Principal
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.redemption import HOLD_SECONDS_DEFAULT, code_request
-from fairdraw.draws.grants import exchange_request, grant_request
+from fairdraw.draws.grants import grant_request
 from fairdraw.draws.messages import Client, DrawBody
-from fairdraw.errors import Forbidden
 from fairdraw.server.draw_pipeline import DirectPlayer
 from fairdraw.server.worker import Worker
 
@@ -60,7 +61,7 @@ class FastRoute(NamedTuple):
 
     path: str
     permission: Permission
-    decoder: "msgspec.json.Decoder[Any]"
+    decoder: "Decoder[Any]"
     # Takes the caller, the target, the body and the idempotency key. The draw has its pipeline instead.
     answer: Callable[[Worker, Any, str, Any, str | None], Awaitable[Any]] | None
 
@@ -91,52 +92,44 @@ async def _exchange(
     idempotency_key: str | None,
 ) -> Any:
     if isinstance(who, DirectPlayer):
-        if body.user_id not in (None, who.token.user_id):
-            raise Forbidden("a player token exchanges only for its own player; leave user_id out")
+        user_id = who.own_user_id(body.user_id, "exchanges")
         await worker.admit_reader(who, campaign_id)
-        caller = Caller(TOKEN_KEY_ID, idempotency_key)
-        user_id = who.token.user_id
-        address = who.address
-    else:
-        caller = who.caller(idempotency_key)
-        user_id = body.user_id or ""
-        address = body.client.address() if body.client else None
-    if address and (await worker.campaign(campaign_id)).policy.is_gateway(address):
-        address = None  # a crowd shares it, so its misses are no one guesser's
-    request = exchange_request(worker.app.settings, caller, campaign_id, user_id, body.code, address)
-    runtime = await worker.runtime_at(("campaign", campaign_id))
-    return await runtime.batcher.submit(worker.app.commit_grants, request)
-
-
-def _at_till(path: str, verb: Any, kind: type[CheckBody]) -> FastRoute:
-    def queue(
-        worker: Worker, principal: Principal, _target: str, body: CheckBody, idempotency_key: str | None
-    ) -> Awaitable[Any]:
-        caller = principal.caller(idempotency_key)
-        asked = msgspec.structs.asdict(body)
-        client = asked.pop("client")
-        request = code_request(
-            worker.app.settings, caller, verb, address=client and client.address(), **asked
+        return await worker.exchange(
+            Caller(TOKEN_KEY_ID, idempotency_key), campaign_id, user_id, body.code, who.address
         )
-        return worker.at_till(request)
+    address = body.client.address() if body.client else None
+    return await worker.exchange(
+        who.caller(idempotency_key), campaign_id, body.user_id or "", body.code, address
+    )
 
-    return FastRoute(path, "codes.redeem", msgspec.json.Decoder(kind), queue)
+
+async def _at_till(
+    verb: Any,
+    worker: Worker,
+    principal: Principal,
+    _target: str,
+    body: CheckBody,
+    idempotency_key: str | None,
+) -> Any:
+    address = body.client.address() if body.client else None
+    fields = msgspec.structs.asdict(body)  # but for `client`, they are named as `code_request` takes them
+    del fields["client"]
+    request = code_request(
+        worker.app.settings, principal.caller(idempotency_key), verb, address=address, **fields
+    )
+    return await worker.at_till(request)
 
 
-DRAW = FastRoute("/v1/campaigns/{id:str}/draws", "draws.create", msgspec.json.Decoder(DrawBody), None)
-ISSUE = FastRoute("/v1/code-sets/{id:str}/issues", "codes.issue", msgspec.json.Decoder(IssueBody), _issue)
-REDEEM = _at_till("/v1/redemptions", "redeem", RedeemBody)
-CHECK = _at_till("/v1/codes/check", "check", CheckBody)
-HOLD = _at_till("/v1/holds", "hold", HoldBody)
-GRANT = FastRoute("/v1/campaigns/{id:str}/grants", "grants.change", msgspec.json.Decoder(GrantBody), _grant)
-EXCHANGE = FastRoute(
-    "/v1/campaigns/{id:str}/exchanges", "draws.create", msgspec.json.Decoder(ExchangeBody), _exchange
-)
+DRAW = FastRoute("/v1/campaigns/{id:str}/draws", "draws.create", Decoder(DrawBody), None)
+ISSUE = FastRoute("/v1/code-sets/{id:str}/issues", "codes.issue", Decoder(IssueBody), _issue)
+REDEEM = FastRoute("/v1/redemptions", "codes.redeem", Decoder(RedeemBody), partial(_at_till, "redeem"))
+CHECK = FastRoute("/v1/codes/check", "codes.redeem", Decoder(CheckBody), partial(_at_till, "check"))
+HOLD = FastRoute("/v1/holds", "codes.redeem", Decoder(HoldBody), partial(_at_till, "hold"))
+GRANT = FastRoute("/v1/campaigns/{id:str}/grants", "grants.change", Decoder(GrantBody), _grant)
+EXCHANGE = FastRoute("/v1/campaigns/{id:str}/exchanges", "draws.create", Decoder(ExchangeBody), _exchange)
 
-_PATTERNS = [
-    (re.compile(route.path.replace(ID, "([^/]+)")), route)
-    for route in (DRAW, REDEEM, CHECK, HOLD, ISSUE, GRANT, EXCHANGE)
-]
+ROUTES = (DRAW, REDEEM, CHECK, HOLD, ISSUE, GRANT, EXCHANGE)
+_PATTERNS = [(re.compile(route.path.replace(ID, "([^/]+)")), route) for route in ROUTES]
 
 
 def find_route(path: str) -> tuple[FastRoute, str] | None:

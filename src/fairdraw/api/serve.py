@@ -22,6 +22,7 @@ from fairdraw.app import Fairdraw
 from fairdraw.errors import SetupError
 from fairdraw.server.http.listener import BACKLOG, CONNECTIONS_MAX, Listener
 from fairdraw.server.http.supervisor import STOP_SIGNALS, Heartbeat, supervise
+from fairdraw.server.jobs import JobRunner
 from fairdraw.server.metrics import shared_by_workers
 from fairdraw.server.worker import Worker, edge_of
 from fairdraw.settings import Settings
@@ -32,7 +33,6 @@ SHUTDOWN_WAIT_S = 20
 DRAIN_WAIT_S = 15
 # A thread with a batch for the writer waits this long for a busy event loop. Python's own 5 ms would idle it.
 SWITCH_INTERVAL_S = 0.0005
-_PARENT_CHECK_S = 0.25
 _HEARTBEAT_EVERY_S = 0.25
 
 
@@ -78,43 +78,53 @@ def _work(
     heartbeat: Heartbeat,
 ) -> None:
     """Run one worker process, until it is told to stop or its supervisor is gone."""
-
-    def beat() -> None:
-        heartbeat.beat()
-        asyncio.get_running_loop().call_later(_HEARTBEAT_EVERY_S, beat)
-
-    async def run() -> None:
-        loop = asyncio.get_running_loop()
-        stop = asyncio.Event()
-        for number in STOP_SIGNALS:
-            loop.add_signal_handler(number, stop.set)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        worker = Worker(Fairdraw(settings=settings), loop)
-        listener = Listener(RequestRouter(worker, site()).serve, problem, settings.idle_timeout_s)
-        # Requests make many short-lived objects and next to no cycles.
-        gc.freeze()
-        gc.set_threshold(20_000, 10, 10)
-        sys.setswitchinterval(SWITCH_INTERVAL_S)
-        url = url_of(*bound.getsockname()[:2])
-        await listener.open(bound)
-        beat()
-        log.info("serving", url=url, database=worker.app.storage.backend.label, pid=os.getpid())
-        if banner:
-            print(banner, flush=True)
-        # A worker whose supervisor was killed would otherwise hold the port for ever.
-        while not stop.is_set() and os.getppid() == parent:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), _PARENT_CHECK_S)
-        await listener.close(DRAIN_WAIT_S)
-        await worker.close()
-        log.info("stopped", pid=os.getpid())
-
     logging.config.dictConfig(logs.server_config(settings.log_level))
     try:
-        uvloop.run(run())
+        uvloop.run(_serve_until_stopped(settings, site, banner, parent, bound, heartbeat))
     except SetupError as error:
         log.error("a worker cannot start", cause=str(error))
         raise SystemExit(1) from None
+
+
+async def _serve_until_stopped(
+    settings: Settings,
+    site: Callable[[], Router],
+    banner: str,
+    parent: int,
+    bound: socket.socket,
+    heartbeat: Heartbeat,
+) -> None:
+    loop = asyncio.get_running_loop()
+    stop = asyncio.Event()
+    for number in STOP_SIGNALS:
+        loop.add_signal_handler(number, stop.set)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    worker = Worker(Fairdraw(settings=settings), loop)
+    listener = Listener(RequestRouter(worker, site()).serve, problem, settings.idle_timeout_s)
+    # Requests make many short-lived objects and next to no cycles.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    url = url_of(*bound.getsockname()[:2])
+    await listener.open(bound)
+    # The worker's own jobs stop as it begins to close, and this one must go on until it has.
+    jobs = JobRunner(loop)
+    jobs.every(_HEARTBEAT_EVERY_S, partial(_keep_in_touch, heartbeat, parent, stop))
+    log.info("serving", url=url, database=worker.app.storage.backend.label, pid=os.getpid())
+    if banner:
+        print(banner, flush=True)
+    await stop.wait()
+    await listener.close(DRAIN_WAIT_S)
+    await worker.close()
+    jobs.stop()
+    log.info("stopped", pid=os.getpid())
+
+
+async def _keep_in_touch(heartbeat: Heartbeat, parent: int, stop: asyncio.Event) -> None:
+    """Show the supervisor that this worker lives. If it was killed, stop, or the port is held for ever."""
+    heartbeat.beat()
+    if os.getppid() != parent:
+        stop.set()
 
 
 def url_of(host: str, port: int) -> str:

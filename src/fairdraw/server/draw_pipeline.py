@@ -54,6 +54,12 @@ class DirectPlayer(Struct, frozen=True):
     address: Address | None
     user_agent: str | None
 
+    def own_user_id(self, asked_for: str | None, verb: str) -> str:
+        """Return the token's user_id, and refuse a request that names another."""
+        if asked_for not in (None, self.token.user_id):
+            raise Forbidden(f"a player token {verb} only for its own player; leave user_id out")
+        return self.token.user_id
+
 
 class QueuedDraw(Queued):
     """A queued draw, and where to send its answer. A future would cost several times as much."""
@@ -132,9 +138,7 @@ class DrawPipeline(Work[QueuedDraw]):
             address = client.address()
             user_agent = client.user_agent
         else:
-            user_id = player.token.user_id
-            if body.user_id not in (None, user_id):
-                raise Forbidden("a player token draws only for its own player; leave user_id out")
+            user_id = player.own_user_id(body.user_id, "draws")
             device_id = player.token.device_id or client.device_id
             address = player.address
             user_agent = player.user_agent

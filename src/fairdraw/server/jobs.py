@@ -80,11 +80,11 @@ async def store_statistics(
     statistics: live_statistics.LiveStatistics, metrics: Metrics, batcher: Batcher
 ) -> None:
     """Move this process's counts of draws to the metrics, and to the database for the live view."""
-    beats = statistics.take()
-    metrics.count_draws(beats.values())
-    if beats:
+    counted = statistics.take()
+    metrics.count_draws(counted.values())
+    if counted:
         with suppress(Busy):  # the live view shows a gap
-            await batcher.submit(live_statistics.commit_beats, beats)
+            await batcher.submit(live_statistics.commit_counts, counted)
 
 
 async def check_health(storage: CampaignDatabase, thread: Executor) -> None:

@@ -1,4 +1,4 @@
-"""How draw requests fare, second by second, gathered from all servers for the live view."""
+"""How draw requests fare, interval by interval, gathered from all servers for the live view."""
 
 import secrets
 from bisect import bisect_left
@@ -14,14 +14,16 @@ from fairdraw.storage import BatchChange, Tx, pruning
 from fairdraw.storage.tables import pulses
 from fairdraw.values.times import from_ms
 
-BEAT_MS = 2_000
+INTERVAL_MS = 2_000
 SHOWN_MS = 300_000
 KEPT_MS = 900_000
 # Each is a quarter above the last, from 1 ms to 28 s, so a percentile is right to within that.
 LATENCY_EDGES_MS = [1.25**step for step in range(47)]
 
 
-class Beat(Struct, array_like=True):
+class Counts(Struct, array_like=True):
+    """One process's counts for one campaign in one interval."""
+
     outcomes: dict[str, int] = {}  # `won`, `lost`, or a refusal's reason; a retry counts again
     latencies: dict[int, int] = {}  # by the index of an edge
 
@@ -42,54 +44,61 @@ class LiveStatistics:
     """One process's counts. `note` and `take` belong to the event loop."""
 
     def __init__(self) -> None:
-        self._beats: dict[str, Beat] = {}
+        self._counts: dict[str, Counts] = {}
 
     def note(self, campaign_id: str, outcome: str, latency_ms: float) -> None:
-        beat = self._beats.get(campaign_id) or self._beats.setdefault(campaign_id, Beat())
-        beat.outcomes[outcome] = beat.outcomes.get(outcome, 0) + 1
+        counts = self._counts.get(campaign_id)
+        if counts is None:
+            counts = self._counts[campaign_id] = Counts()
+        counts.outcomes[outcome] = counts.outcomes.get(outcome, 0) + 1
         if outcome == "lost" or outcome == "won":
             edge = bisect_left(LATENCY_EDGES_MS, latency_ms)
-            beat.latencies[edge] = beat.latencies.get(edge, 0) + 1
+            counts.latencies[edge] = counts.latencies.get(edge, 0) + 1
 
-    def take(self) -> dict[str, Beat]:
-        beats, self._beats = self._beats, {}
-        return beats
+    def take(self) -> dict[str, Counts]:
+        """Return the counts by campaign, and start again from none."""
+        taken = self._counts
+        self._counts = {}
+        return taken
 
 
-def commit_beats(tx: Tx, batch: Sequence[dict[str, Beat]]) -> list[None]:
-    """It takes its turn with the draws, since a second writer would make them wait for SQLite's lock."""
-    at_ms = (tx.now_ms() + BEAT_MS // 2) // BEAT_MS * BEAT_MS
-    beats = [each for beats in batch for each in beats.items()]
-    _STORE(
-        tx, [(name, at_ms, secrets.token_hex(6), msgspec.json.encode(beat).decode()) for name, beat in beats]
-    )
+def commit_counts(tx: Tx, batch: Sequence[dict[str, Counts]]) -> list[None]:
+    """Store counts. They queue with the draws, since a second writer would make those wait for SQLite's lock."""
+    at_ms = (tx.now_ms() + INTERVAL_MS // 2) // INTERVAL_MS * INTERVAL_MS  # the nearest interval's end
+    rows = [
+        (campaign_id, at_ms, secrets.token_hex(6), msgspec.json.encode(counts).decode())
+        for by_campaign in batch
+        for campaign_id, counts in by_campaign.items()
+    ]
+    _STORE(tx, rows)
     return [None] * len(batch)
 
 
-def read_pulse(tx: Tx, campaign_id: str) -> list[Sample]:
-    """The last five minutes, oldest first, with no gaps. The beat that servers are still storing is left out."""
-    end_ms = (tx.now_ms() - BEAT_MS // 2) // BEAT_MS * BEAT_MS
-    totals: dict[int, tuple[Counter[str], Counter[int]]] = {
-        at_ms: (Counter(), Counter()) for at_ms in range(end_ms - SHOWN_MS + BEAT_MS, end_ms + 1, BEAT_MS)
-    }
+def read_samples(tx: Tx, campaign_id: str) -> list[Sample]:
+    """Return the last five minutes, oldest first and with no gaps, but for the interval still being stored."""
+    end_ms = (tx.now_ms() - INTERVAL_MS // 2) // INTERVAL_MS * INTERVAL_MS
+    times = range(end_ms - SHOWN_MS + INTERVAL_MS, end_ms + 1, INTERVAL_MS)
+    outcomes: dict[int, Counter[str]] = {at_ms: Counter() for at_ms in times}
+    latencies: dict[int, Counter[int]] = {at_ms: Counter() for at_ms in times}
     recent = select(pulses.c.at_ms, pulses.c.beat).where(
-        pulses.c.campaign == campaign_id, pulses.c.at_ms.between(min(totals), end_ms)
+        pulses.c.campaign == campaign_id, pulses.c.at_ms.between(times[0], end_ms)
     )
     for at_ms, text in tx.execute(recent):
-        beat = msgspec.json.decode(text, type=Beat)
-        totals[at_ms][0].update(beat.outcomes)
-        totals[at_ms][1].update(beat.latencies)
-    return [
-        Sample(
-            at=from_ms(at_ms),
-            answers_per_s=(outcomes["won"] + outcomes["lost"]) * 1000 / BEAT_MS,
-            wins_per_s=outcomes["won"] * 1000 / BEAT_MS,
-            refusals={reason: count for reason, count in outcomes.items() if reason not in ("won", "lost")},
-            p50_ms=_percentile(latencies, 0.5),
-            p99_ms=_percentile(latencies, 0.99),
-        )
-        for at_ms, (outcomes, latencies) in totals.items()
-    ]
+        counts = msgspec.json.decode(text, type=Counts)
+        outcomes[at_ms].update(counts.outcomes)
+        latencies[at_ms].update(counts.latencies)
+    return [_sample(at_ms, outcomes[at_ms], latencies[at_ms]) for at_ms in times]
+
+
+def _sample(at_ms: int, outcomes: Counter[str], latencies: Counter[int]) -> Sample:
+    return Sample(
+        at=from_ms(at_ms),
+        answers_per_s=(outcomes["won"] + outcomes["lost"]) * 1000 / INTERVAL_MS,
+        wins_per_s=outcomes["won"] * 1000 / INTERVAL_MS,
+        refusals={reason: count for reason, count in outcomes.items() if reason not in ("won", "lost")},
+        p50_ms=_percentile(latencies, 0.5),
+        p99_ms=_percentile(latencies, 0.99),
+    )
 
 
 def _percentile(latencies: Counter[int], share: float) -> float | None:
@@ -102,7 +111,7 @@ def _percentile(latencies: Counter[int], share: float) -> float | None:
 
 
 def prune(tx: Tx) -> bool:
-    """Forget one chunk of beats that are old, or from a clock that was ahead; say whether more may be left."""
+    """Forget one chunk of counts that are old, or from a clock that was ahead; say whether more may be left."""
     at_ms = pulses.c.at_ms
     unseen = (at_ms < pruning.cutoff_ms(tx, KEPT_MS)) | (at_ms > tx.now_ms() + KEPT_MS)
     return pruning.delete_chunk(tx, at_ms, unseen)

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fairdraw.server.batcher import BATCH_MAX, Observer
-from fairdraw.server.live_statistics import Beat
+from fairdraw.server.live_statistics import Counts
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 SIZES = (1, 3, 10, 30, 100, 300, BATCH_MAX)
@@ -17,7 +17,7 @@ _SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 @contextmanager
 def shared_by_workers(workers: int) -> Iterator[None]:
-    """Several workers add up their counts through files, which start empty with each server."""
+    """Let several workers add up their counts, through files that start empty with each server."""
     os.environ.pop(_SHARED_FOLDER, None)
     if workers == 1:
         yield
@@ -28,6 +28,8 @@ def shared_by_workers(workers: int) -> Iterator[None]:
 
 
 class Metrics:
+    """One process's counters and histograms."""
+
     def __init__(self) -> None:
         # The library chooses between its modes when it is imported, which must follow `shared_by_workers`.
         from prometheus_client import CollectorRegistry, Counter, Histogram, multiprocess
@@ -70,9 +72,9 @@ class Metrics:
 
         return observe
 
-    def count_draws(self, beats: Iterable[Beat]) -> None:
-        for beat in beats:
-            for outcome, count in beat.outcomes.items():
+    def count_draws(self, counted: Iterable[Counts]) -> None:
+        for counts in counted:
+            for outcome, count in counts.outcomes.items():
                 self._draws.labels(outcome).inc(count)
 
     def count_refusal(self, reason: str) -> None:

@@ -71,12 +71,8 @@ class WriteProbe:
         return self._could_write
 
     def _trial(self, tx: Tx) -> None:
-        _write_and_undo(tx)
+        """Write a row and delete it. The commit reaches the disk and any standby, and shares no row's lock."""
+        name = f"probe:{secrets.token_hex(8)}"
+        tx.execute(insert(counters).values(name=name, total=0))
+        tx.execute(delete(counters).where(counters.c.name == name))
         self._committing_since = time.monotonic()
-
-
-def _write_and_undo(tx: Tx) -> None:
-    """Its commit reaches the disk and any synchronous standby, shares no row's lock, and leaves nothing."""
-    name = f"probe:{secrets.token_hex(8)}"
-    tx.execute(insert(counters).values(name=name, total=0))
-    tx.execute(delete(counters).where(counters.c.name == name))

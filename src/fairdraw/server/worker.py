@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from fairdraw.access.actions import Caller
 from fairdraw.access.authenticator import Access
 from fairdraw.access.tokens import PlayerToken, Tokens
 from fairdraw.app import Fairdraw
@@ -12,19 +13,20 @@ from fairdraw.campaigns.campaign_cache import CachedCampaign
 from fairdraw.campaigns.records import unknown_campaign
 from fairdraw.codes.redemption import CodeRequest, UseRequest, commit_redemptions
 from fairdraw.codes.registry import Elsewhere
+from fairdraw.draws.grants import Grant, exchange_request
 from fairdraw.draws.messages import USER_AGENT_MAX
-from fairdraw.errors import SetupError
+from fairdraw.errors import FairdrawError, SetupError
 from fairdraw.server.database_runtime import DatabaseRuntime
 from fairdraw.server.draw_pipeline import DirectPlayer, Guards
 from fairdraw.server.jobs import JobRunner, check_health, prune, store_statistics
-from fairdraw.server.live_statistics import BEAT_MS, LiveStatistics
+from fairdraw.server.live_statistics import INTERVAL_MS, LiveStatistics
 from fairdraw.server.metrics import Metrics
 from fairdraw.server.readiness import WriteProbe
 from fairdraw.settings import Settings
 from fairdraw.storage import pruning
 from fairdraw.storage.campaign_database import CampaignDatabase
 from fairdraw.storage.databases import Place
-from fairdraw.values.addresses import Ranges, client_address, parse_range
+from fairdraw.values.addresses import Address, Ranges, client_address, parse_range
 from fairdraw.values.times import Clock, system_clock
 
 REFILL_EVERY_S = 0.5
@@ -65,7 +67,7 @@ class Worker:
                 jobs.every(HEALTH_EVERY_S, partial(check_health, storage, runtime.background))
         home = self.home
         store = partial(store_statistics, self.statistics, self.metrics, home.batcher)
-        jobs.every(BEAT_MS / 1000, store, aligned=True)
+        jobs.every(INTERVAL_MS / 1000, store, aligned=True)
         if self.guards:
             jobs.every_in(
                 home.background, FOLLOW_EVERY_S, partial(self.guards.blocklist.follow, home.storage)
@@ -118,6 +120,16 @@ class Worker:
         campaign = await self.campaign(campaign_id)
         if self.guards:
             self.guards.admit_reader(campaign, player)
+
+    async def exchange(
+        self, caller: Caller, campaign_id: str, user_id: str, code: str, address: Address | None
+    ) -> Grant | FairdrawError:
+        """Exchange a code for chances. A wrong code counts against the player and their address."""
+        if address and (await self.campaign(campaign_id)).policy.is_gateway(address):
+            address = None  # a crowd shares it, so its misses are no one guesser's
+        request = exchange_request(self.app.settings, caller, campaign_id, user_id, code, address)
+        runtime = await self.runtime_at(("campaign", campaign_id))
+        return await runtime.batcher.submit(self.app.commit_grants, request)
 
     async def at_till(self, request: CodeRequest | UseRequest) -> Any:
         """Return the answer or the refusal to a till's request, from the database that holds the code."""

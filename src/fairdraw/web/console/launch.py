@@ -16,7 +16,7 @@ from fairdraw.app import Fairdraw
 from fairdraw.campaigns.sell_out_estimate import run_out_times
 from fairdraw.campaigns.service import PAGE_SIZE
 from fairdraw.codes.sets import load_sets
-from fairdraw.server.live_statistics import read_pulse
+from fairdraw.server.live_statistics import read_samples
 from fairdraw.web.console.charts import chart
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import page, signed_in, signed_in_as, start_page
@@ -52,7 +52,7 @@ async def show_live(request: AnyRequest, id: PathId) -> Response[bytes]:
 def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     campaign = app.campaigns.get(campaign_id)
     storage = app.databases.of_campaign(campaign_id)
-    samples = app.storage.read(lambda tx: read_pulse(tx, campaign_id))
+    samples = app.storage.read(lambda tx: read_samples(tx, campaign_id))
     prizes = zip(campaign.rules.prizes, campaign.prizes, strict=True)
     codes_left = {rule.code_set: prize.codes_left for rule, prize in prizes if rule.code_set}
     sets = list(storage.read(lambda tx: load_sets(tx, codes_left, lock=False)).values())
