@@ -397,8 +397,8 @@ def image(code: str, /, *, output: Annotated[Path, Parameter(alias="-o")], kind:
         output: A file whose name ends in .svg or .png.
         kind: The kind of symbol.
     """
-    format = next((each for each in MEDIA_TYPES if output.suffix.lower() == f".{each}"), None)
-    if format is None:
+    format = output.suffix.lower().removeprefix(".")
+    if format not in MEDIA_TYPES:
         raise InvalidRequest(f"{output}: the name gives no format; end it in .svg or .png")
     content = draw_image(code, kind, format)
     with whole_file(output) as stream:

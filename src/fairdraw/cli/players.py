@@ -18,9 +18,8 @@ def show(user_id: str, /, *, common: Common = DEFAULTS) -> None:
         file = fairdraw.player_file(user_id)
     parts = [_participation(each) for each in file.campaigns] or ["This player has no draws and no grants."]
     if block := file.block:
-        parts.append(
-            f"Blocked {f'until {cell(block.expires)}' if block.expires else 'for good'}: {block.reason}"
-        )
+        how_long = f"until {cell(block.expires)}" if block.expires else "for good"
+        parts.append(f"Blocked {how_long}: {block.reason}")
     parts += [
         f"Judged a bot in {each.campaign}: {'; '.join(each.reasons.values())}" for each in file.verdicts
     ]
@@ -65,10 +64,10 @@ def erase(user_id: str, /, *, yes: Yes = False, common: Common = DEFAULTS) -> No
     confirm(f"Erase {user_id}? Their wins will no longer say whom to send them to.", yes)
     with common.open() as fairdraw:
         erased = fairdraw.erase(user_id)
-    kept = (
-        " Their block still names them; lift it and erase again to remove that." if erased.block_kept else ""
-    )
-    common.show(erased, f"Erased the player's data from {erased.rows} rows.{kept}")
+    text = f"Erased the player's data from {erased.rows} rows."
+    if erased.block_kept:
+        text += " Their block still names them; lift it and erase again to remove that."
+    common.show(erased, text)
 
 
 def _participation(part: Participation) -> str:
@@ -82,8 +81,10 @@ def _participation(part: Participation) -> str:
             [(d.id, d.at, d.prize and d.prize.id, d.receipt) for d in summary.draws],
         ),
     ]
-    lines += [wins_table(part.wins)] if part.wins else []
-    lines += [_grants_table(part.grants)] if part.grants else []
+    if part.wins:
+        lines.append(wins_table(part.wins))
+    if part.grants:
+        lines.append(_grants_table(part.grants))
     return "\n".join(lines)
 
 

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 @contextmanager
 def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances it. It is drawn only on a terminal."""
+    """Draw a progress bar, if on a terminal. Yields the function that advances it."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not sys.stderr.isatty()
     with Progress(

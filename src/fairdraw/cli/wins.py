@@ -27,6 +27,7 @@ def list_wins(
     """List a campaign's wins, oldest first, a page at a time."""
     with common.open() as fairdraw:
         page = fairdraw.wins.page(campaign, after=after, prize=prize, status=status)
+        # A page scans a bounded number of draws, so it may be empty though later ones are not.
         while not page.wins and page.next_after:
             page = fairdraw.wins.page(campaign, after=page.next_after, prize=prize, status=status)
     common.show(page, wins_table(page.wins))
