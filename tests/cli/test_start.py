@@ -35,7 +35,11 @@ def test_help_imports_no_command():
 
     assert "Serve the HTTP API." in text
     assert not modules & {*HEAVY, "markdown_it", "msgspec"}
-    assert {name for name in modules if name.startswith("fairdraw.")} == {"fairdraw.cli", "fairdraw.errors"}
+    assert {name for name in modules if name.startswith("fairdraw.")} == {
+        "fairdraw.cli",
+        "fairdraw.errors",
+        "fairdraw.suspension",
+    }
 
 
 def test_the_verifier_imports_only_the_rules(run, tmp_path):
@@ -53,7 +57,7 @@ def test_the_verifier_imports_only_the_rules(run, tmp_path):
     assert "Verified c: 1 draws" in text
     assert not modules & HEAVY
     packages = {name.split(".")[1] for name in modules if name.startswith("fairdraw.")}
-    assert packages <= {"audit", "cli", "errors", "rules", "settings", "values"}
+    assert packages <= {"audit", "cli", "errors", "rules", "settings", "suspension", "values"}
 
 
 def test_the_list_of_commands_says_what_their_docstrings_say():

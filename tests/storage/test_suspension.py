@@ -18,8 +18,7 @@ from tests.support.server import environment
 # The command line, where the terminal's signal comes just as a write has taken the lock.
 SIGNALLED_IN_A_WRITE = """
 import os, signal, sys, threading
-from fairdraw import cli
-from fairdraw.storage import suspension
+from fairdraw import cli, suspension
 from fairdraw.storage.sqlite import SQLite
 
 take = SQLite._take_write_lock

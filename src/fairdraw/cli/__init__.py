@@ -7,6 +7,7 @@ import sys
 from cyclopts import App, Parameter
 
 from fairdraw.errors import FairdrawError
+from fairdraw.suspension import suspend_between_writes
 
 
 def _version() -> str:
@@ -71,6 +72,7 @@ def main() -> None:
     """Run the command in `sys.argv`. A refusal is printed on stderr, and exits with status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    suspend_between_writes()
     try:
         app()
     except FairdrawError as error:

@@ -28,17 +28,11 @@ class Common:
     database_url: Annotated[str | None, Parameter(help="In place of FAIRDRAW_DATABASE_URL.")] = None
     json: Annotated[bool, Parameter(help="Print the result as JSON.")] = False
 
-    # These import the database's code themselves, so that `audit verify` goes without it.
-
     def settings(self) -> Settings:
-        """The settings of a command that will use the database. From here on, Ctrl-Z waits for open writes."""
-        from fairdraw.storage.suspension import suspend_between_writes
-
-        suspend_between_writes()
         return load_settings(database_url=self.database_url)
 
     def open(self) -> "Fairdraw":
-        from fairdraw.app import Fairdraw
+        from fairdraw.app import Fairdraw  # `audit verify` goes without the database's code
 
         return Fairdraw(settings=self.settings())
 

@@ -14,7 +14,7 @@ from fairdraw.errors import Busy, OutcomeUnknown, SchemaChanged, SetupError
 from fairdraw.rules.model import HOME
 from fairdraw.storage import schema
 from fairdraw.storage.backend import Backend, BoundStatement, Failure
-from fairdraw.storage.suspension import unsuspended
+from fairdraw.suspension import unsuspended
 from fairdraw.values.times import Clock
 
 T = TypeVar("T")

@@ -18,7 +18,7 @@ from fairdraw.errors import FairdrawError
 from fairdraw.server.batcher import FailureLog
 from fairdraw.server.writer import messages
 from fairdraw.storage import Storage
-from fairdraw.storage.suspension import suspend_between_writes
+from fairdraw.suspension import suspend_between_writes
 
 log = logs.get_logger("fairdraw.server.writer")
 
