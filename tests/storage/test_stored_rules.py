@@ -1,5 +1,7 @@
 """A campaign that a newer fairdraw wrote is refused with the cause, and its neighbours go on."""
 
+import json
+
 import pytest
 
 from fairdraw import Draw, Fairdraw
@@ -9,6 +11,8 @@ from fairdraw.codes.redemption import code_request, commit_redemptions
 from fairdraw.draws.grants import grant_request
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import InvalidDocument, UnreadableCampaign
+from fairdraw.events.outbox import Event
+from fairdraw.events.payloads import payloads_of
 from tests.api.shop import Shop
 from tests.support.campaigns import CAMPAIGN, all_rows, apply, prize, settle, sql
 
@@ -130,3 +134,22 @@ def test_a_server_refuses_that_campaign_alone(sqlite_url, serve):
     assert "needs a newer fairdraw" in client.get(f"/v1/campaigns/{CAMPAIGN}").json()["detail"]
     assert client.post("/v1/campaigns/summer/draws", json={"user_id": "ann"}).json()["outcome"] == "won"
     assert [each["id"] for each in client.get("/v1/campaigns").json()["campaigns"]] == ["summer"]
+
+
+def test_every_reader_names_a_prize_as_it_was_won(app):
+    won = []
+    for name in ("Blue mug", "Red mug"):
+        apply(app, prize(name=name, code_set="mugs"), code_sets=[{"id": "mugs"}])
+        won.append(app.draw(CAMPAIGN, "ann", idempotency_key=name))
+    apply(app, prize(name="Green mug", code_set="mugs"), code_sets=[{"id": "mugs"}])
+
+    as_won = ["Blue mug", "Red mug"]
+    assert [app.draw(CAMPAIGN, "ann", idempotency_key=name).prize.name for name in as_won] == as_won
+    assert [draw.prize.name for draw in reversed(app.player(CAMPAIGN, "ann").draws)] == as_won
+    assert [win.prize_name for win in app.wins.page(CAMPAIGN).wins] == as_won
+    assert [app.codes.check(draw.code).prize.name for draw in won] == as_won
+    events = [
+        Event("draw.won", 0, CAMPAIGN, (row,)) for (row,) in sql(app, "SELECT id FROM draws ORDER BY id")
+    ]
+    payloads = app.storage.read(lambda tx: payloads_of(tx, events))
+    assert [json.loads(payload)["data"]["prize"]["name"] for payload in payloads] == as_won
