@@ -7,8 +7,8 @@ import pytest
 from tests.docs.pages import DOCS, PAGES, ROOT, name_of, prose
 
 PACKAGE = ROOT / "src/fairdraw"
-# Files that a guide has its reader write.
-READERS_OWN = {"shop.py", "receiver.py"}
+# Files that a guide has its reader write, and names that stand for several.
+NO_PATHS = {"shop.py", "receiver.py", "personal.py", "tests/release/VERSION/"}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
@@ -42,8 +42,7 @@ def test_each_link_leads_to_one_place(page):
 def test_each_source_path_exists(page):
     """A path starts at the checkout, the package, the page's folder or the pinned releases."""
     starts = (ROOT, PACKAGE, page.parent, ROOT / "tests/release")
-    paths = set(re.findall(r"`(\w[\w./-]*(?:\.py|\.lua|/))`", prose(page))) - READERS_OWN
-    paths.discard("tests/release/VERSION/")
+    paths = set(re.findall(r"`(\w[\w./-]*(?:\.py|\.lua|/))`", prose(page))) - NO_PATHS
 
     assert [path for path in paths if not any((start / path).exists() for start in starts)] == []
 
