@@ -6,7 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.fuzz.http_driver import EVENTS, Request, check_framing, converse, cut, statuses_of
+from tests.fuzz.http_driver import (
+    EVENTS,
+    NOTHING,
+    SHUT_DOWN,
+    STOP_READING,
+    Request,
+    check_framing,
+    converse,
+    cut,
+    statuses_of,
+)
 
 GET = b"GET /echo HTTP/1.1\r\nHost: x\r\n\r\n"
 POST = b"POST /echo HTTP/1.1\r\nHost: x\r\n"
@@ -126,3 +136,11 @@ def test_a_refused_head_gets_no_body(loop):
 
     assert statuses_of(conversation) == [400]
     assert conversation.transport.delivered.endswith(b"\r\n\r\n")
+
+
+def test_a_connection_that_is_shut_down_in_mid_request_ends_though_its_client_reads_nothing(loop):
+    pieces = [GET, GET, POST + b"Content-Length: 2\r\n\r\na"]
+
+    conversation = converse(loop, pieces, [STOP_READING, NOTHING, SHUT_DOWN])
+
+    assert conversation.transport.lost

@@ -1,6 +1,6 @@
 """One client's connection and its requests, which are parsed as they come and answered one at a time.
 
-A connection has one state for each direction: an `Input` and an `Output`.
+A connection has one state for each direction: an `InputState` and an `OutputState`.
 """
 
 import asyncio
@@ -42,7 +42,7 @@ _SLICE_BYTES = 16_384
 _NAMES_KEPT_MAX = 500
 
 
-class Input(Enum):
+class InputState(Enum):
     """What a connection is receiving. A request goes from IDLE through HEAD and BODY, and back to IDLE."""
 
     IDLE = auto()  # between requests
@@ -52,7 +52,7 @@ class Input(Enum):
     ENDED = auto()  # for good: whatever else comes is thrown away
 
 
-class Output(Enum):
+class OutputState(Enum):
     """What a connection is sending. An answer goes from READY to SERVING, and back to READY."""
 
     READY = auto()  # the next request may be served
@@ -62,8 +62,8 @@ class Output(Enum):
 
 
 # Every request reads these several times, and a global is quicker to read than a member of an Enum.
-IDLE, HEAD, UPGRADE, BODY, ENDED = Input
-READY, SERVING, STALLED, CLOGGED = Output
+IDLE, HEAD, UPGRADE, BODY, ENDED = InputState
+READY, SERVING, STALLED, CLOGGED = OutputState
 
 
 @dataclass(slots=True)
@@ -259,13 +259,12 @@ class Connection(asyncio.Protocol):
         else:
             for start in range(0, len(data), _SLICE_BYTES):
                 self._parse(data[start : start + _SLICE_BYTES])
-        if self._input is HEAD or self._input is BODY:
-            if not self._receive_by:
-                self._receive_by = self._server.now + RECEIVE_WAIT_S
-        elif self._output is READY and len(self._queue) == 1 and not self._transport_paused:  # the usual case
+        if self._input is IDLE and self._output is READY and len(self._queue) == 1:  # the usual case
             self._output = SERVING
             self._server.serve(self._queue[0])
             return
+        if self._input in (HEAD, BODY) and not self._receive_by:
+            self._receive_by = self._server.now + RECEIVE_WAIT_S
         self._advance()
 
     def pause_writing(self) -> None:
@@ -334,15 +333,17 @@ class Connection(asyncio.Protocol):
 
     def on_body(self, part: bytes) -> None:
         self._unparsed_bytes = 0
-        if request := self._incoming:
-            if not request.body:
-                request.body = part
-            elif isinstance(request.body, bytes):
-                request.body = bytearray(request.body + part)
-            else:
-                request.body += part
-            if self._receive_by:
-                self._receive_by += len(part) / UPLOAD_BYTES_PER_S_MIN
+        request = self._incoming
+        if request is None:
+            return
+        if not request.body:
+            request.body = part
+        elif isinstance(request.body, bytes):
+            request.body = bytearray(request.body + part)
+        else:
+            request.body += part
+        if self._receive_by:
+            self._receive_by += len(part) / UPLOAD_BYTES_PER_S_MIN
 
     def on_message_complete(self) -> None:
         request = self._incoming
@@ -389,12 +390,12 @@ class Connection(asyncio.Protocol):
 
     def usual_headers(self, request: Request) -> bytes:
         """Decide whether the connection outlives this answer, and give the headers that every answer has."""
+        server = self._server
         is_last = self._input is ENDED and len(self._queue) <= 1
-        if is_last or not request.complete or self._server.closing:
-            request.keep_alive = False
-        if request.keep_alive:
-            return self._server.date_header
-        return self._server.date_header + b"connection: close\r\n"
+        if request.keep_alive and request.complete and not is_last and not server.closing:
+            return server.date_header
+        request.keep_alive = False
+        return server.date_header + b"connection: close\r\n"
 
     def send(self, request: Request, data: bytes, more: bytes = b"") -> None:
         """Send the whole of an answer, or its last part."""
@@ -444,12 +445,11 @@ class Connection(asyncio.Protocol):
                 self._allow_time_to_read()
             else:
                 self._transport.abort()
+        elif now > self._close_by and self._transport.is_closing():
+            self._transport.abort()
         elif now > self._close_by and not self._queue and not self._receive_by:
-            if self._transport.is_closing():
-                self._transport.abort()
-            else:  # what is left to send gets its time
-                self._close_by = now + SEND_WAIT_S
-                self._transport.close()
+            self._close_by = now + SEND_WAIT_S  # what is left to send gets its time
+            self._transport.close()
 
     def close_if_idle(self) -> None:
         owes_answer = self._is_serving or (self._queue and self._queue[0].complete)
