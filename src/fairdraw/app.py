@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from fairdraw.access.actions import LOCAL, ActionPage, Caller, list_actions, record, record_alone, write_once
 from fairdraw.access.keys import Keys
+from fairdraw.access.permissions import without_codes
 from fairdraw.audit.check import CheckReport, check
 from fairdraw.audit.export import Exported, export_audit
 from fairdraw.cache.redis import SharedCache
@@ -33,7 +34,7 @@ from fairdraw.storage.batches import commit_alone
 from fairdraw.storage.databases import Databases
 from fairdraw.values.fields import check_label
 from fairdraw.values.times import Clock
-from fairdraw.wins.export import without_code, write_wins
+from fairdraw.wins.export import write_wins
 from fairdraw.wins.service import Wins
 from fairdraw.wins.states import WinStatus
 
@@ -148,7 +149,7 @@ class Fairdraw:
         record_alone(self.storage, caller, "win.export", campaign_id)
         wins = self.wins.all(campaign_id, prize=prize, status=status)
         if not with_codes:
-            wins = map(without_code, wins)
+            wins = map(without_codes, wins)
         return write_wins(wins, output, format)
 
     def export_audit(self, campaign_id: str, output: str | os.PathLike[str]) -> Exported:

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
-from fairdraw.web.login import FAILURES_MAX
+from fairdraw.access.sessions import FAILURES_MAX
 from fairdraw.web.site import build_site
 from tests.api.shop import Shop, refusal
 from tests.support.daemon import wait_until

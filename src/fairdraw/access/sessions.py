@@ -1,15 +1,44 @@
 """Browser sessions, each opened with an API key. Only a token's hash is stored."""
 
 import secrets
+import struct
+import time
 from hashlib import sha256
 
 from sqlalchemy import delete, insert, select
 
+from fairdraw.cache.generations import Generations
 from fairdraw.storage import Tx, pruning
 from fairdraw.storage.tables import sessions
+from fairdraw.values.addresses import Address, subscriber
 
 LIFE_MS = 12 * 3_600_000
 PER_KEY_MAX = 1_000  # past this, a key's oldest session ends
+FAILURES_MAX = 10  # sign-ins from one address in any minute, in each process
+
+_TIME = struct.Struct("d")
+
+
+class SignInAttempts:
+    """Locks out an address that keeps sending wrong keys."""
+
+    def __init__(self) -> None:
+        self._failures = Generations(2_000_000)  # their packed times, by subscriber
+
+    def begin(self, address: Address | None) -> bool:
+        """Whether the address may try. The attempt counts as failed at once, so parallel guesses gain nothing."""
+        who = subscriber(address) if address else 0
+        now = time.monotonic()  # no jump of the clock lengthens or ends a lock-out
+        recent = [at for (at,) in _TIME.iter_unpack(self._failures.get(who)) if now - at < 60]
+        if len(recent) >= FAILURES_MAX:
+            return False
+        self._failures.put(who, b"".join(map(_TIME.pack, [*recent, now])))
+        return True
+
+    def forgive(self, address: Address | None) -> None:
+        """Take back the latest attempt, whose key was right."""
+        who = subscriber(address) if address else 0
+        self._failures.put(who, self._failures.get(who)[: -_TIME.size])
 
 
 def _digest(token: str) -> bytes:

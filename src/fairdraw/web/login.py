@@ -1,22 +1,17 @@
 """Signing in with a key, and out again."""
 
-import time
 from functools import partial
 
 from litestar import Response, get, post
 
 from fairdraw.access import sessions
 from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
-from fairdraw.cache.generations import Generations
 from fairdraw.errors import Forbidden, Unauthenticated
-from fairdraw.guards.windows import TIME, WINDOW_MS
-from fairdraw.values.addresses import client_address, subscriber
+from fairdraw.values.addresses import client_address
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import COOKIE, OWN_PAGE, form_of, page, signed_in, signed_in_as, start_page
 
-FAILURES_MAX = 10  # from one address in any minute, in each process
-
-_failures = Generations(2_000_000)
+_attempts = sessions.SignInAttempts()
 
 
 @get("/console/login", **PUBLIC)
@@ -26,7 +21,8 @@ async def show_login(request: AnyRequest) -> Response[bytes]:
 
 @post("/console/login", **PUBLIC)
 async def log_in(request: AnyRequest) -> Response[bytes]:
-    worker, form = worker_of(request), await form_of(request)
+    worker = worker_of(request)
+    form = await form_of(request)
     back = form["next"] if OWN_PAGE.fullmatch(form.get("next", "")) else "/console"
     refuse = partial(page, request, "login.html", next=back)
     if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
@@ -34,26 +30,22 @@ async def log_in(request: AnyRequest) -> Response[bytes]:
 
     peer = request.client.host if request.client else ""
     address = client_address(peer, request.headers.getall("x-forwarded-for", []), worker.proxies)
-    who = subscriber(address) if address else 0
-    now_ms = time.monotonic() * 1000  # no jump of the clock lengthens or ends a lock-out
-    recent = [at for (at,) in TIME.iter_unpack(_failures.get(who)) if now_ms - at < WINDOW_MS]
-    if len(recent) >= FAILURES_MAX:
+    if not _attempts.begin(address):
         return refuse(status=429, error="Too many wrong keys. Wait a minute, then try again.")
-    # Counted before the wait for the keys, so that guesses sent all at once gain nothing.
-    _failures.put(who, b"".join(map(TIME.pack, [*recent, now_ms])))
     try:
         principal = await worker.access.admit(f"Bearer {form.get('key', '').strip()}", "pages.sign_in")
     except Unauthenticated:
         return refuse(status=401, error="That key is unknown or revoked.")
     except Forbidden:
         return refuse(status=403, error="That key is for programs. Use an admin, read or redeem key.")
-    _failures.put(who, _failures.get(who)[: -TIME.size])
+    _attempts.forgive(address)
 
     if replaced := request.cookies.get(COOKIE):
         await worker.call(worker.app.storage.write, partial(sessions.end_session, replaced))
     token = await worker.call(worker.app.storage.write, partial(sessions.open_session, principal.key_id))
     response = redirect(back if principal.may("campaigns.read") else start_page(principal))
-    secure = "https" in (request.headers.get("x-forwarded-proto"), request.headers.get("origin", "")[:5])
+    origin = request.headers.get("origin", "")
+    secure = request.headers.get("x-forwarded-proto") == "https" or origin.startswith("https")
     response.set_cookie(
         COOKIE, token, max_age=sessions.LIFE_MS // 1000, httponly=True, samesite="lax", secure=secure
     )

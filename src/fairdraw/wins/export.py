@@ -13,10 +13,6 @@ def write_wins(wins: Iterable[Win], output: Output, format: SheetFormat | None =
     return write_sheet(output, Win.__struct_fields__, map(_row, wins), format)
 
 
-def without_code(win: Win) -> Win:
-    return msgspec.structs.replace(win, code=None)
-
-
 def _row(win: Win) -> Row:
     row = []
     for value in msgspec.structs.astuple(win):
