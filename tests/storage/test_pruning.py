@@ -7,6 +7,7 @@ import pytest
 
 from fairdraw import Fairdraw
 from fairdraw.access import sessions
+from fairdraw.access.sessions import FAILURES_MAX
 from fairdraw.errors import OutOfCodes
 from fairdraw.events import deliveries
 from fairdraw.events.deliveries import DeliveryState
@@ -15,7 +16,6 @@ from fairdraw.server.jobs import prune
 from fairdraw.server.live_statistics import Counts, commit_counts
 from fairdraw.storage import pruning
 from fairdraw.values.times import system_clock
-from fairdraw.web.login import FAILURES_MAX
 from tests.support.campaigns import sql
 from tests.support.clock import Running
 from tests.support.daemon import wait_until

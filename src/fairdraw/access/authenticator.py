@@ -11,7 +11,7 @@ from fairdraw.errors import Forbidden, Remedy, Unauthenticated
 _PLAYERS_ONLY = {permission for permission in ROLES["player"] if not key_roles_with(permission)}
 
 
-class Access:
+class Authenticator:
     """Admits a server process's requests, by a copy of the keys that is never more than a second old."""
 
     def __init__(self, load_keys: Callable[[], Awaitable[dict[bytes, Key]]], tokens: Tokens) -> None:

@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import dropwhile
+from statistics import fmean
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +19,8 @@ from fairdraw.values.times import from_ms
 INTERVAL_MS = 2_000
 SHOWN_MS = 300_000
 KEPT_MS = 900_000
+LATEST_SAMPLES = 3
+SUSTAINED_SAMPLES = 15
 # Each is a quarter above the last, from 1 ms to 28 s, so a percentile is right to within that.
 LATENCY_EDGES_MS = [1.25**step for step in range(47)]
 
@@ -35,6 +39,13 @@ class Sample(Struct, frozen=True):
     refusals: dict[str, int]
     p50_ms: float | None
     p99_ms: float | None
+
+
+class Summary(Struct, frozen=True):
+    answers_per_s: float
+    sustained_per_s: float  # over a longer time, for the sell-out estimate
+    p99_ms: float | None
+    refusals: list[tuple[str, int]]  # commonest first
 
 
 _STORE = BatchChange.insert("pulses", campaign="text", at_ms="int", writer="text", beat="text")
@@ -98,6 +109,22 @@ def _sample(at_ms: int, outcomes: Counter[str], latencies: Counter[int]) -> Samp
         refusals={reason: count for reason, count in outcomes.items() if reason not in ("won", "lost")},
         p50_ms=_percentile(latencies, 0.5),
         p99_ms=_percentile(latencies, 0.99),
+    )
+
+
+def summarize(samples: Sequence[Sample]) -> Summary:
+    """Reduce samples to the live view's headline figures."""
+    refusals: Counter[str] = Counter()
+    for sample in samples:
+        refusals.update(sample.refusals)
+    latest = samples[-LATEST_SAMPLES:]
+    # The quiet before a launch would make its stock seem to last.
+    busy = list(dropwhile(lambda sample: not sample.answers_per_s, samples[-SUSTAINED_SAMPLES:]))
+    return Summary(
+        answers_per_s=fmean(sample.answers_per_s for sample in latest),
+        sustained_per_s=sum(sample.answers_per_s for sample in busy) / max(len(busy), LATEST_SAMPLES),
+        p99_ms=max((sample.p99_ms for sample in latest if sample.p99_ms), default=None),
+        refusals=refusals.most_common(),
     )
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from fairdraw.access.actions import Caller
-from fairdraw.access.authenticator import Access
+from fairdraw.access.authenticator import Authenticator
 from fairdraw.access.tokens import PlayerToken, Tokens
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.campaign_cache import CachedCampaign
@@ -50,7 +50,7 @@ class Worker:
         self.home = home = self.runtimes[app.storage.name]
         self.call = home.call
         tokens, self.proxies = edge_of(app.settings)
-        self.access = Access(lambda: loop.run_in_executor(home.background, app.keys.active), tokens)
+        self.access = Authenticator(lambda: loop.run_in_executor(home.background, app.keys.active), tokens)
         self.write_probe = WriteProbe(app.storage, loop)
         self._stop_delivery = app.events.start_delivery()
         self._jobs = JobRunner(loop)

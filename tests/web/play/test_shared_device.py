@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.api.shop import as_player
 from tests.support.daemon import wait_until
 from tests.web.browsing import Visitor
-from tests.web.test_play import DENY_STORAGE, DRAWS, apply, link, press, says, token
+from tests.web.play.test_play import DENY_STORAGE, DRAWS, apply, link, press, says, token
 
 # As the first release's docs had it: it answers questions, and never signs the wheel out.
 EMBED = """<iframe src="%(wheel)s" width="100%%" height="760"></iframe>

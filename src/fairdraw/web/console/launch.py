@@ -1,9 +1,7 @@
 """The list of campaigns, and one campaign as it runs."""
 
-from collections import Counter
 from functools import partial
-from itertools import dropwhile, zip_longest
-from statistics import fmean
+from itertools import zip_longest
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,13 +14,10 @@ from fairdraw.app import Fairdraw
 from fairdraw.campaigns.sell_out_estimate import run_out_times
 from fairdraw.campaigns.service import PAGE_SIZE
 from fairdraw.codes.sets import load_sets
-from fairdraw.server.live_statistics import read_samples
+from fairdraw.server.live_statistics import read_samples, summarize
 from fairdraw.web.console.charts import chart
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import page, signed_in, signed_in_as, start_page
-
-_RATE_SAMPLES = 3
-_PACE_SAMPLES = 15
 
 
 @get(["/console", "/console/campaigns"], **signed_in("pages.sign_in"))
@@ -57,24 +52,18 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     codes_left = {rule.code_set: prize.codes_left for rule, prize in prizes if rule.code_set}
     sets = list(storage.read(lambda tx: load_sets(tx, codes_left, lock=False)).values())
     depths = (app.pool.depths(sets) if app.pool else None) or []
-    refusals: Counter[str] = Counter()
-    for sample in samples:
-        refusals.update(sample.refusals)
-    latest = samples[-_RATE_SAMPLES:]
-    # The quiet before a launch would make its stock seem to last.
-    busy = list(dropwhile(lambda sample: not sample.answers_per_s, samples[-_PACE_SAMPLES:]))
-    pace = sum(sample.answers_per_s for sample in busy) / max(len(busy), _RATE_SAMPLES)
+    summary = summarize(samples)
     return {
         "campaign": campaign,
         "zone": ZoneInfo(campaign.rules.timezone),
-        "rate": fmean(sample.answers_per_s for sample in latest),
-        "p99_ms": max((sample.p99_ms for sample in latest if sample.p99_ms), default=None),
+        "rate": summary.answers_per_s,
+        "p99_ms": summary.p99_ms,
         "rates": chart(
             {"draws": [s.answers_per_s for s in samples], "wins": [s.wins_per_s for s in samples]}
         ),
         "latencies": chart({"median": [s.p50_ms for s in samples], "p99": [s.p99_ms for s in samples]}),
-        "refusals": refusals.most_common(),
-        "run_out": storage.read(partial(run_out_times, campaign, pace)),
+        "refusals": summary.refusals,
+        "run_out": storage.read(partial(run_out_times, campaign, summary.sustained_per_s)),
         "sets": list(zip_longest(sets, depths)),
         "codes_left": codes_left,
         "has_pool": app.pool is not None,
