@@ -12,7 +12,7 @@ import h11
 
 from fairdraw.server.http.connection import Connection
 from fairdraw.server.http.listener import Listener
-from fairdraw.server.http.messages import Refusal
+from fairdraw.server.http.messages import HttpRefusal
 
 BODY_BYTES_MAX = 40_000
 UNSENT_BYTES_MAX = 30_000  # room for the large answer, but not for the largest echo
@@ -118,7 +118,7 @@ class Conversation:
     async def read_and_reply(self, request):
         try:
             self.reply(request, await request.read(BODY_BYTES_MAX))
-        except Refusal as refusal:
+        except HttpRefusal as refusal:
             request.answer(*in_words(refusal))
 
     def reply(self, request, body):

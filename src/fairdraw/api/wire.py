@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fairdraw.errors import Busy, FairdrawError, HeadTooLarge, InvalidRequest, NotReady, Shed, TooLarge, WayIn
 from fairdraw.logs import get_logger
-from fairdraw.server.http.messages import Headers, Refusal
+from fairdraw.server.http.messages import Headers, HttpRefusal
 
 log = get_logger(__name__)
 
@@ -48,7 +48,7 @@ class Problem(Struct):
 
 def from_http(error: Exception) -> Exception:
     """Turn a refusal of the HTTP server into fairdraw's error. Any other error stays as it is."""
-    if isinstance(error, Refusal):
+    if isinstance(error, HttpRefusal):
         return _ERROR_OF_STATUS[error.status](str(error))
     return error
 

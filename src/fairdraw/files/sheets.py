@@ -91,7 +91,8 @@ def _write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) ->
 
 
 def _write_jsonl(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -> int:
-    encoder, count = msgspec.json.Encoder(), 0
+    encoder = msgspec.json.Encoder()
+    count = 0
     while batch := [dict(zip(header, row, strict=True)) for row in islice(rows, ROWS_PER_WRITE)]:
         stream.write(encoder.encode_lines(batch))
         count += len(batch)
@@ -115,10 +116,13 @@ def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -
             return sheet
 
         try:
-            sheet, line, count = new_sheet(), 1, 0
+            sheet = new_sheet()
+            line = 1
+            count = 0
             for row in rows:
                 if line == SHEET_ROWS_MAX:
-                    sheet, line = new_sheet(), 1
+                    sheet = new_sheet()
+                    line = 1
                 _write_cells(sheet, line, row, as_text)
                 line += 1
                 count += 1

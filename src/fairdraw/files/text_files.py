@@ -34,6 +34,7 @@ def _sample(path: Path) -> bytes:
 
 
 def _encoding_of(sample: bytes) -> str:
+    """Tell a Unicode encoding by its byte order mark, or else by where its zero bytes fall."""
     for mark, name in _MARKS:
         if sample.startswith(mark):
             return name
@@ -60,7 +61,10 @@ def encoding_remedy(path: Path) -> Remedy:
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """Bytes that are not UTF-8 stay marked: legacy encodings agree on ASCII, so only other cells are in doubt."""
+    """Read a file's lines, with any bytes that are not UTF-8 marked.
+
+    Legacy encodings agree on ASCII, so only the cells with such a mark are in doubt.
+    """
     encoding = encoding or _encoding_of(_sample(path))
     try:
         with path.open(encoding=encoding, errors="surrogateescape", newline="") as file:
@@ -75,9 +79,11 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def split_rows(lines: Iterator[str], separator: str | None, merit: Merit) -> Iterator[Row]:
+    """Split lines into cells, at the separator that is given, that the file states, or that has most merit."""
     head = list(islice(lines, 4 * HEAD_ROWS))
     if head and (stated := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0], re.IGNORECASE)):
-        separator, head[0] = separator or stated[1], "\n"
+        separator = separator or stated[1]
+        head[0] = "\n"  # so that line numbers stay true
     separator = separator or max(_SEPARATORS, key=lambda each: merit(_leading(_rows(head, each))))
     separator = {"tab": "\t", "\\t": "\t", "none": _NO_SEPARATOR}.get(separator, separator)
     if len(separator) != 1 or separator in '"\r\n ':

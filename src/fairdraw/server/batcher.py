@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from fairdraw.errors import FairdrawError, OutcomeUnknown, Shed
 from fairdraw.logs import get_logger
-from fairdraw.storage.batches import Answer, BatchWork, Request
+from fairdraw.storage.batches import Answer, Asked, BatchWork
 from fairdraw.storage.transactions import Storage
 
 log = get_logger(__name__)
@@ -140,7 +140,7 @@ class Batcher:
             threading.Thread(target=self._commit_batches, name="fairdraw-batch", daemon=True).start()
 
     def submit(
-        self, commit: BatchWork[Request, Answer], request: Request, weight: int = 1
+        self, commit: BatchWork[Asked, Answer], request: Asked, weight: int = 1
     ) -> "asyncio.Future[Answer | FairdrawError]":
         """Queue a request for a transaction. The future gets its answer or refusal, after the commit."""
         if commit not in self._transactions:

@@ -15,7 +15,7 @@ from fairdraw.server.draw_pipeline import DrawPipeline, Guards
 from fairdraw.server.live_statistics import LiveStatistics
 from fairdraw.server.metrics import Metrics
 from fairdraw.storage import Storage
-from fairdraw.storage.campaign_database import VISITORS_MAX, mark_as_visitor
+from fairdraw.storage.campaign_database import SHARED_THREADS_MAX, mark_as_shared_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -46,8 +46,8 @@ class DatabaseRuntime:
         if storage.home:
             self._call_threads = ThreadPoolExecutor(threads, "fairdraw-call")
         else:  # this is the home database, whose threads take the calls that may go to any other
-            threads += VISITORS_MAX * len(app.databases.others)
-            self._call_threads = ThreadPoolExecutor(threads, "fairdraw-call", mark_as_visitor)
+            threads += SHARED_THREADS_MAX * len(app.databases.others)
+            self._call_threads = ThreadPoolExecutor(threads, "fairdraw-call", mark_as_shared_thread)
         self._calls = 0
         # Quick reads that keep memory fresh have their own thread, so that no slow job delays them.
         self.background = ThreadPoolExecutor(1, "fairdraw-background")

@@ -6,15 +6,15 @@ from typing import TypeVar
 from fairdraw.errors import FairdrawError
 from fairdraw.storage.transactions import Storage, Tx
 
-Request = TypeVar("Request")
+Asked = TypeVar("Asked")
 Answer = TypeVar("Answer")
 
 # Answers a batch in one transaction, with one answer or refusal for each request, in order.
-BatchWork = Callable[[Tx, Sequence[Request]], Sequence[Answer | FairdrawError]]
+BatchWork = Callable[[Tx, Sequence[Asked]], Sequence[Answer | FairdrawError]]
 
 
 def commit_alone(
-    storage: Storage, work: BatchWork[Request, Answer], request: Request, *, write: bool = True
+    storage: Storage, work: BatchWork[Asked, Answer], request: Asked, *, write: bool = True
 ) -> Answer:
     """Run a batch of one request, and raise its refusal. It is for callers with no event loop."""
     run = storage.write if write else storage.read
@@ -25,7 +25,7 @@ def commit_alone(
 
 
 def each_or_refusal(
-    answer: Callable[[Request], Answer], requests: Sequence[Request]
+    answer: Callable[[Asked], Answer], requests: Sequence[Asked]
 ) -> list[Answer | FairdrawError]:
     """Answer each request, with a refusal in place of the answer to one that raises it."""
     answers: list[Answer | FairdrawError] = []

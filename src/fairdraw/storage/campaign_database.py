@@ -17,14 +17,14 @@ from fairdraw.values.times import Clock
 T = TypeVar("T")
 
 OPEN_WAIT_S = 5
-VISITORS_MAX = 12
+SHARED_THREADS_MAX = 12
 
 _thread = threading.local()
 
 
-def mark_as_visitor() -> None:
-    """Mark this thread as one that serves every database. A stuck one can hold only VISITORS_MAX of them."""
-    _thread.visits = True
+def mark_as_shared_thread() -> None:
+    """Mark this thread as one that serves every database. A stuck one holds at most SHARED_THREADS_MAX."""
+    _thread.is_shared = True
 
 
 class CampaignDatabase(Storage):
@@ -39,7 +39,7 @@ class CampaignDatabase(Storage):
         self._schema_change: str | None = None  # as the latest probe found it
         self._opening = threading.Lock()
         self._opener: int | None = None  # the thread that holds that lock
-        self._visitors = threading.BoundedSemaphore(VISITORS_MAX)
+        self._shared_threads = threading.BoundedSemaphore(SHARED_THREADS_MAX)
 
     def probe(self) -> None:
         """Raise Busy unless it answers, suspended or not."""
@@ -55,19 +55,19 @@ class CampaignDatabase(Storage):
         if self._opener != threading.get_ident():
             if self.suspended:
                 raise self._why_suspended()
-            if getattr(_thread, "visits", False):
-                return self._visit(work, write=write, needs=needs)
+            if getattr(_thread, "is_shared", False):
+                return self._run_on_shared_thread(work, write=write, needs=needs)
             self._open()
         return super()._run(work, write=write, needs=needs)
 
-    def _visit(self, work: Callable[[Tx], T], *, write: bool, needs: Needs) -> T:
-        if not self._visitors.acquire(blocking=False):
+    def _run_on_shared_thread(self, work: Callable[[Tx], T], *, write: bool, needs: Needs) -> T:
+        if not self._shared_threads.acquire(blocking=False):
             raise Busy(f"too many requests wait for the database {self.name!r}; retry shortly")
         try:
             self._open()
             return super()._run(work, write=write, needs=needs)
         finally:
-            self._visitors.release()
+            self._shared_threads.release()
 
     def _open(self) -> None:
         if self.number:

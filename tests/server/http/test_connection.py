@@ -13,7 +13,7 @@ import uvloop
 
 from fairdraw.server.http import connection, listener
 from fairdraw.server.http.listener import Listener
-from fairdraw.server.http.messages import Refusal
+from fairdraw.server.http.messages import HttpRefusal
 from tests.fuzz.http_driver import in_words
 
 BODY_MAX = 1_000_000
@@ -52,7 +52,7 @@ class Site:
                 return request.answer(200, [], LARGE)
             body = b"unread" if request.target == b"/unread" else await request.read(BODY_MAX)
             request.answer(200, [], body + request.headers.get("x-seen", "").encode())
-        except Refusal as refusal:
+        except HttpRefusal as refusal:
             request.answer(*in_words(refusal))
 
     async def connect(self, data=b""):

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from httptools import HttpParserInvalidURLError, parse_url
 
 from fairdraw.server.http.connection import Request
-from fairdraw.server.http.messages import Refusal
+from fairdraw.server.http.messages import HttpRefusal
 
 BODY_LIMIT = "fairdraw.body_limit"
 FILE_HEADER = "fairdraw-file"  # on an answer: send this file as its body
@@ -22,7 +22,7 @@ def path_and_query(request: Request) -> tuple[str, bytes]:
     try:
         url = parse_url(request.target)
     except HttpParserInvalidURLError:
-        raise Refusal(400, "the URL cannot be read; percent-encode its special characters") from None
+        raise HttpRefusal(400, "the URL cannot be read; percent-encode its special characters") from None
     return unquote(url.path or b"/"), url.query or b""
 
 

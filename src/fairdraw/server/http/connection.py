@@ -13,7 +13,7 @@ from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
-from fairdraw.server.http.messages import Headers, Refusal, begin_head, encode_headers
+from fairdraw.server.http.messages import Headers, HttpRefusal, begin_head, encode_headers
 from fairdraw.server.http.send_budget import Priority, SendBudget
 
 HEAD_BYTES_MAX = 65_536
@@ -71,7 +71,7 @@ class ServerState:
     """What all the connections of one listener share."""
 
     serve: Callable[["Request"], None]
-    word_refusal: Callable[[Refusal], tuple[int, Headers, bytes]]  # gives a status, headers and a body
+    word_refusal: Callable[[HttpRefusal], tuple[int, Headers, bytes]]  # gives a status, headers and a body
     idle_wait_s: float
     send_budget: SendBudget
     connections_max: int
@@ -143,7 +143,7 @@ class Request:
         return int(length.lstrip("0") or 0)  # Python refuses thousands of digits, even zeros
 
     async def read(self, bytes_max: int) -> bytes:
-        """Wait for the whole body. Raises a `Refusal` if it is too large, or never ends."""
+        """Wait for the whole body. Raises an `HttpRefusal` if it is too large, or never ends."""
         self.bytes_max = bytes_max
         if (self.declared_length or 0) > bytes_max:
             raise _too_large(bytes_max)
@@ -152,7 +152,7 @@ class Request:
             self._connection.ask_for_body(self)
             while not self.complete and len(self.body) <= bytes_max:
                 if not self._connection.is_receiving:
-                    raise Refusal(400, _UNFINISHED)
+                    raise HttpRefusal(400, _UNFINISHED)
                 await self._arrival.wait()
                 self._arrival.clear()
         if len(self.body) > bytes_max:
@@ -494,7 +494,7 @@ class Connection(asyncio.Protocol):
             method = b"" if was is IDLE else self._parser.get_method()  # a HEAD gets no body
             refused = Request(self, method, b"", {}, keep_alive=False)
             self._queue.append(refused)
-            refused.answer(*self._server.word_refusal(Refusal(status, message)))
+            refused.answer(*self._server.word_refusal(HttpRefusal(status, message)))
 
     def _stop_receiving(self) -> None:
         self._input = ENDED
@@ -527,5 +527,5 @@ def _is_small(request: Request) -> bool:
     return length is not None and length <= EAGER_BYTES and "expect" not in request.headers
 
 
-def _too_large(bytes_max: int) -> Refusal:
-    return Refusal(413, f"this route takes a body of at most {bytes_max} bytes")
+def _too_large(bytes_max: int) -> HttpRefusal:
+    return HttpRefusal(413, f"this route takes a body of at most {bytes_max} bytes")

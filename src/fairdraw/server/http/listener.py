@@ -8,7 +8,7 @@ from contextlib import suppress
 from email.utils import formatdate
 
 from fairdraw.server.http.connection import Connection, Request, ServerState
-from fairdraw.server.http.messages import Headers, Refusal
+from fairdraw.server.http.messages import Headers, HttpRefusal
 from fairdraw.server.http.send_budget import UNSENT_BYTES_MAX, SendBudget
 
 CONNECTIONS_MAX = 16_000
@@ -24,7 +24,7 @@ class Listener:
     def __init__(
         self,
         serve: Callable[[Request], None],
-        word_refusal: Callable[[Refusal], tuple[int, Headers, bytes]],
+        word_refusal: Callable[[HttpRefusal], tuple[int, Headers, bytes]],
         idle_wait_s: float,
         unsent_bytes_max: int = UNSENT_BYTES_MAX,
     ) -> None:

@@ -9,7 +9,7 @@ _STATUS_LINES = {
 }
 
 
-class Refusal(Exception):
+class HttpRefusal(Exception):
     """A request that the server itself turns down, with status 400, 413, 431 or 503."""
 
     def __init__(self, status: int, message: str) -> None:

@@ -34,13 +34,13 @@ class Heartbeat:
         return int(self._count.value)
 
 
-Work = Callable[[socket.socket, Heartbeat], None]
+WorkerMain = Callable[[socket.socket, Heartbeat], None]
 
 
 class _Child:
     """A worker process, as its supervisor sees it."""
 
-    def __init__(self, work: Work, sockets: Sequence[socket.socket], own: int) -> None:
+    def __init__(self, work: WorkerMain, sockets: Sequence[socket.socket], own: int) -> None:
         self._heartbeat = Heartbeat()
         self._last_count = 0
         self._silent_s = 0.0
@@ -73,7 +73,9 @@ class _Child:
             os.kill(self.process.pid, signal.SIGCONT)  # a suspended worker still owes its answers
 
 
-def supervise(work: Work, sockets: Sequence[socket.socket], timeout_s: float, stop_wait_s: float) -> None:
+def supervise(
+    work: WorkerMain, sockets: Sequence[socket.socket], timeout_s: float, stop_wait_s: float
+) -> None:
     """Supervise until SIGTERM or SIGINT. A socket outlives its worker, so that connections wait for the next."""
     signals: list[int] = []
     for number in STOP_SIGNALS:
@@ -102,7 +104,7 @@ def supervise(work: Work, sockets: Sequence[socket.socket], timeout_s: float, st
         child.process.join()
 
 
-def _run(work: Work, sockets: Sequence[socket.socket], own: int, heartbeat: Heartbeat) -> None:
+def _run(work: WorkerMain, sockets: Sequence[socket.socket], own: int, heartbeat: Heartbeat) -> None:
     for at, bound in enumerate(sockets):
         if at != own:
             bound.close()
