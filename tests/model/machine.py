@@ -51,7 +51,7 @@ class ShopMachine(RuleBasedStateMachine):
         clock.set(START)
         self.app = app
         self.clock = clock
-        self.shop = Shop(clock(), stock=2, expires_ms=clock() + 30 * DAY_MS)
+        self.shop = Shop(clock(), stock=3, expires_ms=clock() + 30 * DAY_MS)
         self.answered = []  # calls that had an idempotency key, with their answers
         self.ahead_ms = 0
 
@@ -77,15 +77,16 @@ class ShopMachine(RuleBasedStateMachine):
             RULES.format(uses=self.shop.uses_per_code, stock=stock, name=name)
         )
 
-    @initialize(uses_per_code=st.sampled_from([1, 3]), redeemed=st.sampled_from([True, False]))
+    @initialize(uses_per_code=st.sampled_from([1, 3]), redeemed=st.sampled_from([True, True, False]))
     def launch(self, uses_per_code, redeemed):
         self.shop.uses_per_code = uses_per_code
         self.apply(self.shop.stock, self.shop.prize_name)
         [pack] = self.app.codes.issue("packs")
         self.shop.codes.append(Code(pack, 1, is_pack=True))
-        self.draw("ann")
-        if redeemed:
-            self.redeem(self.shop.codes[-1])
+        for player in ("ann", "bob"):
+            self.draw(player)
+            if redeemed:
+                self.redeem(self.shop.codes[-1])
 
     @rule(player=players)
     def draw(self, player):
@@ -175,6 +176,15 @@ class ShopMachine(RuleBasedStateMachine):
     def restock(self, win):
         real = partial(self.app.wins.revoke, win.id, "fraud", restock=True)
         self.both(real, partial(self.shop.revoke, win, True))
+
+    @having("redeemed_wins")
+    @rule(win=one_of("redeemed_wins"), restock=st.booleans())
+    def revoke_too_late(self, win, restock):
+        """A revocation that is sure to meet a redemption, which a random one seldom does."""
+        if restock:
+            self.restock(win)
+        else:
+            self.revoke(win)
 
     @rule(stock=st.integers(1, 4), name=st.sampled_from(["Voucher", "Coupon"]))
     def edit(self, stock, name):

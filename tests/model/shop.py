@@ -74,6 +74,11 @@ class Shop:
     def redemptions(self):
         return [use for use in self.uses if use.status == "redeemed"]
 
+    @property
+    def redeemed_wins(self):
+        wins = [use.code.win for use in self.redemptions]
+        return [win for win in self.wins if win in wins and win.status != "revoked"]
+
     def chances(self, player):
         earned = sum(grant.left for grant in self.grants if grant.player == player)
         return earned + (player not in self.have_drawn)
