@@ -14,7 +14,7 @@ from fairdraw.codes.issue import WAVE
 from fairdraw.codes.rows import CODE_ITEM, Code, CodeState, find_holds
 from fairdraw.codes.sets import CodeSet, State, load_set
 from fairdraw.errors import InvalidRequest
-from fairdraw.files.sheets import Row
+from fairdraw.files.sheets import SheetRow
 from fairdraw.storage import BatchQuery, Storage, Tx
 from fairdraw.storage.tables import codes, owned_by, row_id
 from fairdraw.values.times import from_ms, to_ms
@@ -37,7 +37,7 @@ def export_rows(
     states: Iterable[CodeState] | None,
     issued_since: date | str | None,
     on_progress: OnProgress | None,
-) -> Iterator[Row]:
+) -> Iterator[SheetRow]:
     """A set's codes as rows. It refuses at once what cannot be done, and leaves out codes stored after this call."""
     wanted = frozenset(states or set(STATES) - {"ready"})
     if not wanted.issubset(STATES):
@@ -53,7 +53,7 @@ def _rows(
     wanted: frozenset[CodeState],
     since_ms: int | None,
     on_progress: OnProgress | None,
-) -> Iterator[Row]:
+) -> Iterator[SheetRow]:
     zone = code_set.zone
     done = 0
 

@@ -15,7 +15,7 @@ import msgspec
 from fairdraw.errors import InvalidRequest, Remedy
 
 SheetFormat = Literal["csv", "jsonl", "xlsx"]
-Row = Sequence[str | int | None]
+SheetRow = Sequence[str | int | None]
 Output = str | os.PathLike[str] | IO[bytes]
 
 SHEET_ROWS_MAX = 1_048_576  # Excel's limit, with the header
@@ -34,7 +34,7 @@ _NEEDS_APOSTROPHE = frozenset("=+-@\t\r'")
 
 
 def write_sheet(
-    output: Output, header: Sequence[str], rows: Iterable[Row], format: SheetFormat | None = None
+    output: Output, header: Sequence[str], rows: Iterable[SheetRow], format: SheetFormat | None = None
 ) -> int:
     """Write to a path or a binary stream, and return the number of rows. A stream is CSV by default."""
     if format is not None and format not in _WRITERS:
@@ -73,8 +73,8 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
         raise InvalidRequest(f"cannot write {path}: {error.strerror}; choose another place") from None
 
 
-def _write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -> int:
-    def write(batch: list[Row]) -> None:
+def _write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetRow]) -> int:
+    def write(batch: list[SheetRow]) -> None:
         text = io.StringIO()
         csv.writer(text).writerows(
             ["'" + cell if type(cell) is str and cell[:1] in _NEEDS_APOSTROPHE else cell for cell in row]
@@ -90,7 +90,7 @@ def _write_csv(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) ->
     return count
 
 
-def _write_jsonl(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -> int:
+def _write_jsonl(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetRow]) -> int:
     encoder = msgspec.json.Encoder()
     count = 0
     while batch := [dict(zip(header, row, strict=True)) for row in islice(rows, ROWS_PER_WRITE)]:
@@ -99,7 +99,7 @@ def _write_jsonl(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) 
     return count
 
 
-def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -> int:
+def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetRow]) -> int:
     from xlsxwriter import Workbook  # slow to import, and few commands need it
     from xlsxwriter.exceptions import FileCreateError
 
@@ -136,7 +136,7 @@ def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[Row]) -
     return count
 
 
-def _write_cells(sheet: Any, line: int, row: Row, as_text: Any) -> None:
+def _write_cells(sheet: Any, line: int, row: SheetRow, as_text: Any) -> None:
     for column, cell in enumerate(row):
         if isinstance(cell, int):
             sheet.write_number(line, column, cell)

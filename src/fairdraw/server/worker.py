@@ -25,7 +25,7 @@ from fairdraw.server.readiness import WriteProbe
 from fairdraw.settings import Settings
 from fairdraw.storage import pruning
 from fairdraw.storage.campaign_database import CampaignDatabase
-from fairdraw.storage.databases import Place
+from fairdraw.storage.databases import PlacementKey
 from fairdraw.values.addresses import Address, Ranges, client_address, parse_range
 from fairdraw.values.times import Clock, system_clock
 
@@ -81,10 +81,10 @@ class Worker:
             return self.home
         return self.runtimes[self.app.databases.named(name).name]
 
-    async def runtime_at(self, place: Place) -> DatabaseRuntime:
+    async def runtime_at(self, placement: PlacementKey) -> DatabaseRuntime:
         """Return the runtime of the database that holds a campaign or a code set."""
         databases = self.app.databases
-        storage = databases.remembered(place) or await self.call(databases.at, place)
+        storage = databases.remembered(placement) or await self.call(databases.at, placement)
         return self.runtimes[storage.name]
 
     async def find_campaign(self, campaign_id: str, *, latest: bool = False) -> CachedCampaign | None:

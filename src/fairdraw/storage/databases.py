@@ -26,7 +26,7 @@ REMEMBERED_MAX = 50_000
 _BETWEEN_ENTRIES = re.compile(r"[,;]?\s+|[,;](?=[\w-]+=\w+://)")
 
 # What is looked up: a kind and an id, or a placement's number.
-Place = tuple[PlacementKind, str] | int
+PlacementKey = tuple[PlacementKind, str] | int
 
 
 class Databases:
@@ -40,7 +40,7 @@ class Databases:
         else:
             self.home = Storage(settings.database_url, pool_size=size, clock=clock)
         self.others: dict[str, CampaignDatabase] = {}
-        self._remembered: dict[Place, Storage] = {}
+        self._remembered: dict[PlacementKey, Storage] = {}
         try:
             self.home.set_up()
             if (own := self.home.read(identity)) and own.id != HOME:
@@ -77,19 +77,19 @@ class Databases:
     def of_set(self, set_id: str) -> Storage:
         return self.at(("code_set", set_id))
 
-    def at(self, place: Place) -> Storage:
+    def at(self, placement: PlacementKey) -> Storage:
         """Find the database that holds something. For what does not exist it gives home, which will say so."""
-        if storage := self.remembered(place):
+        if storage := self.remembered(placement):
             return storage
-        if (name := self.home.read(lambda tx: _look_up(tx, place))) is None:
+        if (name := self.home.read(lambda tx: _look_up(tx, placement))) is None:
             return self.home
         if len(self._remembered) >= REMEMBERED_MAX:
             self._remembered.clear()
-        storage = self._remembered[place] = self.named(name)
+        storage = self._remembered[placement] = self.named(name)
         return storage
 
-    def remembered(self, place: Place) -> Storage | None:
-        return self._remembered.get(place)
+    def remembered(self, placement: PlacementKey) -> Storage | None:
+        return self._remembered.get(placement)
 
     def gather(self, work: Callable[[Tx], list[T]]) -> list[T]:
         """A report from every database that is up."""
@@ -106,10 +106,10 @@ class Databases:
             storage.close()
 
 
-def _look_up(tx: Tx, place: Place) -> str | None:
-    if isinstance(place, int):
-        return database_at(tx, place)
-    kind, name = place
+def _look_up(tx: Tx, placement: PlacementKey) -> str | None:
+    if isinstance(placement, int):
+        return database_at(tx, placement)
+    kind, name = placement
     return databases_of(tx, kind, [name]).get(name) if ID_PATTERN.fullmatch(name) else None
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from fairdraw.files.sheets import Output, Row, SheetFormat, write_sheet
+from fairdraw.files.sheets import Output, SheetFormat, SheetRow, write_sheet
 from fairdraw.wins.service import Win
 
 
@@ -13,7 +13,7 @@ def write_wins(wins: Iterable[Win], output: Output, format: SheetFormat | None =
     return write_sheet(output, Win.__struct_fields__, map(_row, wins), format)
 
 
-def _row(win: Win) -> Row:
+def _row(win: Win) -> SheetRow:
     row = []
     for value in msgspec.structs.astuple(win):
         if isinstance(value, datetime):
