@@ -40,7 +40,7 @@ class Authenticator:
         self, header: str | None, permission: Permission, campaign_id: str = ""
     ) -> Principal | None:
         """`admit` with no wait. It returns None if the key is not in fresh memory."""
-        if _is_token(header):
+        if header and header.count(".") == 2:  # a JWT has three parts; a key has no dot
             if permission not in ROLES["player"]:
                 raise Forbidden("a player token may only draw and read /me; this route needs an API key")
             return Principal(TOKEN_KEY_ID, "player", token=self._tokens.verify(_secret(header), campaign_id))
@@ -77,11 +77,6 @@ class Authenticator:
                 self._digests.clear()
             self._digests[header] = found
         return found
-
-
-def _is_token(header: str | None) -> bool:
-    """Whether the header holds a JWT, which has three parts. A key has no dot."""
-    return header is not None and header.count(".") == 2
 
 
 def _secret(header: str | None) -> str:
