@@ -99,10 +99,10 @@ def test_every_admin_action_records_its_key(each_shop):
     for _, route, body in steps:
         assert client.post(f"/v1/{route}", json=body).status_code == 200, route
 
-    listing = shop.anonymous.get("/v1/actions", headers=shop.auth("read"))
-    done = [action["operation"] for action in listing.json()["actions"] if action["key_id"] == key.id]
+    listed = shop.anonymous.get("/v1/actions", headers=shop.auth("read"))
+    done = [action["operation"] for action in listed.json()["actions"] if action["key_id"] == key.id]
     assert done[::-1] == [operation for operation, _, _ in steps]
-    assert code not in listing.text and player not in listing.text
+    assert code not in listed.text and player not in listed.text
     [part] = shop.admin.post("/v1/players/show", json={"user_id": player}).json()["campaigns"]
     assert (part["wins"][0]["status"], part["wins"][0]["user_id"]) == ("revoked", None)
 

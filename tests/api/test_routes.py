@@ -87,8 +87,8 @@ def test_new_key_works_at_once_and_stops_when_revoked(each_shop):
     made = shop.admin.post("/v1/keys", json={"role": "draw", "name": "till"}).json()
     client = shop.server.client(made["secret"])
     assert draw(client, campaign, "alice").status_code == 200
-    listing = shop.admin.get("/v1/keys").text
-    assert made["id"] in listing and made["secret"] not in listing
+    listed = shop.admin.get("/v1/keys").text
+    assert made["id"] in listed and made["secret"] not in listed
 
     assert shop.admin.post(f"/v1/keys/{made['id']}/revoke").json()["revoked"]
 

@@ -9,7 +9,7 @@ from fairdraw import Draw
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import InvalidDocument
 from fairdraw.values.times import from_ms
-from tests.support.campaigns import CAMPAIGN, STICKER, apply, players, prize, settle
+from tests.support.campaigns import CAMPAIGN, STICKER, apply, commit_requests, players, prize
 
 STEPS = ["draw"] * 14 + ["grant"] * 4 + ["edit", "revoke_win", "supply"] * 2 + ["pause", "refund", "erase"]
 
@@ -107,7 +107,7 @@ def play_at_random(app, clock, random, folder):
             ]
             for request in requests:
                 request.blocked = random.random() < 0.12
-            draws += [answer for answer in settle(app, requests) if isinstance(answer, Draw)]
+            draws += [answer for answer in commit_requests(app, requests) if isinstance(answer, Draw)]
         elif step == "grant":
             expires = random.choice([None, from_ms(clock()) + timedelta(hours=5)])
             references.append(f"order-{number}")
@@ -119,7 +119,7 @@ def play_at_random(app, clock, random, folder):
                 edit()
         elif step == "pause":
             app.campaigns.pause(CAMPAIGN)
-            settle(app, [draw_request(CAMPAIGN, users[0], None)])
+            commit_requests(app, [draw_request(CAMPAIGN, users[0], None)])
             app.campaigns.resume(CAMPAIGN)
         elif step == "revoke_win" and (wins := [draw for draw in draws if draw.prize]):
             app.wins.revoke(random.choice(wins).id, "fraud at 203.0.113.9", restock=random.random() < 0.6)

@@ -7,7 +7,7 @@ from fairdraw.audit.report import interval, write_report
 from fairdraw.audit.verify import verify_audit
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import AuditFailed, InvalidRequest
-from tests.support.campaigns import CAMPAIGN, STICKER, apply, draw_batch, players, prize, settle
+from tests.support.campaigns import CAMPAIGN, STICKER, apply, commit_requests, draw_batch, players, prize
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def file(app, clock, tmp_path):
         draw_batch(app, [user])
     bot = draw_request(CAMPAIGN, "bot", None)
     bot.blocked = True
-    app.wins.revoke(settle(app, [bot])[0].id, "a script")
+    app.wins.revoke(commit_requests(app, [bot])[0].id, "a script")
     apply(app, prize(odds="0%", stock=5), *others, **fields)
     draw_batch(app, players(4))
     app.campaigns.close(CAMPAIGN)

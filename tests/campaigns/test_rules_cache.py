@@ -11,7 +11,7 @@ from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.rules_cache import RulesCache
 from fairdraw.draws.messages import draw_request
 from fairdraw.rules import schedules
-from tests.support.campaigns import CAMPAIGN, apply, outcomes, prize, rules, settle
+from tests.support.campaigns import CAMPAIGN, apply, commit_requests, outcomes, prize, rules
 
 HOURLY = [prize(f"p{number}", "1%", stock=50_000, pace="hour") for number in range(100)]
 THOUSAND_DAYS = {"ends": "2029-11-26", "timezone": "Europe/Berlin"}
@@ -49,7 +49,7 @@ def test_the_first_draws_after_edits_hold_no_lock_while_calendars_are_built(app,
         apply(app, prize(stock=50_000, pace="hour"), id=name, ends=f"2029-11-{day:02}")
     schedules._cached_calendar.cache_clear()  # as in another process
     builds.clear()
-    assert outcomes(settle(app, [draw_request(name, "ann", None) for name in names])) == ["mug"] * 7
+    assert outcomes(commit_requests(app, [draw_request(name, "ann", None) for name in names])) == ["mug"] * 7
     assert builds == [False] * 7
     assert app.check().draws == 7
 

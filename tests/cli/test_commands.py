@@ -32,8 +32,8 @@ def test_stdout_holds_the_new_key_alone(cli):
 
 def test_keys_are_listed_without_secrets_and_revoked(run):
     key = json.loads(run("keys", "create", "--role", "read", "--name", "收银台", "--json").out)
-    listing = run("keys", "list").out
-    assert key["id"] in listing and "收银台" in listing and key["secret"] not in listing
+    listed = run("keys", "list").out
+    assert key["id"] in listed and "收银台" in listed and key["secret"] not in listed
 
     assert run("keys", "revoke", key["id"]).code == 0
 

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from fairdraw.campaigns import service
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import InvalidDocument
-from tests.support.campaigns import apply, outcome, published_roll, settle, sql
+from tests.support.campaigns import apply, commit_requests, outcome, published_roll, sql
 
 HOUR_MS = 3_600_000
 Made = namedtuple("Made", "user_id day prize")
@@ -118,7 +118,7 @@ class Campaign(RuleBasedStateMachine):
     @rule(batches=st.lists(st.lists(REQUESTS, min_size=1, max_size=15), min_size=1, max_size=3))
     def draw(self, batches):
         for requests in batches:
-            answers = settle(self.app, [draw_request(self.id, *request) for request in requests])
+            answers = commit_requests(self.app, [draw_request(self.id, *request) for request in requests])
             for (user_id, key), answer in zip(requests, answers, strict=True):
                 self.compare(user_id, key, answer)
 
@@ -142,7 +142,7 @@ class Campaign(RuleBasedStateMachine):
     @rule()
     def retry_everything(self):
         requests = [draw_request(self.id, *request) for request in self.answered]
-        assert not requests or settle(self.app, requests) == list(self.answered.values())
+        assert not requests or commit_requests(self.app, requests) == list(self.answered.values())
 
     @rule(terms=TERMS)
     def edit(self, terms):

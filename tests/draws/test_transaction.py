@@ -13,13 +13,13 @@ from tests.support.campaigns import (
     CAMPAIGN,
     STICKER,
     apply,
+    commit_requests,
     draw_batch,
     log_bodies,
     log_types,
     outcomes,
     players,
     prize,
-    settle,
     sql,
 )
 
@@ -107,7 +107,7 @@ def test_campaign_wide_limits_count_all_players(app, clock):
 def test_a_blocked_draw_spends_a_chance_but_none_of_the_campaigns(app):
     apply(app, prize(), STICKER, when_blocked="no_prize", limits={"draws": 1, "draws_per_user": 1})
     bot = msgspec.structs.replace(draw_request(CAMPAIGN, "bot", None), blocked=True)
-    answers = settle(app, [bot, bot, draw_request(CAMPAIGN, "ann", None)])
+    answers = commit_requests(app, [bot, bot, draw_request(CAMPAIGN, "ann", None)])
     assert outcomes(answers) == ["sticker", "draws_per_user", "mug"]
 
 
@@ -127,7 +127,7 @@ def test_one_batch_keeps_campaigns_and_their_keys_apart(app):
     apply(app, prize("mug"), id="a")
     apply(app, prize("pen"), id="b")
     requests = [draw_request(campaign, "ann", "same") for campaign in ("b", "nowhere", "a", "\x00'", "b")]
-    assert outcomes(settle(app, requests)) == ["pen", "not_found", "mug", "not_found", "pen"]
+    assert outcomes(commit_requests(app, requests)) == ["pen", "not_found", "mug", "not_found", "pen"]
     assert app.check().draws == 2
 
 
@@ -169,7 +169,9 @@ def test_a_format_that_runs_dry_counts_as_sold_out_and_is_logged_once(app):
 def test_two_campaigns_in_one_batch_share_a_small_set(app):
     for campaign in "ab":
         apply(app, prize(code_set="gifts"), id=campaign, code_sets=[{"id": "gifts", "length": 1}])
-    answers = settle(app, [draw_request(campaign, each, None) for each in players(7) for campaign in "ab"])
+    answers = commit_requests(
+        app, [draw_request(campaign, each, None) for each in players(7) for campaign in "ab"]
+    )
     assert Counter(draw.code for draw in answers) == {None: 5} | dict.fromkeys("123456789", 1)
 
 
@@ -183,13 +185,13 @@ def test_an_expired_set_gives_no_prize_until_it_is_extended(app):
 def test_retries_get_the_first_body_after_later_draws_an_edit_and_closing(app, database_url, clock):
     apply(app, prize(name="Mug", code_set="gifts"), code_sets=GIFTS, limits={"draws_per_user": 40})
     requests = [draw_request(CAMPAIGN, "ann", f"key-{number}") for number in range(40)]
-    first = msgspec.json.encode(settle(app, requests))
+    first = msgspec.json.encode(commit_requests(app, requests))
     clock.advance(days=400)
     apply(app, prize(name="Cup", odds="0%"), limits={"draws_per_user": 90})
-    assert msgspec.json.encode(settle(app, requests)) == first
+    assert msgspec.json.encode(commit_requests(app, requests)) == first
     app.campaigns.close(CAMPAIGN)
     with Fairdraw(database_url, clock=clock) as restarted:
-        assert msgspec.json.encode(settle(restarted, requests)) == first
+        assert msgspec.json.encode(commit_requests(restarted, requests)) == first
     assert app.campaigns.get(CAMPAIGN).draws == 40
 
 

@@ -60,7 +60,7 @@ def test_the_manuals_receiver_stores_each_event_once(sqlite_url, serve, stack):
 
     assert sorted(each["data"]["id"] for each in example.stored().values()) == [win["id"] for win in wins]
     assert admin.get(f"{path}/failed").json() == {"events": [], "next": None, "unavailable": []}
-    assert added["id"] in (listing := admin.get("/v1/receivers").text) and added["secret"] not in listing
+    assert added["id"] in (listed := admin.get("/v1/receivers").text) and added["secret"] not in listed
     assert admin.post(f"{path}/remove").status_code == 200
     assert admin.get("/v1/receivers").json()["receivers"] == []
 

@@ -3,11 +3,11 @@ from fairdraw.storage.batches import commit_alone
 
 
 def store(app, *notes, campaign="spring"):
-    pulse = LiveStatistics()
+    statistics = LiveStatistics()
     for outcome, latency_ms in notes:
-        pulse.note(campaign, outcome, latency_ms)
-    commit_alone(app.storage, commit_counts, pulse.take())
-    assert pulse.take() == {}
+        statistics.note(campaign, outcome, latency_ms)
+    commit_alone(app.storage, commit_counts, statistics.take())
+    assert statistics.take() == {}
 
 
 def read(app):

@@ -14,7 +14,7 @@ from fairdraw.errors import InvalidDocument, UnreadableCampaign
 from fairdraw.events.outbox import Event
 from fairdraw.events.payloads import payloads_of
 from tests.api.shop import Shop
-from tests.support.campaigns import CAMPAIGN, all_rows, apply, prize, settle, sql
+from tests.support.campaigns import CAMPAIGN, all_rows, apply, commit_requests, prize, sql
 
 OURS = f"(SELECT number FROM campaigns WHERE id = '{CAMPAIGN}')"
 NEWER_RULES = f"""UPDATE rules SET document = replace(document, '"odds"', '"tiers": 2, "odds"')
@@ -67,7 +67,7 @@ def test_every_reader_refuses_and_writes_nothing(app, wins, older, change):
 def test_others_in_the_same_batch_are_served(app, wins, older):
     sql(app, NEWER_RULES)
     names = (CAMPAIGN, "summer")
-    refused, drawn = settle(older, [draw_request(name, "bob", None) for name in names])
+    refused, drawn = commit_requests(older, [draw_request(name, "bob", None) for name in names])
     assert isinstance(refused, UnreadableCampaign)
     assert isinstance(drawn, Draw)
 

@@ -36,13 +36,13 @@ def players(count, prefix="player"):
     return [f"{prefix}-{number}" for number in range(count)]
 
 
-def settle(app, requests):
+def commit_requests(app, requests):
     return app.storage.write(lambda tx: app.commit_draws(tx, requests))
 
 
 def draw_batch(app, user_ids, key=None, campaign=CAMPAIGN):
     """One transaction. A refusal stands in the list as its error."""
-    return settle(app, [draw_request(campaign, user_id, key) for user_id in user_ids])
+    return commit_requests(app, [draw_request(campaign, user_id, key) for user_id in user_ids])
 
 
 def draw_from_threads(apps, user_ids, key=None):

@@ -24,10 +24,10 @@ class Process(NamedTuple):
 
 
 def live_processes() -> list[Process]:
-    listing = subprocess.check_output(
+    listed = subprocess.check_output(
         ["ps", "-A", "-ww", "-o", "pid=,ppid=,stat=,args="], text=True, errors="replace"
     )
-    rows = (line.split(maxsplit=3) for line in listing.splitlines())
+    rows = (line.split(maxsplit=3) for line in listed.splitlines())
     return [Process(int(row[0]), int(row[1]), row[-1]) for row in rows if not row[2].startswith("Z")]
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Select, func, select, text
 
-from fairdraw.audit.stored_log import DrawRow, EntryRow, read_log
+from fairdraw.audit.stored_log import StoredLogDraw, StoredLogEntry, read_log
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.codes.registry import registered_to
@@ -120,27 +120,27 @@ class _CampaignCheck:
         else:
             yield from self._counter_problems()
 
-    def _chunk_problems(self, chunk: Sequence[EntryRow | DrawRow]) -> Iterator[str]:
-        draws = [row for row in chunk if isinstance(row, DrawRow)]
+    def _chunk_problems(self, chunk: Sequence[StoredLogEntry | StoredLogDraw]) -> Iterator[str]:
+        draws = [row for row in chunk if isinstance(row, StoredLogDraw)]
         players, with_codes = self._storage.read(partial(self._surroundings, draws))
-        for at_ms, run in groupby(chunk, lambda row: row.at_ms if isinstance(row, DrawRow) else None):
+        for at_ms, run in groupby(chunk, lambda row: row.at_ms if isinstance(row, StoredLogDraw) else None):
             rows = list(run)
             if at_ms is None:
                 for row in rows:
                     yield from self._entry_problems(row)
             else:
                 yield from self._draw_problems(
-                    [r for r in rows if isinstance(r, DrawRow)], players, with_codes
+                    [r for r in rows if isinstance(r, StoredLogDraw)], players, with_codes
                 )
 
-    def _surroundings(self, draws: list[DrawRow], tx: Tx) -> tuple[dict[str, Player], set[int]]:
+    def _surroundings(self, draws: list[StoredLogDraw], tx: Tx) -> tuple[dict[str, Player], set[int]]:
         """Each player's totals before this chunk, which an earlier one checked; the draws whose codes exist."""
         first_n = {row.player: row.n for row in reversed(draws)}
         earlier = [(self.stored.number, alias, n - 1) for alias, n in first_n.items() if n > 1]
         coded = _CODES_OF_DRAWS(tx, [(row.code, row.id) for row in draws if row.code])
         return load_players_at(tx, earlier).get(self.stored.number, {}), {draw for (draw,) in coded}
 
-    def _entry_problems(self, row: EntryRow | DrawRow) -> Iterator[str]:
+    def _entry_problems(self, row: StoredLogEntry | StoredLogDraw) -> Iterator[str]:
         entry = self._replay.read(row.body, row.receipt)
         self._replay.apply(entry)
         if entry.type == "create" and entry.commitment != self._commitment:
@@ -161,7 +161,7 @@ class _CampaignCheck:
             yield f"{differs}: {refusal}"
 
     def _draw_problems(
-        self, rows: list[DrawRow], players: dict[str, Player], with_codes: set[int]
+        self, rows: list[StoredLogDraw], players: dict[str, Player], with_codes: set[int]
     ) -> Iterator[str]:
         entries = [row.entry for row in rows]
         for row, entry in zip(rows, entries, strict=True):

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fairdraw.audit.stored_log import EntryRow, read_log
+from fairdraw.audit.stored_log import StoredLogEntry, read_log
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.errors import NotOpen, Remedy, SetupError
@@ -71,7 +71,7 @@ def _entry_lines(storage: Storage, campaign: Campaign, log_format: LogFormat) ->
         for row in chunk:
             body = row.body
             head = link(head, body)
-            if isinstance(row, EntryRow):
+            if isinstance(row, StoredLogEntry):
                 with reading(campaign.id):
                     log_format.check_entry(body)
             lines.append(f'{{"receipt":"{row.receipt}","entry":{body}}}\n')

@@ -15,13 +15,13 @@ from fairdraw.storage.tables import POSITION_MASK, row_id
 CHUNK = 5_000
 
 
-class EntryRow(Struct, frozen=True, array_like=True, gc=False):
+class StoredLogEntry(Struct, frozen=True, array_like=True, gc=False):
     id: int
     receipt: str
     body: str
 
 
-class DrawRow(Struct, frozen=True, array_like=True, gc=False):
+class StoredLogDraw(Struct, frozen=True, array_like=True, gc=False):
     id: int
     receipt: str
     at_ms: int
@@ -60,14 +60,14 @@ class DrawRow(Struct, frozen=True, array_like=True, gc=False):
 
 
 _ENTRIES = BatchQuery(
-    EntryRow,
+    StoredLogEntry,
     """SELECT @ITEM(e.id, @HEX(e.receipt), e.body) AS item
        FROM @ROWS CROSS JOIN log_entries e WHERE e.id BETWEEN r.low AND r.high""",
     low="int",
     high="int",
 )
 _DRAWS = BatchQuery(
-    DrawRow,
+    StoredLogDraw,
     """SELECT @ITEM(d.id, @HEX(d.receipt), d.at_ms, @HEX(d.player), d.n, d.prize, d.blocked, d.campaign, d.version,
                    d.draws_today, d.wins, d.prizes_won, d.draws_left, d.code, d.earned, d.grant_seq) AS item
        FROM @ROWS CROSS JOIN draws d WHERE d.id BETWEEN r.low AND r.high""",
@@ -76,15 +76,15 @@ _DRAWS = BatchQuery(
 )
 
 
-def read_range(campaign: Campaign, first: int, last: int, tx: Tx) -> list[EntryRow | DrawRow]:
+def read_range(campaign: Campaign, first: int, last: int, tx: Tx) -> list[StoredLogEntry | StoredLogDraw]:
     span = [(row_id(campaign.number, first), row_id(campaign.number, last))]
-    rows: list[EntryRow | DrawRow] = [*_ENTRIES(tx, span), *_DRAWS(tx, span)]
+    rows: list[StoredLogEntry | StoredLogDraw] = [*_ENTRIES(tx, span), *_DRAWS(tx, span)]
     return sorted(rows, key=lambda row: row.id)
 
 
 def read_log(
     read: Callable[[Callable[[Tx], Any]], Any], campaign: Campaign
-) -> Iterator[list[EntryRow | DrawRow]]:
+) -> Iterator[list[StoredLogEntry | StoredLogDraw]]:
     """The log as far as `campaign` knew it. Entries never change, so draws may go on meanwhile."""
     for first in range(1, campaign.log_length + 1, CHUNK):
         yield read(partial(read_range, campaign, first, min(first + CHUNK - 1, campaign.log_length)))

@@ -242,10 +242,10 @@ def _change_rules(
     add_version(tx, campaign, new, plans, given, now_ms)
     save_campaigns(tx, [campaign])
     if old:
-        _announce_stock(tx, campaign, old, new, given)
+        _append_stock_events(tx, campaign, old, new, given)
 
 
-def _announce_stock(tx: Tx, campaign: Campaign, old: Rules, new: Rules, given: dict[str, Tally]) -> None:
+def _append_stock_events(tx: Tx, campaign: Campaign, old: Rules, new: Rules, given: dict[str, Tally]) -> None:
     """An edit that lowers a stock can leave the prize low, or sold out."""
     stocks = {prize.id: prize.stock for prize in old.prizes}
     events: list[Event] = []

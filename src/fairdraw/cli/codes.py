@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 from fairdraw.cli.progress import progress_bar, stop_requested
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, counts_note, table, tell
 from fairdraw.codes.images import MEDIA_TYPES, ImageKind, draw_image
-from fairdraw.codes.importing.options import Phase, Report
+from fairdraw.codes.importing.options import ImportPhase, Report
 from fairdraw.codes.inventory import CodeSetView
 from fairdraw.codes.redemption import CodeStatus, Redemption
 from fairdraw.codes.rows import CodeState
@@ -246,10 +246,10 @@ class _Bars(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.done: Counter[Phase] = Counter()
+        self.done: Counter[ImportPhase] = Counter()
         self._advance: Callable[[int], None] = lambda _: None
 
-    def advance(self, phase: Phase, rows: int, total: int | None) -> None:
+    def advance(self, phase: ImportPhase, rows: int, total: int | None) -> None:
         if phase not in self.done:
             self.close()
             self._advance = self.enter_context(progress_bar(phase.capitalize(), total))

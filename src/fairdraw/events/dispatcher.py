@@ -1,6 +1,6 @@
 """The thread that does all of delivery's work on one database, over one connection at a time.
 
-Each round it fans out the outbox, moves each receiver's `Feed` on, and does one short chunk of the slower chores.
+Each round it fans out the outbox, moves each receiver's `Feed` on, and does one short chunk of the slower work.
 """
 
 import threading

@@ -13,7 +13,7 @@ from fairdraw.codes.inventory import Supply
 from fairdraw.errors import InvalidDocument, InvalidRequest
 from fairdraw.forecast.results import Estimate, Forecast, PrizeForecast, Traffic
 from fairdraw.forecast.runs import Run, Spread, play
-from fairdraw.forecast.traffic import Window, batches_of
+from fairdraw.forecast.traffic import OpenSpan, batches_of
 from fairdraw.forecast.warnings import limit_warnings, prize_warnings
 from fairdraw.rules.decide import CompiledRules
 from fairdraw.rules.edits import schedule_faults
@@ -130,7 +130,7 @@ def _supplies_from(first_ms: int, supplies: Mapping[str, Supply]) -> dict[str, S
     return {**supplies, **dict.fromkeys(ended, Supply(0))}
 
 
-def _windows(rules: Rules, now_ms: int, days: int | None, zone: ZoneInfo) -> list[Window]:
+def _windows(rules: Rules, now_ms: int, days: int | None, zone: ZoneInfo) -> list[OpenSpan]:
     plan = Plan(now_ms)
     first_ms, end_ms = span_of(rules, plan)
     try:

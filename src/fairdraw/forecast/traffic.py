@@ -19,7 +19,7 @@ _SPIKE_MS = 2 * HOUR_MS
 # By local hour: a quiet night, a lunchtime rise and an evening peak.
 _DAILY = (3, 2, 1, 1, 1, 1, 2, 4, 6, 7, 8, 9, 11, 10, 8, 8, 8, 9, 11, 13, 15, 14, 10, 6)
 
-Window = tuple[int, int]
+OpenSpan = tuple[int, int]
 
 
 class Batch(NamedTuple):
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     window: int
 
 
-def batches_of(windows: Sequence[Window], zone: ZoneInfo, traffic: Traffic, draws: int) -> list[Batch]:
+def batches_of(windows: Sequence[OpenSpan], zone: ZoneInfo, traffic: Traffic, draws: int) -> list[Batch]:
     """Spread draws over the open time. No batch spans a local hour, so limits and paces see each in its own."""
     slices = list(_slices(windows, zone, traffic))
     weights = _weights(slices, zone, traffic)
@@ -49,7 +49,7 @@ def batches_of(windows: Sequence[Window], zone: ZoneInfo, traffic: Traffic, draw
     return batches
 
 
-def _slices(windows: Sequence[Window], zone: ZoneInfo, traffic: Traffic) -> Iterator[tuple[int, int, int]]:
+def _slices(windows: Sequence[OpenSpan], zone: ZoneInfo, traffic: Traffic) -> Iterator[tuple[int, int, int]]:
     spike_ends_ms = windows[0][0] + _SPIKE_MS if traffic == "launch" else 0
     for window, (start, closes) in enumerate(windows):
         midnight = day_start_ms(day_of(start, zone), zone)

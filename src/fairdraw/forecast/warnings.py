@@ -6,14 +6,14 @@ from statistics import median
 
 from fairdraw.forecast.results import ForecastWarning, PrizeForecast, WarningKind
 from fairdraw.forecast.runs import Run
-from fairdraw.forecast.traffic import MINUTE_MS, Window
+from fairdraw.forecast.traffic import MINUTE_MS, OpenSpan
 from fairdraw.rules.model import SECRET
 from fairdraw.rules.prizes import Prize
 from fairdraw.values.times import to_ms
 
 
 def prize_warnings(
-    prize: Prize, seen: PrizeForecast, runs: Sequence[Run], windows: Sequence[Window]
+    prize: Prize, seen: PrizeForecast, runs: Sequence[Run], windows: Sequence[OpenSpan]
 ) -> Iterator[ForecastWarning]:
     def warning(kind: WarningKind, text: str) -> ForecastWarning:
         return ForecastWarning(kind, prize.id, f"{prize.id}: {text}")

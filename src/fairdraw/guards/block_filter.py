@@ -8,7 +8,7 @@ from fairdraw.guards.bots import EVIDENCE_MS
 from fairdraw.guards.windows import RequestFacts
 from fairdraw.storage import Storage
 from fairdraw.storage.tables import blocks
-from fairdraw.values.addresses import prefix_of, range_text, spellings
+from fairdraw.values.addresses import equivalent_addresses, prefix_of, range_text
 
 # A Bloom filter with two probes: a million entries let 1 stranger in 4,500 through to SQL.
 FILTER_BITS = 2**27
@@ -55,7 +55,7 @@ class BlockFilter:
         for kind, name in (("account", facts.user_id), ("device", facts.device_id)):
             if name and (behind or self._has(hash((kind, name)))):
                 found.append(f"{kind}:{name}")
-        for address in spellings(facts.address) if facts.address else ():
+        for address in equivalent_addresses(facts.address) if facts.address else ():
             width, value = address
             bits = self._bits
             for length in range(width + 1) if behind else self._lengths[width]:

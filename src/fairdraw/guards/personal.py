@@ -1,10 +1,10 @@
 """The personal data that blocks and bot verdicts hold."""
 
-from fairdraw.storage.personal import Conditions, Person, PersonalAnswers, PersonalRows
+from fairdraw.storage.personal import Person, PersonalAnswers, PersonalRows, RowFilters
 from fairdraw.storage.tables import blocks, suspects
 
 
-def _ended_block(person: Person) -> Conditions:
+def _ended_block(person: Person) -> RowFilters:
     """A block in force stays, since it works by the user_id."""
     ended = blocks.c.lifted_ms.is_not(None) | (blocks.c.expires_ms <= person.now_ms)
     return [(blocks.c.subject == person.subject) & ended]

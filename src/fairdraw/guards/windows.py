@@ -17,7 +17,7 @@ from fairdraw.cache.generations import Generations
 from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
 from fairdraw.rules.guards import EVIDENCE_MAX, GuardRules
-from fairdraw.values.addresses import Address, Ranges, spellings, subscriber, unwrapped_range
+from fairdraw.values.addresses import Address, Ranges, equivalent_addresses, subscriber, unwrapped_range
 
 WINDOW_MS = 60_000
 
@@ -53,7 +53,7 @@ class Policy:
         self.gateways = Ranges(map(unwrapped_range, rules.gateways)) if rules.gateways else None
 
     def is_gateway(self, address: Address) -> bool:
-        return any(each in (self.gateways or ()) for each in spellings(address))
+        return any(each in (self.gateways or ()) for each in equivalent_addresses(address))
 
 
 class Window(Struct, gc=False):

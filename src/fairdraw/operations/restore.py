@@ -23,7 +23,7 @@ from fairdraw.operations.sqlite_files import (
     SIDE_FILES,
     beside,
     connect,
-    in_use,
+    file_in_use,
     revision_of,
     sync_folder,
     was_moved,
@@ -73,7 +73,7 @@ def restore(settings: Settings, name: str | None, file: Path, confirm: Callable[
             try:
                 fcntl.lockf(live, fcntl.LOCK_EX | fcntl.LOCK_NB, _LOCK_BYTES, _LOCK_START)
             except (BlockingIOError, PermissionError):
-                raise in_use(path) from None
+                raise file_in_use(path) from None
             kept = None
             if _size(path):
                 when = f" of {label.taken.isoformat()}" if label else ""

@@ -45,12 +45,12 @@ def alone(path: Path) -> Iterator[Any]:
             )
         except sqlite3.OperationalError as error:
             if "locked" in str(error):
-                raise in_use(path) from None
+                raise file_in_use(path) from None
             raise
         yield connection
 
 
-def in_use(path: Path) -> SetupError:
+def file_in_use(path: Path) -> SetupError:
     return SetupError(
         f"{path} is in use; stop every server and command that has it open. Nothing was changed"
     )

@@ -27,7 +27,7 @@ OVERLAP_WITHIN_S = 0.1
 _TICK_S = 0.05
 
 # Hears of each batch: its size, and the seconds that its first request queued and that it then took.
-Observer = Callable[[int, float, float], None]
+BatchObserver = Callable[[int, float, float], None]
 
 
 class Queued(Struct, gc=False):
@@ -122,7 +122,7 @@ class Batcher:
         *,
         queue_max: int,
         queue_wait_ms: int,
-        observe: Observer | None = None,
+        observe: BatchObserver | None = None,
     ) -> None:
         self._storage = storage
         self._loop = loop

@@ -33,7 +33,7 @@ _GAUGES = {
     "codes_ready": ("Imported or partner codes that are yet to be given.", "code_set"),
 }
 # A gauge's name, its value, and its labels' values.
-Reading = tuple[str, float, *tuple[str, ...]]
+GaugeReading = tuple[str, float, *tuple[str, ...]]
 
 
 async def metrics_page(worker: Worker, *, detailed: bool) -> bytes:
@@ -47,7 +47,7 @@ async def metrics_page(worker: Worker, *, detailed: bool) -> bytes:
     return exposition.generate_latest(source)
 
 
-async def _database(runtime: DatabaseRuntime, detailed: bool) -> list[Reading]:
+async def _database(runtime: DatabaseRuntime, detailed: bool) -> list[GaugeReading]:
     up = False
     stock = []
     with suppress(Busy, TimeoutError):
@@ -58,10 +58,10 @@ async def _database(runtime: DatabaseRuntime, detailed: bool) -> list[Reading]:
     return [("database_up", up, runtime.storage.name), *stock]
 
 
-def _stock(tx: Tx) -> list[Reading]:
+def _stock(tx: Tx) -> list[GaugeReading]:
     running = campaigns.c.status != "closed"
     drawn = select(campaigns.c.draws + campaigns.c.blocked_draws, campaigns.c.id).where(running)
-    readings: list[Reading] = [("campaign_draws", count, name) for count, name in tx.execute(drawn)]
+    readings: list[GaugeReading] = [("campaign_draws", count, name) for count, name in tx.execute(drawn)]
     stock = select(campaigns.c.id, *prizes.c["id", "given", "remaining"])
     for campaign, prize, given, remaining in tx.execute(
         stock.where(running, prizes.c.campaign == campaigns.c.number)
@@ -76,9 +76,9 @@ def _stock(tx: Tx) -> list[Reading]:
     return readings
 
 
-async def _services(worker: Worker, detailed: bool) -> list[Reading]:
+async def _services(worker: Worker, detailed: bool) -> list[GaugeReading]:
     app = worker.app
-    readings: list[Reading] = []
+    readings: list[GaugeReading] = []
     if app.redis:
         readings.append(("redis_up", app.redis.is_up))
         readings += [("redis_refused", bool(app.redis.refusal(name)), name) for name in get_args(Feature)]
@@ -93,7 +93,7 @@ async def _services(worker: Worker, detailed: bool) -> list[Reading]:
     return readings
 
 
-def _gauges(readings: Iterable[Reading]) -> list[Any]:
+def _gauges(readings: Iterable[GaugeReading]) -> list[Any]:
     from prometheus_client.core import GaugeMetricFamily
 
     families: dict[str, GaugeMetricFamily] = {}

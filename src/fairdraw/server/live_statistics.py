@@ -32,7 +32,7 @@ class Counts(Struct, array_like=True):
     latencies: dict[int, int] = {}  # by the index of an edge
 
 
-class Sample(Struct, frozen=True):
+class IntervalSample(Struct, frozen=True):
     at: datetime
     answers_per_s: float
     wins_per_s: float
@@ -85,7 +85,7 @@ def commit_counts(tx: Tx, batch: Sequence[dict[str, Counts]]) -> list[None]:
     return [None] * len(batch)
 
 
-def read_samples(tx: Tx, campaign_id: str) -> list[Sample]:
+def read_samples(tx: Tx, campaign_id: str) -> list[IntervalSample]:
     """Return the last five minutes, oldest first and with no gaps, but for the interval still being stored."""
     end_ms = (tx.now_ms() - INTERVAL_MS // 2) // INTERVAL_MS * INTERVAL_MS
     times = range(end_ms - SHOWN_MS + INTERVAL_MS, end_ms + 1, INTERVAL_MS)
@@ -101,8 +101,8 @@ def read_samples(tx: Tx, campaign_id: str) -> list[Sample]:
     return [_sample(at_ms, outcomes[at_ms], latencies[at_ms]) for at_ms in times]
 
 
-def _sample(at_ms: int, outcomes: Counter[str], latencies: Counter[int]) -> Sample:
-    return Sample(
+def _sample(at_ms: int, outcomes: Counter[str], latencies: Counter[int]) -> IntervalSample:
+    return IntervalSample(
         at=from_ms(at_ms),
         answers_per_s=(outcomes["won"] + outcomes["lost"]) * 1000 / INTERVAL_MS,
         wins_per_s=outcomes["won"] * 1000 / INTERVAL_MS,
@@ -112,7 +112,7 @@ def _sample(at_ms: int, outcomes: Counter[str], latencies: Counter[int]) -> Samp
     )
 
 
-def summarize(samples: Sequence[Sample]) -> Summary:
+def summarize(samples: Sequence[IntervalSample]) -> Summary:
     """Reduce samples to the live view's headline figures."""
     refusals: Counter[str] = Counter()
     for sample in samples:

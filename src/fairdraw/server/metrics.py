@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fairdraw.server.batcher import BATCH_MAX, Observer
+from fairdraw.server.batcher import BATCH_MAX, BatchObserver
 from fairdraw.server.live_statistics import Counts
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -62,7 +62,7 @@ class Metrics:
         for reason in ("busy", "internal_error"):
             self._refusals.labels(reason)
 
-    def batch_observer(self, database: str) -> Observer:
+    def batch_observer(self, database: str) -> BatchObserver:
         size, wait, duration = (each.labels(database) for each in self._batches)
 
         def observe(requests: int, waited_s: float, took_s: float) -> None:

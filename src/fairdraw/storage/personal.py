@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Table
 
 from fairdraw.storage.transactions import Tx
 
-Conditions = Sequence[ColumnElement[bool]]
+RowFilters = Sequence[ColumnElement[bool]]
 Blanks = Mapping[str, str | None]  # what takes the place of each column or field
 
 
@@ -23,7 +23,7 @@ class Person(Struct, frozen=True):
         """Their name in blocks, bot verdicts and actions."""
         return f"account:{self.user_id}"
 
-    def rows_by_alias(self, table: Table) -> Conditions:
+    def rows_by_alias(self, table: Table) -> RowFilters:
         """One condition for each campaign, so that each can use the table's index."""
         return [
             (table.c.campaign == number) & (table.c.player == alias) for number, alias in self.aliases.items()
@@ -35,14 +35,14 @@ class PersonalColumns(Struct, frozen=True):
 
     table: Table
     blanks: Blanks
-    rows: Callable[[Person], Conditions]
+    rows: Callable[[Person], RowFilters]
 
 
 class PersonalRows(Struct, frozen=True):
     """Rows that are deleted, since they are about nothing but the person."""
 
     table: Table
-    rows: Callable[[Person], Conditions]
+    rows: Callable[[Person], RowFilters]
 
 
 class PersonalAnswers(Struct, frozen=True):

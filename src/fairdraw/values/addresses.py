@@ -57,7 +57,7 @@ def ipv4_inside(value: int) -> int | None:
     return inside if inside >> 24 else None
 
 
-def spellings(address: Address) -> tuple[Address, ...]:
+def equivalent_addresses(address: Address) -> tuple[Address, ...]:
     """The address as it came, and any IPv4 address that it stands for."""
     bits, value = address
     if bits == 128 and (inside := ipv4_inside(value)):

@@ -2,11 +2,11 @@
 
 from sqlalchemy import select
 
-from fairdraw.storage.personal import Conditions, Person, PersonalAnswers, PersonalColumns
+from fairdraw.storage.personal import Person, PersonalAnswers, PersonalColumns, RowFilters
 from fairdraw.storage.tables import draws, win_states
 
 
-def _states(person: Person) -> Conditions:
+def _states(person: Person) -> RowFilters:
     return [win_states.c.id.in_(select(draws.c.id).where(theirs)) for theirs in person.rows_by_alias(draws)]
 
 

@@ -31,11 +31,11 @@ def write(self, work):
 
     def commit():
         try:
-            outcome, settle = real_write(self, slowed), answer.set_result
+            outcome, deliver = real_write(self, slowed), answer.set_result
         except Exception as error:
-            outcome, settle = error, answer.set_exception
+            outcome, deliver = error, answer.set_exception
         if not answer.done():
-            settle(outcome)
+            deliver(outcome)
 
     Thread(target=commit, daemon=True).start()
     return answer.result()

@@ -22,8 +22,8 @@ from fairdraw.files.sheets import SheetFormat
 from fairdraw.wins.service import Win, WinPage
 from fairdraw.wins.states import WinStatus
 
-Prize = Annotated[str | None, QueryParameter()]
-Status = Annotated[WinStatus | None, QueryParameter()]
+PrizeFilter = Annotated[str | None, QueryParameter()]
+StatusFilter = Annotated[WinStatus | None, QueryParameter()]
 
 
 class FulfilBody(Struct, forbid_unknown_fields=True):
@@ -40,8 +40,8 @@ async def list_wins(
     request: AnyRequest,
     id: PathId,
     after: Annotated[int, QueryParameter(description="`next_after` of the page before.")] = 0,
-    prize: Prize = None,
-    status: Status = None,
+    prize: PrizeFilter = None,
+    status: StatusFilter = None,
 ) -> WinPage:
     worker = worker_of(request)
     page = await worker.call(worker.app.wins.page, id, after=after, prize=prize, status=status)
@@ -56,8 +56,8 @@ async def export_wins(
     request: AnyRequest,
     id: PathId,
     format: Annotated[SheetFormat, QueryParameter()] = "csv",
-    prize: Prize = None,
-    status: Status = None,
+    prize: PrizeFilter = None,
+    status: StatusFilter = None,
 ) -> Response[bytes]:
     return await wins_download(worker_of(request), principal_of(request), id, format, prize, status)
 

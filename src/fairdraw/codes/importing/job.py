@@ -10,7 +10,15 @@ from threading import Event
 from typing import Any
 
 from fairdraw.access.actions import Caller, record_alone
-from fairdraw.codes.importing.options import LISTED_MAX, SAMPLE_SIZE, Options, Phase, Progress, Report, Sample
+from fairdraw.codes.importing.options import (
+    LISTED_MAX,
+    SAMPLE_SIZE,
+    ImportPhase,
+    Options,
+    Progress,
+    Report,
+    Sample,
+)
 from fairdraw.codes.importing.records import Notice, Record, read_records
 from fairdraw.codes.importing.rejects import write_rejects
 from fairdraw.codes.importing.scratch import CHUNK_ROWS, Scratch
@@ -157,7 +165,7 @@ class Import:
             report.already_present += len(chunk) - stored
             self._advance("storing", stored, total)
 
-    def _advance(self, phase: Phase, rows: int, total: int | None) -> None:
+    def _advance(self, phase: ImportPhase, rows: int, total: int | None) -> None:
         if self._progress:
             self._progress(phase, rows, total)
         if self._stop and self._stop.is_set():

@@ -10,9 +10,9 @@ from msgspec import Struct
 from fairdraw.errors import WayIn
 from fairdraw.files.dates import DateOrder
 
-Phase = Literal["reading", "comparing", "storing"]
+ImportPhase = Literal["reading", "comparing", "storing"]
 # Called with the phase, the rows just done, and the phase's total where it is known.
-Progress = Callable[[Phase, int, int | None], None]
+Progress = Callable[[ImportPhase, int, int | None], None]
 
 LISTED_MAX = 50
 SAMPLE_SIZE = 10
