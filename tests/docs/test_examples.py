@@ -82,18 +82,16 @@ def test_the_quickstart_draws_once_and_pauses(terminal):
     assert (campaign.state, campaign.draws) == ("paused", 1)
 
 
-def test_the_readmes_first_commands_draw_and_serve(terminal):
+def test_the_readmes_first_commands_draw(terminal):
+    """Its last one, `fairdraw serve`, is left to the quickstart."""
     readme = ROOT / "README.md"
-    _install, *commands, serve = blocks(readme, "sh")[1].splitlines(keepends=True)
-    [address] = re.findall(r"http://\S+", serve)
-    terminal.save("spring.toml", *blocks(readme, "toml"))
-    fetch = f"curl --fail --retry 60 --retry-delay 1 --retry-connrefused --output page {address}\n"
+    _install, *commands, _serve = blocks(readme, "sh")[1].splitlines(keepends=True)
+    terminal.save("launch.toml", *blocks(readme, "toml"))
 
-    terminal.run(*commands, serve.replace("#", "& #"), fetch)
+    terminal.run(*commands)
 
-    assert "swagger" in (terminal.folder / "page").read_text()
     with terminal.open_database() as app:
-        assert app.player("spring", "alice").draws_made == 1
+        assert app.player("launch", "alice").draws_made == 1
 
 
 def received_types(inbox_file):
