@@ -86,7 +86,7 @@ class Keys:
         states = self._states_of(sets or ())
 
         def store(tx: Tx) -> NewKey:
-            active = tx.execute(select(func.count()).where(api_keys.c.revoked_ms.is_(None))).scalar_one()
+            active = tx.number(select(func.count()).where(api_keys.c.revoked_ms.is_(None)))
             if active >= ACTIVE_KEYS_MAX:
                 raise LimitReached(f"there are already {ACTIVE_KEYS_MAX} keys; revoke one first")
             key_id = f"k{secrets.token_hex(5)}"
@@ -102,7 +102,7 @@ class Keys:
 
     def active(self) -> dict[bytes, Key]:
         """The keys that work, by digest. They are read even from a newer schema, whose cause only they are told."""
-        query = select(api_keys).where(api_keys.c.revoked_ms.is_(None))
+        query = select(api_keys).filter_by(revoked_ms=None)
         return self._storage.read_unchecked(lambda tx: {row.digest: _key(row) for row in tx.execute(query)})
 
     def list(self) -> list[Key]:

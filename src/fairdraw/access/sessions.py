@@ -53,9 +53,7 @@ def csrf_token(token: str) -> str:
 def open_session(key_id: str, tx: Tx) -> str:
     token = secrets.token_urlsafe(32)
     now_ms = tx.now_ms()
-    newest_first = (
-        select(sessions.c.digest).where(sessions.c.key_id == key_id).order_by(sessions.c.expires_ms.desc())
-    )
+    newest_first = select(sessions.c.digest).filter_by(key_id=key_id).order_by(sessions.c.expires_ms.desc())
     surplus = sessions.c.digest.in_(newest_first.offset(PER_KEY_MAX - 1))
     tx.execute(delete(sessions).where(surplus))
     tx.execute(insert(sessions).values(digest=_digest(token), key_id=key_id, expires_ms=now_ms + LIFE_MS))
@@ -74,7 +72,7 @@ def key_id_of(token: str, tx: Tx) -> str | None:
 
 
 def end_session(token: str, tx: Tx) -> None:
-    tx.execute(delete(sessions).where(sessions.c.digest == _digest(token)))
+    tx.execute(delete(sessions).filter_by(digest=_digest(token)))
 
 
 def prune(tx: Tx) -> bool:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from litestar import Litestar, Response, Router
 from litestar.datastructures import CacheControlHeader, State
+from litestar.di import Provide
 from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
@@ -51,6 +52,7 @@ def build_framework(worker: Worker, site: Router) -> Litestar:
     return Litestar(
         route_handlers=[*_ROUTERS, site],
         guards=[guard],
+        dependencies={"worker": Provide(worker_of, sync_to_thread=False)},
         state=State({"worker": worker}),
         exception_handlers={Exception: _as_problem},
         cache_control=CacheControlHeader(no_store=True),

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby, islice
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Select, func, select, text
 
@@ -12,7 +11,7 @@ from fairdraw.audit.stored_log import StoredLogDraw, StoredLogEntry, read_log
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.codes.registry import registered_to
-from fairdraw.codes.sets import State, load_sets
+from fairdraw.codes.sets import State, load_set
 from fairdraw.draws.rows import load_players_at
 from fairdraw.errors import UnreadableCampaign
 from fairdraw.rules.chances import Player, usable
@@ -31,6 +30,7 @@ from fairdraw.storage.tables import (
     uses,
     win_states,
 )
+from fairdraw.values.text import json_text
 
 PROBLEMS_MAX = 100
 CODES_A_QUERY = 10_000
@@ -58,7 +58,7 @@ def check(storages: Sequence[Storage], seeds: Seeds) -> CheckReport:
     problems: list[str] = []
     warnings: list[str] = []
     for storage in storages:
-        ids = storage.read(lambda tx: tx.execute(select(tables.campaigns.c.id)).scalars().all())
+        ids = storage.read(lambda tx: tx.column(select(tables.campaigns.c.id)))
         problems += storage.read(_file_problems)
         for campaign_id in sorted(ids):
             campaign = storage.read(partial(_CampaignCheck, storage, seeds, campaign_id))
@@ -66,8 +66,8 @@ def check(storages: Sequence[Storage], seeds: Seeds) -> CheckReport:
                 problems.append(f"campaign {campaign_id}: {problem}")
             draw_count += campaign.stored.draws.total + campaign.stored.blocked_draws
         problems += islice(_code_problems(storage), PROBLEMS_MAX)
-        problems += storage.read(partial(_revoked_win_problems, PROBLEMS_MAX))
-        warnings += storage.read(partial(_revoked_win_warnings, PROBLEMS_MAX))
+        problems += storage.read(_revoked_win_problems)
+        warnings += storage.read(_revoked_win_warnings)
         campaign_count += len(ids)
         code_count += storage.read(_count_codes)
     return CheckReport(
@@ -78,9 +78,7 @@ def check(storages: Sequence[Storage], seeds: Seeds) -> CheckReport:
 def _file_problems(tx: Tx) -> list[str]:
     if tx.backend.name != "sqlite":
         return []
-    return [
-        f"SQLite: {line}" for line in tx.execute(text("PRAGMA quick_check(10)")).scalars() if line != "ok"
-    ]
+    return [f"SQLite: {line}" for line in tx.column(text("PRAGMA quick_check(10)")) if line != "ok"]
 
 
 class _CampaignCheck:
@@ -90,16 +88,14 @@ class _CampaignCheck:
         """Take one snapshot of the campaign's counters, to compare with its log up to there."""
         self._storage = storage
         self.stored = stored = load_campaign(tx, campaign_id, lock=False)
-        self._prizes = tx.execute(
-            select(tables.prizes).where(tables.prizes.c.campaign == stored.number)
-        ).all()
+        self._prizes = tx.execute(select(tables.prizes).filter_by(campaign=stored.number)).all()
         self._past_the_head = any(
             tx.execute(
                 select(table.c.id).where(owned_by(table, stored.number, stored.log_length)).limit(1)
             ).all()
             for table in (tables.draws, tables.log_entries)
         )
-        row = tx.execute(select(tables.campaigns).where(tables.campaigns.c.number == stored.number)).one()
+        row = tx.execute(select(tables.campaigns).filter_by(number=stored.number)).one()
         self._commitment = row.commitment.hex()
         self._replay = Replay(campaign_id, seeds.seed_of(tx, stored.number))
         grants = tables.grants.c
@@ -107,7 +103,7 @@ class _CampaignCheck:
         unspent = select(func.sum(grants["count"] - grants.spent)).where(
             unexpired, grants.revoked_ms.is_(None)
         )
-        self._chances = tx.execute(unspent.where(owned_by(tables.grants, stored.number))).scalar() or 0
+        self._chances = tx.number(unspent.where(owned_by(tables.grants, stored.number)))
 
     def problems(self) -> Iterator[str]:
         if self._past_the_head:
@@ -168,7 +164,7 @@ class _CampaignCheck:
             self._replay.chain(entry, row.body, row.receipt)
         for row, entry, result in zip(rows, entries, self._replay.redraw(entries, players), strict=True):
             player = players[row.player] = result.player
-            won = msgspec.json.encode(player.prizes_won).decode() if player.prizes_won else None
+            won = json_text(player.prizes_won) if player.prizes_won else None
             due = (self.stored.number, self._replay.campaign.version, player.draws_that_day, player.wins, won)
             stored = (row.campaign, row.version, row.draws_today, row.wins, row.prizes_won)
             if stored != due or (row.draws_left, row.earned or 0) != (result.draws_left, player.earned):
@@ -207,16 +203,14 @@ class _CampaignCheck:
 
 def _count_codes(tx: Tx) -> int:
     sets = code_sets.c
-    return int(
-        tx.execute(select(func.sum(sets.ready + sets.issued + sets.redeemed + sets.voided))).scalar() or 0
-    )
+    return tx.number(select(func.sum(sets.ready + sets.issued + sets.redeemed + sets.voided)))
 
 
 def _code_problems(storage: Storage) -> Iterator[str]:
     yield from storage.read(_shared_problems)
     if storage.home and (count := _count_unregistered(storage)):
         yield f"{count} codes of the database {storage.name} are not registered in the home database"
-    for set_id in storage.read(lambda tx: tx.execute(select(code_sets.c.id)).scalars().all()):
+    for set_id in storage.read(lambda tx: tx.column(select(code_sets.c.id))):
         yield from (
             f"code set {set_id}: {problem}" for problem in storage.read(partial(_set_problems, set_id))
         )
@@ -225,7 +219,7 @@ def _code_problems(storage: Storage) -> Iterator[str]:
 def _count_unregistered(storage: Storage) -> int:
     def chunk_after(last: str, tx: Tx) -> tuple[Sequence[str], int]:
         query = select(codes.c.code).where(codes.c.code > last).order_by(codes.c.code).limit(CODES_A_QUERY)
-        chunk = tx.execute(query).scalars().all()
+        chunk = tx.column(query)
         return chunk, len(tx.read_home(partial(registered_to, storage, chunk)))
 
     missing = 0
@@ -258,7 +252,7 @@ def _counted(tx: Tx, faults: Mapping[str, Select[int]]) -> list[str]:
 
 
 def _set_problems(set_id: str, tx: Tx) -> list[str]:
-    code_set = load_sets(tx, [set_id], lock=False)[set_id]
+    code_set = load_set(tx, set_id, lock=False)
     by_state = (
         select(codes.c.state, func.count()).where(owned_by(codes, code_set.number)).group_by(codes.c.state)
     )
@@ -284,18 +278,18 @@ def _set_problems(set_id: str, tx: Tx) -> list[str]:
     return problems
 
 
-def _revoked_win_problems(limit: int, tx: Tx) -> list[str]:
+def _revoked_win_problems(tx: Tx) -> list[str]:
     """Revoked wins whose codes can still be redeemed."""
-    live_sets = select(code_sets.c.number).where(code_sets.c.voided_ms.is_(None))
+    live_sets = select(code_sets.c.number).filter_by(voided_ms=None)
     live = (codes.c.state == State.ISSUED) & _owner(codes.c.id).in_(live_sets)
     return [
         f"the win {win} was revoked, but its code is live; "
         f"void it by revoking again: fairdraw wins revoke {win} --reason again"
-        for win in _revoked_wins(tx, live, limit)
+        for win in _revoked_wins(tx, live)
     ]
 
 
-def _revoked_win_warnings(limit: int, tx: Tx) -> list[str]:
+def _revoked_win_warnings(tx: Tx) -> list[str]:
     """Value that revoked wins gave all the same. It is spent, so only the shop can say whether it stands."""
     redemptions = select(uses.c.n).where(uses.c.code == codes.c.id, uses.c.status == "redeemed")
     faults = {
@@ -307,18 +301,18 @@ def _revoked_win_warnings(limit: int, tx: Tx) -> list[str]:
     return [
         f"the win {win} {fault}; if that order is cancelled, roll it back (`fairdraw codes history` has its id)"
         for fault, condition in faults.items()
-        for win in _revoked_wins(tx, condition, limit)
+        for win in _revoked_wins(tx, condition)
     ]
 
 
-def _revoked_wins(tx: Tx, condition: ColumnElement[bool], limit: int) -> list[str]:
+def _revoked_wins(tx: Tx, condition: ColumnElement[bool]) -> list[str]:
     """The ids of revoked wins that have a code which meets the condition."""
     joined = codes.join(win_states, win_states.c.id == codes.c.draw).join(
         campaigns, campaigns.c.number == _owner(win_states.c.id)
     )
     query = select(campaigns.c.id, win_states.c.id).select_from(joined).distinct()
     query = query.where(win_states.c.status == "revoked", condition).order_by(win_states.c.id)
-    return [f"{campaign}.{row & POSITION_MASK}" for campaign, row in tx.execute(query.limit(limit))]
+    return [f"{campaign}.{row & POSITION_MASK}" for campaign, row in tx.execute(query.limit(PROBLEMS_MAX))]
 
 
 def _owner(row: ColumnElement[int]) -> ColumnElement[int]:

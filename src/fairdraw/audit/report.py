@@ -8,7 +8,6 @@ from importlib.resources import files
 from math import sqrt
 from pathlib import Path
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, StrictUndefined
 
@@ -128,7 +127,7 @@ def write_report(audit_file: str | os.PathLike[str], output: str | os.PathLike[s
         raise InvalidRequest("the report would replace the audit file; give --output another name")
     findings = Findings()
     verified = verify_audit(audit_file, observer=findings)
-    zone = ZoneInfo(findings.rules.timezone)
+    zone = findings.rules.zone
     pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters.update(
         time=lambda at_ms: from_ms(at_ms, zone).isoformat(" ", "seconds"),

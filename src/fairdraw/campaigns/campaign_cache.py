@@ -6,7 +6,6 @@ from datetime import datetime
 from msgspec import Struct
 from sqlalchemy import select
 
-from fairdraw.campaigns.versions import load_rules
 from fairdraw.campaigns.views import is_out_of_codes, is_over, prize_sets
 from fairdraw.codes.inventory import Stocktaker
 from fairdraw.codes.sets import load_sets
@@ -18,6 +17,7 @@ from fairdraw.rules.phases import Phase, phase_of
 from fairdraw.rules.state import Status, campaign_time
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.placements import away_from_home
+from fairdraw.storage.stored_rules import load_version
 from fairdraw.storage.tables import campaigns, prizes
 from fairdraw.values.times import system_clock
 
@@ -111,9 +111,7 @@ class CampaignCache:
         clock_ms = tx.now_ms()
         skew_ms = clock_ms - system_clock()
         sold_out: dict[int, set[str]] = {}
-        for number, prize in tx.execute(
-            select(prizes.c.campaign, prizes.c.id).where(prizes.c.remaining == 0)
-        ):
+        for number, prize in tx.execute(select(prizes.c.campaign, prizes.c.id).filter_by(remaining=0)):
             sold_out.setdefault(number, set()).add(prize)
         columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head", "log_ms")
         cached = {}
@@ -125,7 +123,7 @@ class CampaignCache:
                 policy = known.policy
             else:
                 try:
-                    rules = load_rules(tx, row.number, row.version)
+                    rules = load_version(tx, row.number, row.version).decode_rules()
                 except UnreadableCampaign as refusal:
                     unreadable[row.id] = refusal.with_traceback(None)
                     continue

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import msgspec
-
 from fairdraw.rules.chain import RECEIPT_DIGITS, link
 from fairdraw.rules.state import Campaign
 from fairdraw.storage import BatchChange, Tx
 from fairdraw.storage.tables import row_id
+from fairdraw.values.text import json_text
 
 # An entry's row: its id, its body and its receipt.
 EntryRow = tuple[int, str, str]
@@ -19,7 +18,7 @@ def extend(campaign: Campaign, at_ms: int, kind: str, /, **fields: Any) -> Entry
     """Move the campaign's head past a new entry. The caller stores both."""
     campaign.log_length += 1
     campaign.log_ms = at_ms
-    body = msgspec.json.encode({"seq": campaign.log_length, "at": at_ms, "type": kind, **fields}).decode()
+    body = json_text({"seq": campaign.log_length, "at": at_ms, "type": kind, **fields})
     campaign.log_head = link(campaign.log_head, body)
     return row_id(campaign.number, campaign.log_length), body, campaign.log_head[:RECEIPT_DIGITS]
 

@@ -91,7 +91,7 @@ class RulesCache:
 
     def _read(self, tx: Tx, campaign: Campaign) -> _Source:
         stored = load_version(tx, campaign.number, campaign.version)
-        alias_key = select(tables.campaigns.c.alias_key).where(tables.campaigns.c.number == campaign.number)
+        alias_key = select(tables.campaigns.c.alias_key).filter_by(number=campaign.number)
         return _Source(
             rules=stored.decode_rules(),
             plans=stored.decode_plans(),

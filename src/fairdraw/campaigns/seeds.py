@@ -22,9 +22,7 @@ class Seeds:
         )
 
     def seed_of(self, tx: Tx, campaign_number: int) -> bytes:
-        return self._open(
-            tx.execute(select(campaigns.c.seed).where(campaigns.c.number == campaign_number)).scalar_one()
-        )
+        return self._open(tx.execute(select(campaigns.c.seed).filter_by(number=campaign_number)).scalar_one())
 
     def check(self, tx: Tx) -> bytes | None:
         """Refuse unless this secret opens what is sealed. Returns one sealed seed, if there is any."""
@@ -51,7 +49,7 @@ class Seeds:
         sealed = None
         for number, stored in rows:
             sealed = seal(self._secret, old._open(stored), like=sealed)
-            tx.execute(update(campaigns).where(campaigns.c.number == number).values(seed=sealed))
+            tx.execute(update(campaigns).filter_by(number=number).values(seed=sealed))
         return len(rows)
 
     def _open(self, stored: bytes) -> bytes:

@@ -1,7 +1,6 @@
 """When each prize will run out, at the present pace."""
 
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import func, select
 
@@ -28,7 +27,7 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
         return {}
     campaign = load_campaign(tx, view.id, lock=False)
     now_ms = campaign.time_at(tx.now_ms())
-    zone = ZoneInfo(view.rules.timezone)
+    zone = view.rules.zone
     counts, span_ms = _latest_wins(tx, campaign.number, now_ms)
     horizon_ms = now_ms + HORIZON_DAYS * 86_400_000
     end_ms = min(to_ms(view.ends), horizon_ms) if view.ends else horizon_ms

@@ -166,7 +166,7 @@ def _page(after: str, tx: Tx) -> list[CampaignView]:
     # A short page says that the list has ended, so one that is left out must be made up for.
     while len(views) < PAGE_SIZE:
         query = select(column).where(column > after).order_by(column).limit(PAGE_SIZE - len(views))
-        ids = tx.execute(query).scalars().all()
+        ids = tx.column(query)
         if not ids:
             break
         after = ids[-1]
@@ -187,7 +187,7 @@ def _apply(
         message = f'the campaign is in the database "{place}", and cannot move; {remedy}, or use a new id'
         raise InvalidDocument(source, [Fault("database", message)])
     campaign = found[0] if found else _create(tx, seeds, rules.id)
-    old = load_rules(tx, campaign.number, campaign.version) if found else None
+    old = load_rules(tx, campaign) if found else None
     new = restore_moments(old, rules)
     changes = difference(old, new) if old else []
     if if_version not in (None, campaign.version) and (if_version or changes):
@@ -215,7 +215,7 @@ def _conditions(rules: Rules, tx: Tx) -> Conditions:
     clock_ms = now_ms = tx.now_ms()
     old = None
     for campaign in load_campaigns(tx, [rules.id], lock=False):
-        old = load_rules(tx, campaign.number, campaign.version)
+        old = load_rules(tx, campaign)
         now_ms = campaign.time_at(clock_ms)
     sets = Declarations(tx, old, rules, lock=False).sets
     wanted = prize_sets(rules)
@@ -257,7 +257,7 @@ def _append_stock_events(tx: Tx, campaign: Campaign, old: Rules, new: Rules, giv
 
 
 def _create(tx: Tx, seeds: Seeds, campaign_id: str) -> Campaign:
-    if tx.execute(select(func.count()).select_from(tables.campaigns)).scalar_one() >= CAMPAIGNS_MAX:
+    if tx.number(select(func.count()).select_from(tables.campaigns)) >= CAMPAIGNS_MAX:
         raise LimitReached(f"this database holds {CAMPAIGNS_MAX} campaigns already; use a new database")
     seed = secrets.token_bytes(32)
     commitment = sha256(seed).digest()

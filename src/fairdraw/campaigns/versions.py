@@ -1,6 +1,5 @@
 """Numbered versions of a campaign's rules."""
 
-import msgspec
 from sqlalchemy import delete, insert, update
 
 from fairdraw.campaigns import log
@@ -12,18 +11,19 @@ from fairdraw.rules.schedules import Plan
 from fairdraw.rules.state import Campaign, Tally
 from fairdraw.storage import Tx, tables
 from fairdraw.storage.stored_rules import load_version
+from fairdraw.values.text import json_text
 
 
-def load_rules(tx: Tx, campaign_number: int, version: int) -> Rules:
-    """One version of the rules. Raises UnreadableCampaign."""
-    return load_version(tx, campaign_number, version).decode_rules()
+def load_rules(tx: Tx, campaign: Campaign) -> Rules:
+    """The campaign's current rules. Raises UnreadableCampaign."""
+    return load_version(tx, campaign.number, campaign.version).decode_rules()
 
 
 def format_faults(tx: Tx, campaign: Campaign, rules: Rules) -> list[Fault]:
     """What in the rules the campaign's own format cannot hold."""
     log_format = load_version(tx, campaign.number, campaign.version).format()
     try:
-        log_format.check_rules(msgspec.json.encode(rules).decode())
+        log_format.check_rules(json_text(rules))
     except Unknown as unknown:
         return [_format_fault(log_format, unknown.name, "leave it out")]
     except Invalid as invalid:
@@ -43,13 +43,13 @@ def add_version(
     tx: Tx, campaign: Campaign, rules: Rules, plans: dict[str, Plan], given: dict[str, Tally], now_ms: int
 ) -> None:
     campaign.version += 1
-    document = msgspec.json.encode(rules).decode()
+    document = json_text(rules)
     tx.execute(
         insert(tables.rules).values(
             campaign=campaign.number,
             version=campaign.version,
             document=document,
-            plans=msgspec.json.encode(plans).decode(),
+            plans=json_text(plans),
         )
     )
     log.store_entries(tx, [log.extend(campaign, now_ms, "rules", version=campaign.version, rules=rules)])

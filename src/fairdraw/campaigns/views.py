@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from sqlalchemy import select
@@ -87,13 +86,13 @@ def is_out_of_codes(prize: Prize, available: Mapping[str, Availability]) -> bool
 
 def view_of(tx: Tx, campaign: Campaign, sets: Mapping[str, CodeSet] | None = None) -> CampaignView:
     """Show a campaign as it is now. `sets` stand in for its stored code sets."""
-    rules = load_rules(tx, campaign.number, campaign.version)
+    rules = load_rules(tx, campaign)
     given = load_given(tx, [campaign])[campaign.number]
     clock_ms = tx.now_ms()  # codes go by this, in draws too
     now_ms = campaign.time_at(clock_ms)
-    zone = ZoneInfo(rules.timezone)
+    zone = rules.zone
     today_ms = day_start_ms(day_of(now_ms, zone), zone)
-    commitment = select(tables.campaigns.c.commitment).where(tables.campaigns.c.number == campaign.number)
+    commitment = select(tables.campaigns.c.commitment).filter_by(number=campaign.number)
     available: dict[str, Availability] = {}
     warnings: list[str] = []
     if not is_over(rules, campaign.status, now_ms):

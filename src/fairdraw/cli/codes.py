@@ -108,7 +108,7 @@ def generate(set_id: SetId, /, *, count: int, common: Common = DEFAULTS) -> None
         sys.exit(130)
 
 
-@app.command(name="void-set")
+@app.command
 def void_set(set_id: SetId, /, *, yes: Yes = False, common: Common = DEFAULTS) -> None:
     """Void every code of a set that is not yet redeemed, for good."""
     with common.open() as fairdraw:

@@ -1,10 +1,8 @@
 """The `events` commands."""
 
-import signal
-import threading
-
 from cyclopts import App
 
+from fairdraw.cli.progress import stop_requested
 from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, table, tell
 from fairdraw.events.outbox import EventType
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT
@@ -120,10 +118,7 @@ def resend(id: str, /, *, event: str | None = None, common: Common = DEFAULTS) -
 @app.command
 def deliver(*, common: Common = DEFAULTS) -> None:
     """Deliver events until stopped. Every server does this already."""
-    stopped = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopped.set())
-    with common.open() as fairdraw:
+    with stop_requested() as stopped, common.open() as fairdraw:
         stop = fairdraw.events.start_delivery()
         tell("Delivering events. Press Ctrl-C to stop.")
         stopped.wait()

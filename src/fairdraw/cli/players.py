@@ -50,7 +50,7 @@ def grant(
     common.show(made, f"{_grants_table([made])}\nChances left: {left}.")
 
 
-@app.command(name="revoke-grant")
+@app.command
 def revoke_grant(campaign: str, /, *, reference: str, common: Common = DEFAULTS) -> None:
     """Take back a grant's unspent chances, as after a refund."""
     with common.open() as fairdraw:

@@ -89,8 +89,8 @@ def _count_issued_expired(tx: Tx, code_set: CodeSet, now_ms: int) -> int:
         owned_by(codes, code_set.number), expiry.is_not(None), codes.c.state == State.ISSUED
     )
     if code_set.is_over(now_ms):
-        return code_set.issued - int(tx.execute(own.where(expiry > now_ms)).scalar_one())
-    return int(tx.execute(own.where(expiry <= now_ms)).scalar_one())
+        return code_set.issued - tx.number(own.where(expiry > now_ms))
+    return tx.number(own.where(expiry <= now_ms))
 
 
 def _count_held(tx: Tx, code_set: CodeSet, now_ms: int) -> int:
@@ -106,7 +106,7 @@ def _count_held(tx: Tx, code_set: CodeSet, now_ms: int) -> int:
     expiry = func.coalesce(codes.c.expires_ms, code_set.expires_ms or now_ms + 1)
     query = select(func.count()).select_from(holds.join(codes, codes.c.id == holds.c.code))
     full = query.where(codes.c.state == State.ISSUED, holds.c.held >= codes.c.uses_left, expiry > now_ms)
-    return int(tx.execute(full).scalar_one())
+    return tx.number(full)
 
 
 def _guessing(tx: Tx, code_set: CodeSet, now_ms: int) -> Guessing:
@@ -117,7 +117,7 @@ def _guessing(tx: Tx, code_set: CodeSet, now_ms: int) -> Guessing:
         sets.voided_ms.is_(None),
         func.coalesce(sets.expires_ms, now_ms + 1) > now_ms,
     )
-    live = int(tx.execute(alike).scalar() or 0)
+    live = tx.number(alike)
     space = len(code_set.format.numbers)
     safe_count = space // POOR_ONE_IN
     kind = f"{code_set.length}-digit code{'' if live == 1 else 's'}"

@@ -108,7 +108,7 @@ def restore_unexpired(storage: Storage) -> bool:
     def search(tx: Tx) -> Sequence[int]:
         if not pruning.clock_came_back(tx):
             return []
-        return tx.execute(select(codes.c.id).where(_voided_early(tx)).limit(pruning.CHUNK)).scalars().all()
+        return tx.column(select(codes.c.id).where(_voided_early(tx)).limit(pruning.CHUNK))
 
     rows = storage.read(search)
     if rows:

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterator, Sequence
 
-import msgspec
 from sqlalchemy import func, select
 
 from fairdraw.codes.format import Format
@@ -11,6 +10,7 @@ from fairdraw.codes.registry import random_codes, register
 from fairdraw.codes.sets import CodeSet, State
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import codes
+from fairdraw.values.text import json_text
 
 # The `user_id` and the draw that a code goes to, and the id of the key that asked for it.
 Owner = tuple[str | None, int | None, str | None]
@@ -93,7 +93,7 @@ def mint(
 def mint_from(tx: Tx, code_set: CodeSet, candidates: list[str], issued_ms: int) -> int:
     """Issue these random codes to nobody, and return how many were stored."""
     first_id = code_set.new_ids(len(candidates)).start
-    allowed = msgspec.json.encode(register(tx, candidates)).decode()
+    allowed = json_text(register(tx, candidates))
     stored = _INSERT_PLAIN(tx, [(first_id, code_set.uses, issued_ms, allowed)])
     code_set.issued += stored
     return stored + len(mint(tx, code_set, [NOBODY] * (len(candidates) - stored), issued_ms))
@@ -110,6 +110,6 @@ def _free_codes(tx: Tx, shape: Format) -> Iterator[list[str]]:
         taken = select(codes.c.code).where(
             codes.c.code >= window[0], codes.c.code <= window[-1], func.length(codes.c.code) == shape.length
         )
-        free = list(set(window).difference(tx.execute(taken).scalars()))
+        free = list(set(window).difference(tx.column(taken)))
         _SYSTEM_RANDOM.shuffle(free)
         yield free

@@ -99,7 +99,7 @@ def _pooled_sets(tx: Tx) -> list[CodeSet]:
     stored = code_sets.c
     unexpired = or_(stored.expires_ms.is_(None), stored.expires_ms > tx.now_ms())
     ids = select(stored.id).where(stored.source == "generated", stored.voided_ms.is_(None), unexpired)
-    return list(load_sets(tx, tx.execute(ids).scalars(), lock=False).values())
+    return list(load_sets(tx, tx.column(ids), lock=False).values())
 
 
 def _mint_up_to(set_id: str, size: int, tx: Tx) -> list[int]:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
 
-import msgspec
 from sqlalchemy import update
 
 from fairdraw.codes.format import Format
@@ -19,6 +18,7 @@ from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx
 from fairdraw.storage.campaign_database import CampaignDatabase
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.tables import POSITION_BITS, placements, row_id
+from fairdraw.values.text import json_text
 
 T = TypeVar("T")
 
@@ -69,11 +69,9 @@ def register(tx: Tx, codes: Sequence[str]) -> list[str]:
 
     def enter(home: Tx) -> list[str]:
         taken = placements.c.last_position
-        advance = (
-            update(placements).where(placements.c.number == number).values(last_position=taken + len(codes))
-        )
+        advance = update(placements).filter_by(number=number).values(last_position=taken + len(codes))
         first = home.execute(advance.returning(taken)).scalar_one() - len(codes) + 1
-        entered = _ENTER(home, [(row_id(owner, first), msgspec.json.encode(sorted(codes)).decode())])
+        entered = _ENTER(home, [(row_id(owner, first), json_text(sorted(codes)))])
         if entered == len(codes):
             return list(codes)
         ours = registered_to(tx.storage, codes, home)

@@ -276,7 +276,7 @@ class CodeSets:
             ids = (
                 select(code_sets.c.id).where(code_sets.c.id > after).order_by(code_sets.c.id).limit(PAGE_SIZE)
             )
-            sets = load_sets(tx, tx.execute(ids).scalars(), lock=False)
+            sets = load_sets(tx, tx.column(ids), lock=False)
             return [set_view(tx, sets[set_id]) for set_id in sorted(sets)]
 
         return sorted(self._databases.gather(page), key=lambda view: view.id)[:PAGE_SIZE]

@@ -159,7 +159,7 @@ def room_in(tx: Tx, code_set: CodeSet) -> int:
     if code_set.check_digit:
         alike.append(sets.check_digit == 1)
     total = func.sum(sets.ready + sets.issued + sets.redeemed + sets.voided)
-    taken = int(tx.execute(select(total).where(*alike)).scalar() or 0)
+    taken = tx.number(select(total).where(*alike))
     return max(0, len(code_set.format.numbers) - taken) + code_set.ready
 
 
@@ -227,7 +227,7 @@ def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> None:
         new = as_declared(CodeSet(claim_here(tx, "code_set", spec.id), spec.id), spec)
         tx.execute(insert(code_sets).values(**msgspec.structs.asdict(new), created_ms=tx.now_ms()))
     elif dates := _dates(spec):
-        tx.execute(update(code_sets).where(code_sets.c.number == existing.number).values(dates))
+        tx.execute(update(code_sets).filter_by(number=existing.number).values(dates))
 
 
 def as_declared(code_set: CodeSet, spec: CodeSetSpec) -> CodeSet:

@@ -115,7 +115,7 @@ def _ending(tx: Tx, locked: LockedCode) -> CodeEvent | None:
         at = from_ms(code.voided_ms, code_set.zone)
         return CodeEvent(at, kind, key_id=code.voided_by, reason=code.void_reason)
     if code_set.voided_ms is not None and code.state is not State.REDEEMED:
-        voided_by = select(code_sets.c.voided_by).where(code_sets.c.number == code_set.number)
+        voided_by = select(code_sets.c.voided_by).filter_by(number=code_set.number)
         at = from_ms(code_set.voided_ms, code_set.zone)
         return CodeEvent(at, "voided", key_id=tx.execute(voided_by).scalar_one())
     return None
@@ -142,7 +142,7 @@ def replace(tx: Tx, pool: Pool | None, locked: LockedCode, key_id: str, reason: 
         raise shortage(code_set, 1, 0, now_ms)
     [text] = hand_out(tx, pool, code_set, [(old.user_id, old.draw, key_id)], now_ms)
     inherited = {"uses_left": old.uses_left, "expires_ms": old.expires_ms, "reference": old.reference}
-    tx.execute(update(codes).where(codes.c.code == text).values(inherited))
+    tx.execute(update(codes).filter_by(code=text).values(inherited))
     [new] = find_codes(tx, [(None, text)])
     void_code(tx, locked, key_id, reason, new.id)
     return LockedCode(new, code_set)

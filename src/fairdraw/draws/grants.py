@@ -406,6 +406,6 @@ def revoke_grant(rules_cache: RulesCache, campaign_id: str, reference: str, tx: 
     if row.revoked_ms is None and campaign.status != "closed":
         log.append(tx, campaign, "revoke_grant", player=row.player, grant=row.id & POSITION_MASK)
         row.revoked_ms = campaign.log_ms
-        tx.execute(update(grants).where(grants.c.id == row.id).values(revoked_ms=row.revoked_ms))
+        tx.execute(update(grants).filter_by(id=row.id).values(revoked_ms=row.revoked_ms))
         save_campaigns(tx, [campaign])
     return row.view(campaign, AS_ASKED)

@@ -17,6 +17,7 @@ from fairdraw.events.outbox import Event
 from fairdraw.events.receivers import Receiver
 from fairdraw.storage import BatchChange, Tx, pruning
 from fairdraw.storage.tables import deliveries, outbox
+from fairdraw.values.text import json_text
 
 CHUNK = 500  # about the most rows that one step changes, so that draws never wait long
 LEASE_MS = 8_000
@@ -167,7 +168,7 @@ def fan_out(tx: Tx, outbox_ids: Sequence[int], receivers: Sequence[Receiver]) ->
     for _, events in sorted(taken):
         for event in _EVENTS.decode(events):
             event_id = event.id
-            text = _text(event)
+            text = json_text(event)
             for receiver in receivers:
                 if receiver.wants(event.type):
                     new.append(DeliveryRow(receiver.id, event_id, text, since_ms=now_ms, due_ms=now_ms))
@@ -359,12 +360,8 @@ def _rows(receiver_id: str, found: Sequence[Any], **values: Any) -> list[Deliver
 
 def _row_of(receiver_id: str, delivery: Delivery, due_ms: int) -> DeliveryRow:
     return DeliveryRow(
-        receiver_id, delivery.id, _text(delivery.event), delivery.since_ms, due_ms, delivery.lease
+        receiver_id, delivery.id, json_text(delivery.event), delivery.since_ms, due_ms, delivery.lease
     )
-
-
-def _text(event: Event) -> str:
-    return msgspec.json.encode(event).decode()
 
 
 # Another server's row may be a little newer than our reading of the clock.

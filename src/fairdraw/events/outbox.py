@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from fairdraw.storage import BatchChange, Tx
+from fairdraw.values.text import json_text
 
 EventType = Literal[
     "draw.won",
@@ -50,7 +50,7 @@ def append(tx: Tx, events: Sequence[Event]) -> None:
     if events:
         # Only the home database can see that no one listens, and so store nothing.
         blind = tx.storage.home is not None
-        _APPEND.send(tx, [(msgspec.json.encode(events).decode(), int(blind))])
+        _APPEND.send(tx, [(json_text(events), int(blind))])
 
 
 def stock_events(

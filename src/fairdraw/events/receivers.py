@@ -22,7 +22,7 @@ RETRY_SECONDS_MAX = 30 * 86_400
 
 ReceiverKind = Literal["webhook", "stream"]
 
-_IN_USE = select(receivers).where(receivers.c.removed_ms.is_(None)).order_by("created_ms", "id")
+_IN_USE = select(receivers).filter_by(removed_ms=None).order_by("created_ms", "id")
 
 
 class Receiver(Struct, frozen=True):
@@ -100,17 +100,17 @@ def remove(tx: Tx, receiver_id: str) -> Receiver:
     """Remove a receiver. Its bare row stays, so that each database can learn whose deliveries to drop."""
     receiver = find(tx, receiver_id)
     change = {"removed_ms": tx.now_ms(), "url": None, "secret": None}
-    tx.execute(update(receivers).where(receivers.c.id == receiver_id).values(change))
+    tx.execute(update(receivers).filter_by(id=receiver_id).values(change))
     return receiver
 
 
 def removed_among(tx: Tx, ids: Sequence[str]) -> list[str]:
     query = select(receivers.c.id).where(receivers.c.id.in_(ids), receivers.c.removed_ms.is_not(None))
-    return list(tx.execute(query).scalars())
+    return tx.column(query)
 
 
 def replace_secret(tx: Tx, receiver_id: str, stored_secret: bytes) -> None:
-    tx.execute(update(receivers).where(receivers.c.id == receiver_id).values(secret=stored_secret))
+    tx.execute(update(receivers).filter_by(id=receiver_id).values(secret=stored_secret))
 
 
 def _receiver(row: Any) -> Receiver:

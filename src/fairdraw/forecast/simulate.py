@@ -57,7 +57,7 @@ def forecast(
     plans = plans_for(None, {}, playable, {}, now_ms)
     if faults := list(schedule_faults(playable, plans)):
         raise InvalidDocument(source, faults)
-    zone = ZoneInfo(rules.timezone)
+    zone = rules.zone
     windows = _windows(rules, now_ms, days, zone)
     first_ms = windows[0][0]
     end_ms = windows[-1][1]

@@ -135,7 +135,7 @@ def _redate(tx: Tx) -> bool:
     if pruning.clock_came_back(tx):
         misdated = made_ahead | lifted_ahead
     else:
-        latest = tx.execute(select(func.max(blocks.c.revision))).scalar() or 0
+        latest = tx.number(select(func.max(blocks.c.revision)))
         is_recent = blocks.c.revision > latest - RECENT_CHANGES  # so that a long list is not searched
         misdated = is_recent & ((made_ahead & (blocks.c.automatic == 1)) | lifted_ahead)
     query = select(blocks).where(blocks.c.expires_ms > ahead_ms, misdated).limit(pruning.CHUNK)

@@ -56,7 +56,7 @@ class Blocks:
                 raise InvalidRequest("expires is in the past; give a later time, or none for a lasting block")
             store_blocks(tx, [block])
             record(tx, caller, "block.add", block.subject)
-            return block_of(tx.execute(select(blocks).where(blocks.c.subject == block.subject)).one())
+            return block_of(tx.execute(select(blocks).filter_by(subject=block.subject)).one())
 
         key = caller.scoped_key("block.add", block.subject, block)
         return write_once(self._storage, key, work, Block)
@@ -97,7 +97,7 @@ class Blocks:
                         console="the Guards page lists them",
                     ),
                 )
-            tx.execute(delete(suspects).where(suspects.c.subject == subject))
+            tx.execute(delete(suspects).filter_by(subject=subject))
             record(tx, caller, "block.remove", subject)
             return block_of(rows[0])
 

@@ -15,6 +15,7 @@ from fairdraw.guards.bots import EVIDENCE_MS, BotSign
 from fairdraw.guards.windows import RequestFacts
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
 from fairdraw.storage.tables import blocks, suspects
+from fairdraw.values.text import json_text
 from fairdraw.values.times import from_ms
 
 VERDICTS_TO_BLOCK = 10
@@ -129,7 +130,7 @@ def _store(pending: dict[tuple[str, str], _Pending], tx: Tx) -> None:
             why = "; ".join(new.reasons.values())
             new_blocks.append(NewBlock(subject, why, now_ms + new.block_minutes * 60_000, automatic=True))
             strikes = 0
-        text = msgspec.json.encode(reasons).decode()
+        text = json_text(reasons)
         rows.append((*key, revision, old.verdicts + new.verdicts, strikes, now_ms, int(new.enforced), text))
     _STORE.each(tx, rows)
     if new_blocks:
@@ -153,6 +154,6 @@ def suspect_of(row: Any) -> Suspect:
 def prune(tx: Tx) -> bool:
     """Forget one chunk of the oldest, and say whether more may be left."""
     newest_first = select(suspects.c.revision).order_by(suspects.c.revision.desc())
-    surplus = tx.execute(newest_first.offset(KEPT_MAX).limit(1)).scalar() or 0
+    surplus = tx.number(newest_first.offset(KEPT_MAX).limit(1))
     more = pruning.delete_chunk(tx, suspects.c.revision, suspects.c.revision <= surplus)
     return pruning.prune_by_age(tx, suspects.c.last_ms, KEPT_MS) or more

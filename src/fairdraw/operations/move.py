@@ -158,7 +158,7 @@ def _transfer(source: Any, label: str, progress: Callable[[str], None], tx: Tx) 
         if count:
             progress(f"Copying {table.name}: {count:,}")
             _copy_rows(source, tx, table)
-        arrived = tx.execute(select(func.count()).select_from(table)).scalar_one()
+        arrived = tx.number(select(func.count()).select_from(table))
         if arrived != count:
             raise SetupError(
                 f"{table.name} has {count:,} rows, but {arrived:,} arrived; "
@@ -198,7 +198,7 @@ def _continue_sequences(source: Any, tx: Tx, table: Table) -> None:
         sequence = tx.execute(select(func.pg_get_serial_sequence(table.name, column.name))).scalar()
         if sequence is None:
             continue
-        last = tx.execute(select(func.max(column))).scalar() or 0
+        last = tx.number(select(func.max(column)))
         if "sqlite_sequence" in table_names(source):  # it remembers the ids of deleted rows too
             given = source.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", (table.name,))
             last = max([last, *(seq for (seq,) in given)])

@@ -20,6 +20,7 @@ from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.storage.personal import Person, PersonalAnswers, PersonalColumns, PersonalRows
 from fairdraw.storage.tables import blocks, campaigns, replays
 from fairdraw.values.fields import check_label
+from fairdraw.values.text import json_text
 from fairdraw.wins import personal as wins
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
     rows = sum(_erase_in(storage, user_id) for storage in storages)
 
     def finish(tx: Tx) -> Erased:
-        block = select(blocks.c.subject).where(blocks.c.subject == _person(user_id, tx).subject)
+        block = select(blocks.c.subject).filter_by(subject=_person(user_id, tx).subject)
         return Erased(rows, block_kept=tx.execute(block).first() is not None)
 
     return write_once(databases.home, key, finish, Erased)
@@ -110,7 +111,7 @@ def _blanked_answers(person: Person, declared: PersonalAnswers, tx: Tx) -> list[
     # One scan of the text narrows the search. Decoding then decides.
     wanted = f'"{declared.field}":'
     if len(values) == 1:
-        wanted += _json(*values)
+        wanted += json_text(*values)
     likely = replays.c.answer.contains(wanted, autoescape=True)
     query = select(replays.c.scope, replays.c.answer).where(likely)
     blanked = []
@@ -118,17 +119,13 @@ def _blanked_answers(person: Person, declared: PersonalAnswers, tx: Tx) -> list[
         answer = msgspec.json.decode(text)
         if answer.get(declared.field) in values:
             blanks = {field: blank for field, blank in declared.blanks.items() if field in answer}
-            blanked.append((scope, _json(answer | blanks)))
+            blanked.append((scope, json_text(answer | blanks)))
     return blanked
 
 
 def _store_answers(answers: Sequence[tuple[bytes, str]], tx: Tx) -> None:
     for scope, text in answers:
-        tx.execute(update(replays).where(replays.c.scope == scope).values(answer=text))
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+        tx.execute(update(replays).filter_by(scope=scope).values(answer=text))
 
 
 def _chunks(rows: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -124,6 +124,6 @@ def _participations(rules_cache: RulesCache, user_id: str, tx: Tx) -> list[Parti
 def _block_and_verdicts(subject: str, tx: Tx) -> tuple[Block | None, list[Suspect]]:
     block = None
     if blocked_among(tx, [subject]):
-        block = block_of(tx.execute(select(blocks).where(blocks.c.subject == subject)).one())
-    verdicts = tx.execute(select(suspects).where(suspects.c.subject == subject))
+        block = block_of(tx.execute(select(blocks).filter_by(subject=subject)).one())
+    verdicts = tx.execute(select(suspects).filter_by(subject=subject))
     return block, [suspect_of(row) for row in verdicts]

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Final, Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
@@ -51,3 +52,7 @@ class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
     exchanges: tuple[Exchange, ...] = ()
     prizes: tuple[Prize, ...] = ()
     play: Play = Play()
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)

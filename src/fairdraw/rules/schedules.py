@@ -61,7 +61,7 @@ def span_of(rules: Rules, plan: Plan) -> tuple[int, int]:
 def open_windows(rules: Rules, plan: Plan) -> list[tuple[int, int]]:
     """The open time of a schedule, one window for each local day."""
     first_ms, end_ms = span_of(rules, plan)
-    zone = ZoneInfo(rules.timezone)
+    zone = rules.zone
     first_day = day_of(first_ms, zone)
     days = range(first_day, min(day_of(end_ms, zone), first_day + DAYS_MAX) + 1)
     return [(start, end) for _, start, end in _windows(zone, rules.hours, days, first_ms, end_ms)]
@@ -113,7 +113,7 @@ def needs_calendar(rules: Rules) -> bool:
 
 def calendar_of(rules: Rules) -> Calendar:
     """The one calendar that all of a campaign's schedules share. It is the only slow part of them."""
-    zone = ZoneInfo(rules.timezone)
+    zone = rules.zone
     end_ms = to_ms(rules.ends) if rules.ends else 0
     last_day = day_of(end_ms, zone)
     first_day = last_day - DAYS_MAX
@@ -136,7 +136,7 @@ class OpenTime:
 
     def __init__(self, rules: Rules, plan: Plan) -> None:
         first_ms, end_ms = span_of(rules, plan)
-        zone = ZoneInfo(rules.timezone)
+        zone = rules.zone
         first_day = day_of(first_ms, zone)
         own_days = range(first_day, min(first_day + _CUT_DAYS, day_of(end_ms, zone) + 1))
         self._own = own = Calendar(zone, rules.hours, own_days, first_ms, end_ms)

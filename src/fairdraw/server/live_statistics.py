@@ -14,6 +14,7 @@ from sqlalchemy import select
 
 from fairdraw.storage import BatchChange, Tx, pruning
 from fairdraw.storage.tables import pulses
+from fairdraw.values.text import json_text
 from fairdraw.values.times import from_ms
 
 INTERVAL_MS = 2_000
@@ -77,7 +78,7 @@ def commit_counts(tx: Tx, batch: Sequence[dict[str, Counts]]) -> list[None]:
     """Store counts. They queue with the draws, since a second writer would make those wait for SQLite's lock."""
     at_ms = (tx.now_ms() + INTERVAL_MS // 2) // INTERVAL_MS * INTERVAL_MS  # the nearest interval's end
     rows = [
-        (campaign_id, at_ms, secrets.token_hex(6), msgspec.json.encode(counts).decode())
+        (campaign_id, at_ms, secrets.token_hex(6), json_text(counts))
         for by_campaign in batch
         for campaign_id, counts in by_campaign.items()
     ]

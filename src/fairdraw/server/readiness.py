@@ -74,5 +74,5 @@ class WriteProbe:
         """Write a row and delete it. The commit reaches the disk and any standby, and shares no row's lock."""
         name = f"probe:{secrets.token_hex(8)}"
         tx.execute(insert(counters).values(name=name, total=0))
-        tx.execute(delete(counters).where(counters.c.name == name))
+        tx.execute(delete(counters).filter_by(name=name))
         self._committing_since = time.monotonic()

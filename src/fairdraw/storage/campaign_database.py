@@ -45,7 +45,7 @@ class CampaignDatabase(Storage):
         """Raise Busy unless it answers, suspended or not."""
         self._open()
         try:
-            super()._run(lambda tx: tx.now_ms(), write=False, needs=Needs.AS_OPENED)
+            super()._run(Tx.now_ms, write=False, needs=Needs.AS_OPENED)
         except SchemaChanged as error:
             self._schema_change = str(error)
             raise
@@ -121,7 +121,7 @@ class CampaignDatabase(Storage):
 
 def identity(tx: Tx) -> Any:
     """The row that names this database and its installation; None while it stands alone."""
-    return tx.execute(select(placements).where(placements.c.kind == "self")).first()
+    return tx.execute(select(placements).filter_by(kind="self")).first()
 
 
 def _installation(home: Tx) -> str:

@@ -12,6 +12,7 @@ from fairdraw.storage.batch_sql import BatchChange, BatchQuery
 from fairdraw.storage.pruning import prune_by_age
 from fairdraw.storage.tables import replays
 from fairdraw.storage.transactions import Tx
+from fairdraw.values.text import json_text
 
 T = TypeVar("T")
 
@@ -87,7 +88,7 @@ class IdempotencyStore:
 
     def save(self, now_ms: int) -> None:
         rows = [
-            (scope, fingerprint, msgspec.json.encode(answer).decode(), now_ms)
+            (scope, fingerprint, json_text(answer), now_ms)
             for scope, (fingerprint, answer) in self._new.items()
         ]
         _STORE.each(self._tx, rows)

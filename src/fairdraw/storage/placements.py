@@ -37,12 +37,12 @@ def away_from_home(tx: Tx, kind: PlacementKind) -> dict[str, str]:
 def database_at(tx: Tx, number: int) -> str | None:
     if number > NUMBER_MAX:
         return None
-    return tx.execute(select(placements.c.database).where(placements.c.number == number)).scalar()
+    return tx.execute(select(placements.c.database).filter_by(number=number)).scalar()
 
 
 def claim(home: Tx, kind: PlacementKind, name: str, database: str) -> int:
     """Give an id to a database for good, and return its number. Safe to repeat."""
-    row = home.execute(select(placements).where(placements.c.kind == kind, placements.c.id == name)).first()
+    row = home.execute(select(placements).filter_by(kind=kind, id=name)).first()
     if row is None:
         new = insert(placements).values(kind=kind, id=name, database=database, last_position=0)
         row = home.execute(new.returning(placements)).one()

@@ -58,19 +58,19 @@ class RunningTime:
 
 def cutoff_ms(tx: Tx, kept_ms: int, doubt_ms: int | None = None) -> int:
     """The time before which rows are surely `kept_ms` old. A jump is doubted for `doubt_ms`, or for as long."""
-    running_ms = tx.execute(select(func.max(readings.running_ms))).scalar() or 0
+    running_ms = tx.number(select(func.max(readings.running_ms)))
     doubted_from_ms = running_ms - (kept_ms if doubt_ms is None else doubt_ms) - _UNREAD_MS
     if doubted_from_ms < 0:
         return -(2**62)  # the clock may have been wrong from the first reading on
     lowest = select(func.min(readings.offset_ms)).where(readings.running_ms >= doubted_from_ms)
-    steady_ms = running_ms + int(tx.execute(lowest).scalar_one())
+    steady_ms = running_ms + tx.number(lowest)
     return min(steady_ms, tx.now_ms()) - kept_ms
 
 
 def present_ms(tx: Tx) -> int:
     """The time to give a row whose stamp is ahead. A step back counts only once a reading shows it."""
     noted = select(readings.running_ms + readings.offset_ms).order_by(readings.id.desc()).limit(1)
-    return max(tx.now_ms(), tx.execute(noted).scalar() or 0)
+    return max(tx.now_ms(), tx.number(noted))
 
 
 def clock_came_back(tx: Tx) -> bool:

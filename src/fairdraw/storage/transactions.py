@@ -75,6 +75,14 @@ class Tx:
         self._now_ms = None
         return self.connection.execute(statement)
 
+    def number(self, query: Executable) -> int:
+        """A count, a sum or the like, which is 0 where the query finds nothing."""
+        return int(self.execute(query).scalar() or 0)
+
+    def column(self, query: Executable) -> list[Any]:
+        """The first value of each row."""
+        return list(self.execute(query).scalars())
+
     def run(self, statements: Sequence[BoundStatement]) -> list[Any]:
         """Run batch statements in one round trip. Only `batch_sql` calls this."""
         results, self._now_ms = self.backend.run(self.driver, statements, write=self.is_write)

@@ -1,7 +1,9 @@
-"""Text that users typed: making it plain, and quoting it in a message."""
+"""Text: making what users typed plain, quoting it in a message, and writing a value as JSON."""
 
 from collections.abc import Mapping
 from datetime import date, time
+
+import msgspec
 
 SHOWN_CHARS_MAX = 70
 
@@ -30,3 +32,7 @@ def shown(value: object) -> str:
     if isinstance(value, Mapping):
         return "a table"
     return "null" if value is None else f"a {type(value).__name__}"
+
+
+def json_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -5,7 +5,7 @@ from functools import partial
 from litestar import Response, get, post
 
 from fairdraw.access import sessions
-from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, ThisWorker
 from fairdraw.errors import Forbidden, Unauthenticated
 from fairdraw.values.addresses import client_address
 from fairdraw.web.pages import redirect
@@ -20,8 +20,7 @@ async def show_login(request: AnyRequest) -> Response[bytes]:
 
 
 @post("/console/login", **PUBLIC)
-async def log_in(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def log_in(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
     back = form["next"] if OWN_PAGE.fullmatch(form.get("next", "")) else "/console"
     refuse = partial(page, request, "login.html", next=back)
@@ -53,8 +52,7 @@ async def log_in(request: AnyRequest) -> Response[bytes]:
 
 
 @post("/console/logout", **signed_in("pages.sign_in"))
-async def log_out(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def log_out(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     await worker.call(worker.app.storage.write, partial(sessions.end_session, request.cookies[COOKIE]))
     response = redirect(start_page(signed_in_as(request)))
     response.delete_cookie(COOKIE)

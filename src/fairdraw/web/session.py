@@ -10,6 +10,7 @@ from litestar import Response
 from msgspec import Struct
 
 from fairdraw.access import sessions
+from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import Permission, Principal, authorize
 from fairdraw.api.framework import as_refusal, problem_response
 from fairdraw.api.routes.base import AnyRequest, worker_of
@@ -65,6 +66,10 @@ def start_page(principal: Principal) -> str:
 def signed_in_as(request: AnyRequest) -> Principal:
     session: Session = request.auth
     return session.principal
+
+
+def session_caller(request: AnyRequest) -> Caller:
+    return signed_in_as(request).caller()
 
 
 async def form_of(request: AnyRequest) -> dict[str, str]:

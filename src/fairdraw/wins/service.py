@@ -177,7 +177,7 @@ class Wins:
 
 
 def _require_prize(tx: Tx, campaign: Campaign, prize: str) -> None:
-    known = [each.id for each in load_rules(tx, campaign.number, campaign.version).prizes]
+    known = [each.id for each in load_rules(tx, campaign).prizes]
     if prize not in known:
         raise InvalidRequest(f"this campaign has no such prize; use one of {', '.join(known)}")
 
@@ -207,7 +207,7 @@ def _lock_win(tx: Tx, draw_id: str) -> tuple[Campaign, int, Win]:
 
 def _codes_of(tx: Tx, row: int) -> list[LockedCode]:
     """The code that was won and its replacements, locked."""
-    won = tx.execute(select(draws.c.code).where(draws.c.id == row)).scalar()
+    won = tx.execute(select(draws.c.code).filter_by(id=row)).scalar()
     return support.lock_succession(tx, won) if won else []
 
 

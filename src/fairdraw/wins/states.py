@@ -35,16 +35,16 @@ def has_status(status: WinStatus) -> ColumnElement[bool]:
 
 def move(tx: Tx, row: int, target: WinStatus, **facts: int | str | None) -> None:
     """Move a win to `target`, and store the move's `facts` in their columns. Lock its campaign first."""
-    stored = tx.execute(select(win_states.c.status).where(win_states.c.id == row)).scalar()
+    stored = tx.execute(select(win_states.c.status).filter_by(id=row)).scalar()
     status = stored or FIRST
     if target not in MOVES[status]:
         raise Voided(f"this win was {status}, so it cannot be {target}")
     if stored is None:
         tx.execute(insert(win_states).values({"id": row, "status": target, "restocked": 0, **facts}))
     else:
-        tx.execute(update(win_states).where(win_states.c.id == row).values(status=target, **facts))
+        tx.execute(update(win_states).filter_by(id=row).values(status=target, **facts))
 
 
 def revoked_among(tx: Tx, rows: Sequence[int]) -> list[int]:
     query = select(win_states.c.id).where(win_states.c.id.in_(rows), win_states.c.status == "revoked")
-    return list(tx.execute(query).scalars())
+    return tx.column(query)

@@ -6,9 +6,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from litestar import Request, Response
 from litestar.connection import ASGIConnection
+from litestar.di import NamedDependency
 from litestar.handlers import BaseRouteHandler
 from litestar.openapi import ResponseSpec
-from litestar.params import HeaderParameter, PathParameter, QueryParameter
+from litestar.params import HeaderParameter, PathParameter, QueryParameter, SkipValidation
 
 from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import ROLES, Permission, Principal, key_roles_with
@@ -22,6 +23,7 @@ from fairdraw.server.worker import Worker
 T = TypeVar("T")
 
 AnyRequest = Request[Any, Any, Any]
+ThisWorker = NamedDependency[SkipValidation[Worker]]  # the framework passes it to a parameter named `worker`
 PathId = Annotated[str, PathParameter()]
 After = Annotated[
     str, QueryParameter(pattern=r"^[A-Za-z0-9_-]{0,64}$", description="`next` of the page before.")
@@ -117,8 +119,8 @@ async def answer_of(pending: Awaitable[Any], kind: type[T]) -> T:
     return answer
 
 
-def worker_of(connection: ASGIConnection[Any, Any, Any, Any]) -> Worker:
-    worker: Worker = connection.app.state.worker
+def worker_of(request: AnyRequest) -> Worker:
+    worker: Worker = request.app.state.worker
     return worker
 
 

@@ -13,11 +13,11 @@ from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
     IdempotencyHeader,
+    ThisWorker,
     body_of,
     body_within,
     caller_of,
     route,
-    worker_of,
 )
 from fairdraw.files.dates import DateOrder
 from fairdraw.guards.block_import import ImportReport
@@ -41,8 +41,9 @@ class BlockBody(SubjectBody):
     "/blocks",
     **route("blocks.change", summary="Block an account, a device or a range", errors=(422,), body=BlockBody),
 )
-async def add_block(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Block:
-    worker = worker_of(request)
+async def add_block(
+    request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
+) -> Block:
     body = await body_of(request, BlockBody)
     add = worker.app.blocks.add
     return await worker.call(
@@ -56,8 +57,9 @@ async def add_block(request: AnyRequest, idempotency_key: IdempotencyHeader = No
         "blocks.change", summary="Lift a block and clear its evidence", errors=(404, 422), body=SubjectBody
     ),
 )
-async def remove_block(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Block:
-    worker = worker_of(request)
+async def remove_block(
+    request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
+) -> Block:
     body = await body_of(request, SubjectBody)
     return await worker.call(worker.app.blocks.remove, body.kind, body.value, caller=caller_of(request))
 
@@ -68,6 +70,7 @@ async def remove_block(request: AnyRequest, idempotency_key: IdempotencyHeader =
 )
 async def import_blocks(
     request: AnyRequest,
+    worker: ThisWorker,
     kind: Annotated[Kind | None, QueryParameter(description="For rows that have none.")] = None,
     reason: Annotated[str, QueryParameter(description="For rows that have none.")] = "",
     expires: Annotated[datetime | None, QueryParameter(description="For rows that have none.")] = None,
@@ -76,7 +79,6 @@ async def import_blocks(
     date_order: Annotated[DateOrder | None, QueryParameter()] = None,
     idempotency_key: IdempotencyHeader = None,
 ) -> ImportReport:
-    worker = worker_of(request)
     caller = caller_of(request)
     body = await body_within(request, IMPORT_BYTES_MAX)
 
@@ -100,14 +102,12 @@ async def import_blocks(
 
 
 @get("/blocks", **route("blocks.read", summary="List the blocks in force"))
-async def list_blocks(request: AnyRequest, before: Before = None) -> BlockPage:
-    worker = worker_of(request)
+async def list_blocks(worker: ThisWorker, before: Before = None) -> BlockPage:
     return await worker.call(worker.app.blocks.list, before)
 
 
 @get("/suspects", **route("blocks.read", summary="List bot verdicts, with their reasons"))
-async def list_suspects(request: AnyRequest, before: Before = None) -> SuspectPage:
-    worker = worker_of(request)
+async def list_suspects(worker: ThisWorker, before: Before = None) -> SuspectPage:
     return await worker.call(worker.app.suspects, before)
 
 

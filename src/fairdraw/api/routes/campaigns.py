@@ -12,6 +12,7 @@ from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyHeader,
     PathId,
+    ThisWorker,
     body_of,
     caller_of,
     route,
@@ -37,15 +38,13 @@ class CampaignPage(Struct):
 
 
 @get(**route("campaigns.read", summary="List campaigns"))
-async def list_campaigns(request: AnyRequest, after: After = "") -> CampaignPage:
-    worker = worker_of(request)
+async def list_campaigns(worker: ThisWorker, after: After = "") -> CampaignPage:
     page = await worker.call(worker.app.campaigns.list, after)
     return CampaignPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
 
 
 @get("/{id:str}", **route("campaigns.read", summary="Show a campaign", errors=(404,)))
-async def show_campaign(request: AnyRequest, id: PathId) -> Response[CampaignView]:
-    worker = worker_of(request)
+async def show_campaign(worker: ThisWorker, id: PathId) -> Response[CampaignView]:
     view = await worker.call(worker.app.campaigns.get, id)
     return with_version(view, view.version)
 
@@ -118,25 +117,22 @@ async def _apply(request: AnyRequest, rules: Rules, version: int | None) -> Resp
 
 @post("/{id:str}/pause", **route("campaigns.change", summary="Pause a campaign", errors=(404, 409)))
 async def pause_campaign(
-    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
 ) -> CampaignView:
-    worker = worker_of(request)
     return await worker.call(worker.app.campaigns.pause, id, caller=caller_of(request))
 
 
 @post("/{id:str}/resume", **route("campaigns.change", summary="Resume a campaign", errors=(404, 409)))
 async def resume_campaign(
-    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
 ) -> CampaignView:
-    worker = worker_of(request)
     return await worker.call(worker.app.campaigns.resume, id, caller=caller_of(request))
 
 
 @post("/{id:str}/close", **route("campaigns.change", summary="Close a campaign for good", errors=(404,)))
 async def close_campaign(
-    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
 ) -> CampaignView:
-    worker = worker_of(request)
     return await worker.call(worker.app.campaigns.close, id, caller=caller_of(request))
 
 

@@ -12,11 +12,11 @@ from fairdraw.api.routes.base import (
     IdempotencyHeader,
     OnlyDocumented,
     PathId,
+    ThisWorker,
     body_of,
     caller_of,
     documented,
     route,
-    worker_of,
 )
 from fairdraw.codes.inventory import CodeSetView
 from fairdraw.codes.issue import Issued
@@ -34,22 +34,21 @@ class CodeSetPage(Struct):
         "code_sets.change", summary="Create a code set, or change its dates", errors=(422,), body=CodeSetSpec
     )
 )
-async def create_code_set(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeSetView:
-    worker = worker_of(request)
+async def create_code_set(
+    request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
+) -> CodeSetView:
     table = await body_of(request, dict[str, Any])
     return await worker.call(worker.app.code_sets.declare, table, caller=caller_of(request))
 
 
 @get(**route("code_sets.read", summary="List code sets"))
-async def list_code_sets(request: AnyRequest, after: After = "") -> CodeSetPage:
-    worker = worker_of(request)
+async def list_code_sets(worker: ThisWorker, after: After = "") -> CodeSetPage:
     page = await worker.call(worker.app.code_sets.list, after)
     return CodeSetPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
 
 
 @get("/{id:str}", **route("code_sets.read", summary="Show a code set", errors=(404,)))
-async def show_code_set(request: AnyRequest, id: PathId) -> CodeSetView:
-    worker = worker_of(request)
+async def show_code_set(worker: ThisWorker, id: PathId) -> CodeSetView:
     return await worker.call(worker.app.code_sets.get, id)
 
 
@@ -60,9 +59,8 @@ async def issue_codes(id: PathId, idempotency_key: IdempotencyHeader = None) -> 
 
 @post("/{id:str}/void", **route("code_sets.change", summary="Void a whole set, for good", errors=(404,)))
 async def void_code_set(
-    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
 ) -> CodeSetView:
-    worker = worker_of(request)
     return await worker.call(worker.app.code_sets.void, id, caller=caller_of(request))
 
 

@@ -11,6 +11,7 @@ from fairdraw.api.routes.base import (
     IdempotencyHeader,
     OnlyDocumented,
     PathId,
+    ThisWorker,
     answer_of,
     body_of,
     caller_of,
@@ -78,15 +79,15 @@ async def _change_use(
     "/codes/history",
     **route("codes.support", summary="Show all that happened to a code", errors=(404,), body=HistoryBody),
 )
-async def code_history(request: AnyRequest) -> CodeHistory:
-    worker = worker_of(request)
+async def code_history(request: AnyRequest, worker: ThisWorker) -> CodeHistory:
     body = await body_of(request, HistoryBody)
     return await worker.call(worker.app.codes.history, body.code, before=body.before)
 
 
 @post("/codes/void", **route("codes.support", summary="Void a code", errors=(404, 409, 422), body=VoidBody))
-async def void_code(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeStatus:
-    worker = worker_of(request)
+async def void_code(
+    request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
+) -> CodeStatus:
     body = await body_of(request, VoidBody)
     return await worker.call(worker.app.codes.void, body.code, reason=body.reason, caller=caller_of(request))
 
@@ -95,8 +96,9 @@ async def void_code(request: AnyRequest, idempotency_key: IdempotencyHeader = No
     "/codes/replace",
     **route("codes.support", summary="Replace a lost code", errors=(404, 409, 422), body=VoidBody),
 )
-async def replace_code(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> CodeStatus:
-    worker = worker_of(request)
+async def replace_code(
+    request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
+) -> CodeStatus:
     body = await body_of(request, VoidBody)
     return await worker.call(
         worker.app.codes.replace, body.code, reason=body.reason, caller=caller_of(request)
@@ -118,10 +120,10 @@ class ImageBody(Struct, forbid_unknown_fields=True):
         file_types=MEDIA_TYPES.values(),
     ),
 )
-async def code_image(request: AnyRequest) -> Response[bytes]:
+async def code_image(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     # The code is never looked up, so this route cannot be used to guess one.
     body = await body_of(request, ImageBody)
-    content = await worker_of(request).call(draw_image, body.code, body.kind, body.format)
+    content = await worker.call(draw_image, body.code, body.kind, body.format)
     return Response(content, media_type=MEDIA_TYPES[body.format])
 
 

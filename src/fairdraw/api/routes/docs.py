@@ -12,6 +12,7 @@ from litestar.response import Redirect
 from litestar.routes import HTTPRoute
 
 from fairdraw.api.routes.base import PUBLIC, AnyRequest, PathId
+from fairdraw.values.text import json_text
 
 _STATIC = Path(__file__).parent.parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
@@ -103,7 +104,7 @@ def _put_default_in_words(field: dict[str, Any]) -> None:
     """Move `default` into the description: generators make such a field required, or always send it."""
     default = field.pop("default", None)
     if default is not None:
-        sentence = f"Default: `{msgspec.json.encode(default).decode()}`."
+        sentence = f"Default: `{json_text(default)}`."
         field["description"] = f"{field.get('description', '')} {sentence}".lstrip()
 
 

@@ -15,6 +15,7 @@ from fairdraw.api.routes.base import (
     IdempotencyHeader,
     OnlyDocumented,
     PathId,
+    ThisWorker,
     body_of,
     caller_of,
     documented,
@@ -22,7 +23,6 @@ from fairdraw.api.routes.base import (
     principal_of,
     problems,
     route,
-    worker_of,
 )
 from fairdraw.campaigns.campaign_cache import PublicView
 from fairdraw.campaigns.records import unknown_campaign
@@ -39,12 +39,12 @@ async def draw(id: PathId, idempotency_key: IdempotencyHeader = None) -> Draw:
 @get(**route("draws.read", summary="List one player's draws, wins and chances", errors=(404,)))
 async def show_player(
     request: AnyRequest,
+    worker: ThisWorker,
     id: PathId,
     user_id: Annotated[str, QueryParameter()],
     before: Before = None,
     only_wins: Annotated[bool, QueryParameter()] = False,
 ) -> PlayerView:
-    worker = worker_of(request)
     runtime = await worker.runtime_at(("campaign", id))
     view = await runtime.call(worker.app.player, id, user_id, before=before, only_wins=only_wins)
     return redact(principal_of(request), view)
@@ -58,11 +58,11 @@ router = Router(DRAW.path, tags=["Draws"], route_handlers=[draw, show_player])
 )
 async def show_me(
     request: AnyRequest,
+    worker: ThisWorker,
     id: PathId,
     before: Before = None,
     only_wins: Annotated[bool, QueryParameter()] = False,
 ) -> PlayerView:
-    worker = worker_of(request)
     player = player_in(request)
     await worker.admit_reader(player, id)
     return await worker.runtime_of(id).call(
@@ -76,8 +76,8 @@ async def show_me(
     responses=problems(400, 404, 503),
     **PUBLIC,
 )
-async def show_public(request: AnyRequest, id: PathId) -> PublicView:
-    if campaign := await worker_of(request).find_campaign(id):
+async def show_public(worker: ThisWorker, id: PathId) -> PublicView:
+    if campaign := await worker.find_campaign(id):
         return campaign.public_view(system_clock())
     raise unknown_campaign(id)
 
@@ -98,8 +98,9 @@ async def grant_chances(id: PathId, idempotency_key: IdempotencyHeader = None) -
     "/grants/revoke",
     **route("grants.change", summary="Take back unspent chances", errors=(404, 422), body=RefundBody),
 )
-async def revoke_grant(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Grant:
-    worker = worker_of(request)
+async def revoke_grant(
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Grant:
     body = await body_of(request, RefundBody)
     return await worker.call(worker.app.revoke_grant, id, body.reference, caller=caller_of(request))
 

@@ -8,10 +8,10 @@ from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyHeader,
     PathId,
+    ThisWorker,
     body_of,
     caller_of,
     route,
-    worker_of,
 )
 from fairdraw.events.outbox import EventType
 from fairdraw.events.receivers import RETRY_SECONDS_DEFAULT, Receiver
@@ -35,8 +35,7 @@ class ResendBody(Struct, forbid_unknown_fields=True):
     "/webhooks",
     **route("receivers.manage", summary="Add a webhook; never replayed", errors=(409,), body=WebhookBody),
 )
-async def add_webhook(request: AnyRequest) -> NewWebhook:
-    worker = worker_of(request)
+async def add_webhook(request: AnyRequest, worker: ThisWorker) -> NewWebhook:
     body = await body_of(request, WebhookBody)
     add = worker.app.events.add_webhook
     return await worker.call(add, body.url, body.types, body.retry_seconds, caller=caller_of(request))
@@ -45,16 +44,16 @@ async def add_webhook(request: AnyRequest) -> NewWebhook:
 @post(
     "/stream", **route("receivers.manage", summary="Add the Redis Stream", errors=(409, 422), body=StreamBody)
 )
-async def add_stream(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Receiver:
-    worker = worker_of(request)
+async def add_stream(
+    request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
+) -> Receiver:
     body = await body_of(request, StreamBody)
     add = worker.app.events.add_stream
     return await worker.call(add, body.types, body.retry_seconds, caller=caller_of(request))
 
 
 @get(**route("receivers.manage", summary="List receivers, with what waits for each"))
-async def list_receivers(request: AnyRequest) -> ReceiverList:
-    worker = worker_of(request)
+async def list_receivers(worker: ThisWorker) -> ReceiverList:
     return await worker.call(worker.app.events.receivers)
 
 
@@ -63,9 +62,8 @@ async def list_receivers(request: AnyRequest) -> ReceiverList:
     **route("receivers.manage", summary="Remove a receiver, and drop what waits for it", errors=(404,)),
 )
 async def remove_receiver(
-    request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
 ) -> Receiver:
-    worker = worker_of(request)
     return await worker.call(worker.app.events.remove, id, caller=caller_of(request))
 
 
@@ -73,8 +71,7 @@ async def remove_receiver(
     "/{id:str}/failed",
     **route("receivers.manage", summary="List the events that were given up", errors=(404,)),
 )
-async def list_failed(request: AnyRequest, id: PathId, after: After = "") -> FailedPage:
-    worker = worker_of(request)
+async def list_failed(worker: ThisWorker, id: PathId, after: After = "") -> FailedPage:
     return await worker.call(worker.app.events.failed, id, after)
 
 
@@ -82,8 +79,9 @@ async def list_failed(request: AnyRequest, id: PathId, after: After = "") -> Fai
     "/{id:str}/resend",
     **route("receivers.manage", summary="Queue events again", errors=(404, 422), body=ResendBody),
 )
-async def resend(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Resent:
-    worker = worker_of(request)
+async def resend(
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Resent:
     body = await body_of(request, ResendBody)
     return await worker.call(worker.app.events.resend, id, body.event, caller=caller_of(request))
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from litestar import Response, Router, get
 from msgspec import Struct
 
-from fairdraw.api.routes.base import PUBLIC, AnyRequest, worker_of
+from fairdraw.api.routes.base import PUBLIC, AnyRequest, ThisWorker
 from fairdraw.errors import Busy, NotReady
 from fairdraw.server.gauges import metrics_page
 
@@ -20,8 +20,7 @@ async def healthz() -> Health:
 
 
 @get("/readyz", summary="The database answers and takes writes; 503 if not", **PUBLIC)
-async def readyz(request: AnyRequest) -> Health:
-    worker = worker_of(request)
+async def readyz(worker: ThisWorker) -> Health:
     try:
         await worker.access.keys.latest()
     except Busy:
@@ -40,8 +39,7 @@ async def readyz(request: AnyRequest) -> Health:
     media_type="text/plain",
     **PUBLIC,
 )
-async def metrics(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def metrics(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     authorization = request.headers.get("authorization")
     detailed = False
     if authorization:

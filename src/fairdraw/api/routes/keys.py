@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from fairdraw.access.keys import Key, NewKey
 from fairdraw.access.permissions import Role
-from fairdraw.api.routes.base import AnyRequest, PathId, body_of, caller_of, route, worker_of
+from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker, body_of, caller_of, route
 
 
 class KeyBody(Struct, forbid_unknown_fields=True):
@@ -19,8 +19,7 @@ class KeyList(Struct):
 
 
 @post(**route("keys.manage", summary="Create a key; never replayed", errors=(409,), body=KeyBody))
-async def create_key(request: AnyRequest) -> NewKey:
-    worker = worker_of(request)
+async def create_key(request: AnyRequest, worker: ThisWorker) -> NewKey:
     body = await body_of(request, KeyBody)
     return await worker.call(
         worker.app.keys.create, body.role, body.name, body.code_sets, caller=caller_of(request)
@@ -28,14 +27,12 @@ async def create_key(request: AnyRequest) -> NewKey:
 
 
 @get(**route("keys.manage", summary="List keys"))
-async def list_keys(request: AnyRequest) -> KeyList:
-    worker = worker_of(request)
+async def list_keys(worker: ThisWorker) -> KeyList:
     return KeyList(await worker.call(worker.app.keys.list))
 
 
 @post("/{id:str}/revoke", **route("keys.manage", summary="Revoke a key", errors=(404,)))
-async def revoke_key(request: AnyRequest, id: PathId) -> Key:
-    worker = worker_of(request)
+async def revoke_key(request: AnyRequest, worker: ThisWorker, id: PathId) -> Key:
     return await worker.call(worker.app.keys.revoke, id, caller=caller_of(request))
 
 

@@ -13,10 +13,10 @@ from fairdraw.api.routes.base import (
     Before,
     IdempotencyHeader,
     PathId,
+    ThisWorker,
     body_of,
     caller_of,
     route,
-    worker_of,
 )
 from fairdraw.players.erasure import Erased
 from fairdraw.players.history import PlayerFile
@@ -27,8 +27,7 @@ class PlayerBody(Struct, forbid_unknown_fields=True):
 
 
 @post("/players/show", **route("players.read", summary="Show everything about one player", body=PlayerBody))
-async def show_player_file(request: AnyRequest) -> PlayerFile:
-    worker = worker_of(request)
+async def show_player_file(request: AnyRequest, worker: ThisWorker) -> PlayerFile:
     body = await body_of(request, PlayerBody)
     return await worker.call(worker.app.player_file, body.user_id)
 
@@ -37,15 +36,15 @@ async def show_player_file(request: AnyRequest) -> PlayerFile:
     "/players/erase",
     **route("players.erase", summary="Erase a player's personal data", errors=(422,), body=PlayerBody),
 )
-async def erase_player(request: AnyRequest, idempotency_key: IdempotencyHeader = None) -> Erased:
-    worker = worker_of(request)
+async def erase_player(
+    request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
+) -> Erased:
     body = await body_of(request, PlayerBody)
     return await worker.call(worker.app.erase, body.user_id, caller=caller_of(request))
 
 
 @get("/actions", **route("actions.read", summary="List which key did what"))
-async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage:
-    worker = worker_of(request)
+async def list_actions(worker: ThisWorker, before: Before = None) -> ActionPage:
     return await worker.call(worker.app.actions, before)
 
 
@@ -58,8 +57,8 @@ async def list_actions(request: AnyRequest, before: Before = None) -> ActionPage
         file_types=[GZIP_TYPE],
     ),
 )
-async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
-    return await audit_download(worker_of(request), id)
+async def download_audit(worker: ThisWorker, id: PathId) -> Response[bytes]:
+    return await audit_download(worker, id)
 
 
 router = Router(

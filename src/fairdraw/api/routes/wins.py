@@ -12,11 +12,11 @@ from fairdraw.api.routes.base import (
     AnyRequest,
     IdempotencyHeader,
     PathId,
+    ThisWorker,
     body_of,
     caller_of,
     principal_of,
     route,
-    worker_of,
 )
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.wins.service import Win, WinPage
@@ -38,12 +38,12 @@ class RevokeBody(Struct, forbid_unknown_fields=True):
 @get("/campaigns/{id:str}/wins", **route("wins.read", summary="List winners", errors=(404,)))
 async def list_wins(
     request: AnyRequest,
+    worker: ThisWorker,
     id: PathId,
     after: Annotated[int, QueryParameter(description="`next_after` of the page before.")] = 0,
     prize: PrizeFilter = None,
     status: StatusFilter = None,
 ) -> WinPage:
-    worker = worker_of(request)
     page = await worker.call(worker.app.wins.page, id, after=after, prize=prize, status=status)
     return redact(principal_of(request), page)
 
@@ -54,20 +54,22 @@ async def list_wins(
 )
 async def export_wins(
     request: AnyRequest,
+    worker: ThisWorker,
     id: PathId,
     format: Annotated[SheetFormat, QueryParameter()] = "csv",
     prize: PrizeFilter = None,
     status: StatusFilter = None,
 ) -> Response[bytes]:
-    return await wins_download(worker_of(request), principal_of(request), id, format, prize, status)
+    return await wins_download(worker, principal_of(request), id, format, prize, status)
 
 
 @post(
     "/wins/{id:str}/fulfil",
     **route("wins.fulfil", summary="Mark a win as fulfilled", errors=(404, 409, 422), body=FulfilBody),
 )
-async def fulfil_win(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Win:
-    worker = worker_of(request)
+async def fulfil_win(
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Win:
     body = await body_of(request, FulfilBody)
     return await worker.call(worker.app.wins.fulfil, id, note=body.note, caller=caller_of(request))
 
@@ -76,8 +78,9 @@ async def fulfil_win(request: AnyRequest, id: PathId, idempotency_key: Idempoten
     "/wins/{id:str}/revoke",
     **route("wins.revoke", summary="Take a win back", errors=(404, 409, 422), body=RevokeBody),
 )
-async def revoke_win(request: AnyRequest, id: PathId, idempotency_key: IdempotencyHeader = None) -> Win:
-    worker = worker_of(request)
+async def revoke_win(
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Win:
     body = await body_of(request, RevokeBody)
     return await worker.call(
         worker.app.wins.revoke, id, body.reason, restock=body.restock, caller=caller_of(request)

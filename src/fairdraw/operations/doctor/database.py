@@ -91,4 +91,4 @@ def failure_of(check: str, error: Exception, remedy: str | None = None) -> Verdi
 
 def _log_ahead_ms(tx: Tx) -> int:
     latest = select(func.max(campaigns.c.log_ms)).where(campaigns.c.status != "closed")
-    return int(tx.execute(latest).scalar() or 0) - tx.now_ms()
+    return tx.number(latest) - tx.now_ms()

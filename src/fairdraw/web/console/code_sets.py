@@ -10,14 +10,14 @@ from litestar.params import QueryParameter
 from msgspec.structs import replace
 
 from fairdraw.api.downloads import SHEET_TYPES, download, long_job
-from fairdraw.api.routes.base import After, AnyRequest, PathId, body_within, worker_of
+from fairdraw.api.routes.base import After, AnyRequest, PathId, ThisWorker, body_within, worker_of
 from fairdraw.codes.inventory import CodeSetView
 from fairdraw.codes.service import PAGE_SIZE
 from fairdraw.codes.sets import DATES, latest_redating
 from fairdraw.errors import FairdrawError, InvalidDocument, InvalidRequest, UnknownCode
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, signed_in, signed_in_as
+from fairdraw.web.session import form_of, page, session_caller, signed_in
 
 GENERATE_MAX = 500_000
 UPLOAD_BYTES_MAX = 20_000_000
@@ -33,10 +33,9 @@ async def list_sets(request: AnyRequest, after: After = "") -> Response[bytes]:
 
 
 @post("/console/code-sets", **signed_in("code_sets.change"))
-async def create_set(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def create_set(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
-    caller = signed_in_as(request).caller()
+    caller = session_caller(request)
     table: dict[str, Any] = {name: form.get(name, "").strip() or None for name in _SET_FIELDS}
     table["check_digit"] = "check_digit" in form or None
     try:
@@ -66,11 +65,11 @@ async def _sets_page(
 @get("/console/code-sets/{id:str}", **signed_in("code_sets.read"))
 async def show_set(
     request: AnyRequest,
+    worker: ThisWorker,
     id: PathId,
     stored: Annotated[int, QueryParameter()] = 0,
     redated: Annotated[bool, QueryParameter()] = False,
 ) -> Response[bytes]:
-    worker = worker_of(request)
     view = await worker.call(worker.app.code_sets.get, id)
     if redated:
         recent = await worker.call(worker.app.actions)
@@ -79,14 +78,13 @@ async def show_set(
 
 
 @post("/console/code-sets/{id:str}", **signed_in("code_sets.change"))
-async def change_dates(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def change_dates(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     form = await form_of(request)
     sets = worker.app.code_sets
     view = await worker.call(sets.get, id)  # so that this creates none
     dates = {name: form.get(name, "").strip() or None for name in DATES}
     try:
-        changed = await worker.call(sets.declare, {"id": id, **dates}, caller=signed_in_as(request).caller())
+        changed = await worker.call(sets.declare, {"id": id, **dates}, caller=session_caller(request))
     except InvalidDocument as error:
         return _set_page(request, view, form, dict(error.faults))
     if changed.changes:
@@ -111,25 +109,25 @@ def _set_page(
 
 
 @post("/console/code-sets/{id:str}/generate", **signed_in("code_sets.change"))
-async def generate(request: AnyRequest, id: PathId) -> Response[bytes]:
+async def generate(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     count = (await form_of(request)).get("count", "").strip()
     if not (count.isdecimal() and len(count) < 10 and 0 < int(count) <= GENERATE_MAX):
         raise InvalidRequest(f"Ask for 1 to {GENERATE_MAX:,} codes. For more, use `fairdraw codes generate`.")
-    sets = worker_of(request).app.code_sets
-    caller = signed_in_as(request).caller()
+    sets = worker.app.code_sets
+    caller = session_caller(request)
     stored = await long_job(lambda: sum(sets.generate_in_chunks(id, int(count), caller=caller)))
     return redirect(f"/console/code-sets/{id}?stored={stored}")
 
 
 @post("/console/code-sets/{id:str}/upload", **signed_in("code_sets.change"))
-async def upload(request: AnyRequest, id: PathId) -> Response[bytes]:
+async def upload(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     """Import the file in the body. It is sent once to be previewed and again to be stored, so none is kept here."""
     content = await body_within(request, UPLOAD_BYTES_MAX)
     query = request.query_params
     options: dict[str, Any] = {name: query.get(name) or None for name in _TEXT_OPTIONS}
     options |= {name: name in query for name in _SWITCHES}
-    sets = worker_of(request).app.code_sets
-    caller = signed_in_as(request).caller()
+    sets = worker.app.code_sets
+    caller = session_caller(request)
 
     def work() -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="fairdraw-") as folder:
@@ -150,31 +148,31 @@ async def upload(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 @get("/console/code-sets/{id:str}/download", **signed_in("code_sets.export"))
 async def download_codes(
-    request: AnyRequest, id: PathId, format: Annotated[SheetFormat, QueryParameter()] = "csv"
+    request: AnyRequest,
+    worker: ThisWorker,
+    id: PathId,
+    format: Annotated[SheetFormat, QueryParameter()] = "csv",
 ) -> Response[bytes]:
-    worker = worker_of(request)
     view = await worker.call(worker.app.code_sets.get, id)
-    export = partial(worker.app.code_sets.export, id, caller=signed_in_as(request).caller())
+    export = partial(worker.app.code_sets.export, id, caller=session_caller(request))
     return await download(f"{view.id}.{format}", SHEET_TYPES[format], export)
 
 
 @post("/console/code-sets/{id:str}/void", **signed_in("code_sets.change"))
-async def void_set(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
-    view = await worker.call(worker.app.code_sets.void, id, caller=signed_in_as(request).caller())
+async def void_set(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
+    view = await worker.call(worker.app.code_sets.void, id, caller=session_caller(request))
     return redirect(f"/console/code-sets/{view.id}")
 
 
 @post("/console/code", **signed_in("codes.support"))
-async def look_up(request: AnyRequest) -> Response[bytes]:
+async def look_up(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     """Show a code's history; with `void`, void it first. The code is posted, so that the browser keeps no copy."""
-    worker = worker_of(request)
     form = await form_of(request)
     code = form.get("code", "")
     codes = worker.app.codes
     if "void" in form:
         reason = form.get("reason", "").strip() or None
-        await worker.call(codes.void, code, reason=reason, caller=signed_in_as(request).caller())
+        await worker.call(codes.void, code, reason=reason, caller=session_caller(request))
     try:
         return page(request, "console/code.html", history=await worker.call(codes.history, code))
     except UnknownCode:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from litestar import Response, get, post
 
-from fairdraw.api.routes.base import AnyRequest, PathId, worker_of
+from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker, worker_of
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.codes.sets import load_sets
@@ -33,7 +33,7 @@ from fairdraw.web.console.editor_form import (
     renumbered,
 )
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, signed_in, signed_in_as
+from fairdraw.web.session import form_of, page, session_caller, signed_in
 
 _NEW = "/console/new-campaign"
 _EDIT = "/console/campaigns/{id:str}/edit"
@@ -46,8 +46,7 @@ async def show_new(request: AnyRequest) -> Response[bytes]:
 
 
 @get(_EDIT, **signed_in("campaigns.change"))
-async def show_edit(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def show_edit(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
     return _show(request, campaign, _first_fields(request, campaign))
 
@@ -58,8 +57,7 @@ async def submit_new(request: AnyRequest) -> Response[bytes]:
 
 
 @post(_EDIT, **signed_in("campaigns.change"))
-async def submit_edit(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def submit_edit(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     return await _submit(request, await worker.call(worker.app.campaigns.get, id))
 
 
@@ -81,7 +79,7 @@ async def _submit(request: AnyRequest, campaign: CampaignView | None) -> Respons
         # Only rules whose difference was shown, against this very version, are applied.
         seal = sha256(msgspec.json.encode([version, rules])).hexdigest()
         if form.get("apply") == seal:
-            caller = signed_in_as(request).caller()
+            caller = session_caller(request)
             await worker.call(worker.app.campaigns.apply, rules, if_version=int(version), caller=caller)
             return redirect(f"/console/campaigns/{rules.id}")
         review = await worker.call(_review, worker.app, rules, int(version), form) | {"seal": seal}

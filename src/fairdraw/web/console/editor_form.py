@@ -37,7 +37,7 @@ def blank_form() -> Form:
 
 def form_from(rules: Rules, version: int) -> Form:
     """Fill the form from rules as they are read back, with no listed moments."""
-    zone = ZoneInfo(rules.timezone)
+    zone = rules.zone
     values = {name: getattr(rules, name) for name in _TOP} | {
         "version": version,
         "starts": rules.starts and _date_text(rules.starts, zone, end=False),

@@ -6,10 +6,10 @@ from typing import Annotated, cast
 from litestar import Response, get, post
 from litestar.params import QueryParameter
 
-from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.base import AnyRequest, ThisWorker
 from fairdraw.guards.blocks import Kind
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, signed_in, signed_in_as
+from fairdraw.web.session import form_of, page, session_caller, signed_in
 
 SPANS = {"For an hour": timedelta(hours=1), "For a day": timedelta(days=1), "For 30 days": timedelta(days=30)}
 
@@ -17,8 +17,9 @@ Cursor = Annotated[int | None, QueryParameter()]
 
 
 @get("/console/guards", **signed_in("blocks.read"))
-async def show_guards(request: AnyRequest, suspects: Cursor = None, blocks: Cursor = None) -> Response[bytes]:
-    worker = worker_of(request)
+async def show_guards(
+    request: AnyRequest, worker: ThisWorker, suspects: Cursor = None, blocks: Cursor = None
+) -> Response[bytes]:
     found = await worker.call(worker.app.suspects, suspects)
     blocked = await worker.call(worker.app.blocks.among, [(each.kind, each.value) for each in found.suspects])
     listed = await worker.call(worker.app.blocks.list, blocks)
@@ -26,8 +27,7 @@ async def show_guards(request: AnyRequest, suspects: Cursor = None, blocks: Curs
 
 
 @post("/console/guards/block", **signed_in("blocks.change"))
-async def block(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def block(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
     span = SPANS.get(form.get("span", ""))
     await worker.call(
@@ -36,17 +36,16 @@ async def block(request: AnyRequest) -> Response[bytes]:
         form.get("value", ""),
         reason=form.get("reason", "").strip(),
         expires=datetime.now(UTC) + span if span else None,
-        caller=signed_in_as(request).caller(),
+        caller=session_caller(request),
     )
     return redirect("/console/guards")
 
 
 @post("/console/guards/unblock", **signed_in("blocks.change"))
-async def unblock(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def unblock(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
     kind = cast(Kind, form.get("kind", ""))
-    caller = signed_in_as(request).caller()
+    caller = session_caller(request)
     await worker.call(worker.app.blocks.remove, kind, form.get("value", ""), caller=caller)
     return redirect("/console/guards")
 

@@ -6,9 +6,9 @@ from litestar import Response, get, post
 
 from fairdraw.access.keys import NewKey
 from fairdraw.access.permissions import Role
-from fairdraw.api.routes.base import AnyRequest, Before, PathId, worker_of
+from fairdraw.api.routes.base import AnyRequest, Before, PathId, ThisWorker, worker_of
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, signed_in, signed_in_as
+from fairdraw.web.session import form_of, page, session_caller, signed_in
 
 
 @get("/console/keys", **signed_in("keys.manage"))
@@ -17,20 +17,18 @@ async def list_keys(request: AnyRequest, before: Before = None) -> Response[byte
 
 
 @post("/console/keys", **signed_in("keys.manage"))
-async def create_key(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def create_key(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
     role = cast(Role, form.get("role", ""))
     name = form.get("name", "").strip()
     sets = form.get("code_sets", "").replace(",", " ").split() or None
-    made = await worker.call(worker.app.keys.create, role, name, sets, caller=signed_in_as(request).caller())
+    made = await worker.call(worker.app.keys.create, role, name, sets, caller=session_caller(request))
     return await _keys_page(request, made, None)
 
 
 @post("/console/keys/{id:str}/revoke", **signed_in("keys.manage"))
-async def revoke_key(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
-    await worker.call(worker.app.keys.revoke, id, caller=signed_in_as(request).caller())
+async def revoke_key(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
+    await worker.call(worker.app.keys.revoke, id, caller=session_caller(request))
     return redirect("/console/keys")
 
 

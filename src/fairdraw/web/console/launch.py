@@ -3,13 +3,12 @@
 from functools import partial
 from itertools import zip_longest
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from litestar import Response, get, post
 from litestar.exceptions import NotFoundException
 
 from fairdraw.api.downloads import audit_download
-from fairdraw.api.routes.base import After, AnyRequest, PathId, worker_of
+from fairdraw.api.routes.base import After, AnyRequest, PathId, ThisWorker
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.sell_out_estimate import run_out_times
 from fairdraw.campaigns.service import PAGE_SIZE
@@ -17,15 +16,14 @@ from fairdraw.codes.sets import load_sets
 from fairdraw.server.live_statistics import read_samples, summarize
 from fairdraw.web.console.charts import chart
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import page, signed_in, signed_in_as, start_page
+from fairdraw.web.session import page, session_caller, signed_in, signed_in_as, start_page
 
 
 @get(["/console", "/console/campaigns"], **signed_in("pages.sign_in"))
-async def list_campaigns(request: AnyRequest, after: After = "") -> Response[bytes]:
+async def list_campaigns(request: AnyRequest, worker: ThisWorker, after: After = "") -> Response[bytes]:
     principal = signed_in_as(request)
     if not principal.may("campaigns.read"):
         return redirect(start_page(principal))
-    worker = worker_of(request)
     campaigns = await worker.call(worker.app.campaigns.list, after)
     later = campaigns[-1].id if len(campaigns) == PAGE_SIZE else None
     down = [name for name, storage in worker.app.databases.others.items() if storage.suspended]
@@ -33,14 +31,12 @@ async def list_campaigns(request: AnyRequest, after: After = "") -> Response[byt
 
 
 @get("/console/campaigns/{id:str}", **signed_in("campaigns.read"))
-async def show_launch(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def show_launch(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     return page(request, "console/launch.html", **await worker.call(_figures, worker.app, id))
 
 
 @get("/console/campaigns/{id:str}/live", **signed_in("campaigns.read"))
-async def show_live(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def show_live(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     return page(request, "console/live.html", **await worker.call(_figures, worker.app, id))
 
 
@@ -55,7 +51,7 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     summary = summarize(samples)
     return {
         "campaign": campaign,
-        "zone": ZoneInfo(campaign.rules.timezone),
+        "zone": campaign.rules.zone,
         "rate": summary.answers_per_s,
         "p99_ms": summary.p99_ms,
         "rates": chart(
@@ -71,19 +67,18 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
 
 
 @post("/console/campaigns/{id:str}/state/{verb:str}", **signed_in("campaigns.change"))
-async def change_state(request: AnyRequest, id: PathId, verb: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def change_state(request: AnyRequest, worker: ThisWorker, id: PathId, verb: PathId) -> Response[bytes]:
     campaigns = worker.app.campaigns
     change = {"pause": campaigns.pause, "resume": campaigns.resume, "close": campaigns.close}.get(verb)
     if change is None:
         raise NotFoundException
-    campaign = await worker.call(change, id, caller=signed_in_as(request).caller())
+    campaign = await worker.call(change, id, caller=session_caller(request))
     return redirect(f"/console/campaigns/{campaign.id}")
 
 
 @get("/console/campaigns/{id:str}/audit", **signed_in("audit.read"))
-async def download_audit(request: AnyRequest, id: PathId) -> Response[bytes]:
-    return await audit_download(worker_of(request), id)
+async def download_audit(worker: ThisWorker, id: PathId) -> Response[bytes]:
+    return await audit_download(worker, id)
 
 
 HANDLERS = [list_campaigns, show_launch, show_live, change_state, download_audit]

@@ -2,7 +2,7 @@
 
 from litestar import Response, get, post
 
-from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.base import AnyRequest, ThisWorker
 from fairdraw.web.session import form_of, page, signed_in
 
 
@@ -12,8 +12,7 @@ async def ask_for_player(request: AnyRequest) -> Response[bytes]:
 
 
 @post("/console/players", **signed_in("players.read"))
-async def show_player(request: AnyRequest) -> Response[bytes]:
-    worker = worker_of(request)
+async def show_player(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
     return page(
         request,

@@ -8,10 +8,10 @@ from litestar.params import QueryParameter
 
 from fairdraw.access.permissions import redact
 from fairdraw.api.downloads import wins_download
-from fairdraw.api.routes.base import AnyRequest, PathId, worker_of
+from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, signed_in, signed_in_as
+from fairdraw.web.session import form_of, page, session_caller, signed_in, signed_in_as
 from fairdraw.wins.states import WinStatus
 
 PAGE_SIZE = 50
@@ -22,12 +22,12 @@ Text = Annotated[str, QueryParameter()]
 @get("/console/campaigns/{id:str}/wins", **signed_in("wins.read"))
 async def list_wins(
     request: AnyRequest,
+    worker: ThisWorker,
     id: PathId,
     after: Annotated[int, QueryParameter()] = 0,
     prize: Text = "",
     status: Text = "",
 ) -> Response[bytes]:
-    worker = worker_of(request)
     campaign = await worker.call(worker.app.campaigns.get, id)
     wanted = cast(WinStatus, status) if status in get_args(WinStatus) else None
     found = await worker.call(
@@ -47,26 +47,27 @@ async def list_wins(
 
 @get("/console/campaigns/{id:str}/wins/download", **signed_in("wins.read"))
 async def download_wins(
-    request: AnyRequest, id: PathId, format: Annotated[SheetFormat, QueryParameter()] = "xlsx"
+    request: AnyRequest,
+    worker: ThisWorker,
+    id: PathId,
+    format: Annotated[SheetFormat, QueryParameter()] = "xlsx",
 ) -> Response[bytes]:
-    return await wins_download(worker_of(request), signed_in_as(request), id, format, None, None)
+    return await wins_download(worker, signed_in_as(request), id, format, None, None)
 
 
 @post("/console/wins/{id:str}/fulfil", **signed_in("wins.fulfil"))
-async def fulfil(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def fulfil(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     form = await form_of(request)
     note = form.get("note", "").strip() or None
-    win = await worker.call(worker.app.wins.fulfil, id, note=note, caller=signed_in_as(request).caller())
+    win = await worker.call(worker.app.wins.fulfil, id, note=note, caller=session_caller(request))
     return _back_to(request, win.id)
 
 
 @post("/console/wins/{id:str}/revoke", **signed_in("wins.revoke"))
-async def revoke(request: AnyRequest, id: PathId) -> Response[bytes]:
-    worker = worker_of(request)
+async def revoke(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     form = await form_of(request)
     reason = form.get("reason", "").strip()
-    caller = signed_in_as(request).caller()
+    caller = session_caller(request)
     win = await worker.call(worker.app.wins.revoke, id, reason, restock="restock" in form, caller=caller)
     return _back_to(request, win.id)
 

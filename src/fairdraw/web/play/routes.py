@@ -4,17 +4,26 @@ import math
 import re
 import secrets
 
-import msgspec
 from litestar import Response, Router, get, post
 from msgspec import Struct
 
 from fairdraw.access.tokens import sign_token
 from fairdraw.api.framework import as_refusal, problem_response
-from fairdraw.api.routes.base import PUBLIC, AnyRequest, PathId, body_of, player_in, route, worker_of
+from fairdraw.api.routes.base import (
+    PUBLIC,
+    AnyRequest,
+    PathId,
+    ThisWorker,
+    body_of,
+    player_in,
+    route,
+    worker_of,
+)
 from fairdraw.codes.images import MEDIA_TYPES, draw_image
 from fairdraw.errors import NotFound
 from fairdraw.rules.model import Rules
 from fairdraw.rules.play import TEXTS, Play
+from fairdraw.values.text import json_text
 from fairdraw.values.times import system_clock
 from fairdraw.web.pages import render
 
@@ -127,7 +136,7 @@ async def _wheel(request: AnyRequest, campaign_id: str, *, demo: bool) -> Respon
         language=language,
         texts=texts,
         # Inside a script element, only "<" can end the data.
-        setup=msgspec.json.encode(setup).decode().replace("<", "\\u003c"),
+        setup=json_text(setup).replace("<", "\\u003c"),
     )
     response.headers |= {"vary": "accept-language", "cache-control": "no-cache"}
     return response
@@ -139,9 +148,8 @@ async def show_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 
 @post("/play/{id:str}/qr", **route("draws.read_own", summary="A code as QR"))
-async def draw_qr(request: AnyRequest, id: PathId) -> Response[bytes]:
+async def draw_qr(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     """Draw a code as QR. It is never looked up, so this cannot be used to guess one."""
-    worker = worker_of(request)
     await worker.admit_reader(player_in(request), id)
     body = await body_of(request, QrBody)
     return Response(await worker.call(draw_image, body.code), media_type=MEDIA_TYPES["svg"])
@@ -153,8 +161,7 @@ async def show_demo_wheel(request: AnyRequest, id: PathId) -> Response[bytes]:
 
 
 @post("/play/{id:str}/demo-player", status_code=200, **PUBLIC)
-async def make_demo_player(request: AnyRequest, id: PathId) -> dict[str, str]:
-    worker = worker_of(request)
+async def make_demo_player(worker: ThisWorker, id: PathId) -> dict[str, str]:
     secret = worker.app.settings.token_secret
     if not secret or not _is_sample((await worker.campaign(id)).rules):
         raise NotFound("only the sample campaign has demo players; sign a token for this one")

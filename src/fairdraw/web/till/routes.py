@@ -5,10 +5,10 @@ from functools import partial
 from litestar import Response, Router, get, post
 from msgspec import Struct
 
-from fairdraw.api.routes.base import AnyRequest, answer_of, body_of, worker_of
+from fairdraw.api.routes.base import AnyRequest, ThisWorker, answer_of, body_of
 from fairdraw.api.wire import idempotency_key
 from fairdraw.codes.redemption import CodeStatus, Redemption, code_request, use_request
-from fairdraw.web.session import page, show_error, signed_in, signed_in_as
+from fairdraw.web.session import page, session_caller, show_error, signed_in, signed_in_as
 
 
 class CodeBody(Struct, forbid_unknown_fields=True):
@@ -25,16 +25,14 @@ async def show_till(request: AnyRequest) -> Response[bytes]:
 
 
 @post("/redeem/check", **signed_in("codes.redeem"))
-async def check(request: AnyRequest) -> CodeStatus:
-    worker = worker_of(request)
+async def check(request: AnyRequest, worker: ThisWorker) -> CodeStatus:
     body = await body_of(request, CodeBody)
-    asked = code_request(worker.app.settings, signed_in_as(request).caller(), "check", body.code)
+    asked = code_request(worker.app.settings, session_caller(request), "check", body.code)
     return await answer_of(worker.at_till(asked), CodeStatus)
 
 
 @post("/redeem/redeem", **signed_in("codes.redeem"))
-async def redeem(request: AnyRequest) -> Redemption:
-    worker = worker_of(request)
+async def redeem(request: AnyRequest, worker: ThisWorker) -> Redemption:
     body = await body_of(request, CodeBody)
     caller = signed_in_as(request).caller(idempotency_key(request.headers))
     asked = code_request(worker.app.settings, caller, "redeem", body.code)
@@ -42,10 +40,9 @@ async def redeem(request: AnyRequest) -> Redemption:
 
 
 @post("/redeem/undo", **signed_in("codes.redeem"))
-async def undo(request: AnyRequest) -> Redemption:
-    worker = worker_of(request)
+async def undo(request: AnyRequest, worker: ThisWorker) -> Redemption:
     body = await body_of(request, UndoBody)
-    asked = use_request(signed_in_as(request).caller(), "rollback", body.id)
+    asked = use_request(session_caller(request), "rollback", body.id)
     return await answer_of(worker.at_till(asked), Redemption)
 
 
