@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import get_args
@@ -12,12 +13,16 @@ from litestar.routes import HTTPRoute
 from litestar.testing import TestClient
 
 import fairdraw.web
+from fairdraw.access.authenticator import Authenticator
 from fairdraw.access.permissions import ROLES, Permission, Principal, Role, authorize, redact
+from fairdraw.access.sessions import csrf_token, open_session
+from fairdraw.access.tokens import Tokens
 from fairdraw.api.framework import build_framework
 from fairdraw.api.routes.base import PUBLIC
 from fairdraw.errors import Forbidden
+from fairdraw.web.session import COOKIE
 from fairdraw.web.site import build_site
-from tests.api.shop import campaign_toml, refusal
+from tests.api.shop import Shop, campaign_toml, refusal
 
 OPEN_TO_ANYONE = {
     "GET /",
@@ -103,3 +108,28 @@ def test_codes_are_hidden_from_those_who_may_not_see_them(app):
         assert code in repr(answer)
         assert redact(Principal("k1", "admin"), answer) == answer
         assert repr(redact(Principal("k2", "read"), answer)) == repr(answer).replace(repr(code), "None")
+
+
+def test_new_role_without_codes_see_gets_no_code_with_a_win(sqlite_url, monkeypatch):
+    monkeypatch.setitem(ROLES, "read", {"wins.fulfil", "wins.revoke", "players.read"})
+
+    async def call(function, *args, **kwargs):
+        return function(*args, **kwargs)
+
+    with Shop(sqlite_url) as shop:
+        won = shop.draw(shop.new_campaign(), "alice")
+        access = Authenticator(partial(call, shop.keys.active), Tokens(None))
+        worker = SimpleNamespace(app=shop, call=call, access=access)
+        key = next(key for key in shop.keys.active().values() if key.role == "read")
+        session = shop.storage.write(partial(open_session, key.id))
+        with TestClient(framework(worker, build_site(demo=False))) as client:
+            client.headers.update({**shop.auth("read"), "Cookie": f"{COOKIE}={session}"})
+            responses = [
+                client.post(f"/v1/wins/{won.id}/fulfil", json={}),
+                client.post(f"/v1/wins/{won.id}/revoke", json={"reason": "fraud"}),
+                client.post("/v1/players/show", json={"user_id": "alice"}),
+                client.post("/console/players", data={"user_id": "alice", "csrf": csrf_token(session)}),
+            ]
+
+    assert all(each.status_code == 200 and won.prize.name in each.text for each in responses)
+    assert [each.url.path for each in responses if won.code in each.text] == []

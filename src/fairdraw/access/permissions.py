@@ -2,6 +2,10 @@
 
 Every route, page and template names a permission, never a role. So a new role is a name in `Role` and a row
 in `ROLES`.
+
+Stored wins and draws show their codes only with `codes.see`: each route that returns one calls `redact`. These
+permissions give out codes by their nature, with or without it: `draws.create`, `codes.issue`, `codes.support`,
+`code_sets.export` and `receivers.manage`.
 """
 
 from typing import Any, Literal, TypeVar, cast, get_args

@@ -7,6 +7,7 @@ from litestar import Response, Router, get, post
 from msgspec import Struct
 
 from fairdraw.access.actions import ActionPage
+from fairdraw.access.permissions import redact
 from fairdraw.api.downloads import GZIP_TYPE, audit_download
 from fairdraw.api.routes.base import (
     AnyRequest,
@@ -16,6 +17,7 @@ from fairdraw.api.routes.base import (
     ThisWorker,
     body_of,
     caller_of,
+    principal_of,
     route,
 )
 from fairdraw.players.erasure import Erased
@@ -29,7 +31,7 @@ class PlayerBody(Struct, forbid_unknown_fields=True):
 @post("/players/show", **route("players.read", summary="Show everything about one player", body=PlayerBody))
 async def show_player_file(request: AnyRequest, worker: ThisWorker) -> PlayerFile:
     body = await body_of(request, PlayerBody)
-    return await worker.call(worker.app.player_file, body.user_id)
+    return redact(principal_of(request), await worker.call(worker.app.player_file, body.user_id))
 
 
 @post(

@@ -71,7 +71,8 @@ async def fulfil_win(
     request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
 ) -> Win:
     body = await body_of(request, FulfilBody)
-    return await worker.call(worker.app.wins.fulfil, id, note=body.note, caller=caller_of(request))
+    win = await worker.call(worker.app.wins.fulfil, id, note=body.note, caller=caller_of(request))
+    return redact(principal_of(request), win)
 
 
 @post(
@@ -82,9 +83,10 @@ async def revoke_win(
     request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
 ) -> Win:
     body = await body_of(request, RevokeBody)
-    return await worker.call(
+    win = await worker.call(
         worker.app.wins.revoke, id, body.reason, restock=body.restock, caller=caller_of(request)
     )
+    return redact(principal_of(request), win)
 
 
 router = Router("/v1", tags=["Wins"], route_handlers=[list_wins, export_wins, fulfil_win, revoke_win])

@@ -2,8 +2,9 @@
 
 from litestar import Response, get, post
 
+from fairdraw.access.permissions import redact
 from fairdraw.api.routes.base import AnyRequest, ThisWorker
-from fairdraw.web.session import form_of, page, signed_in
+from fairdraw.web.session import form_of, page, signed_in, signed_in_as
 
 
 @get("/console/players", **signed_in("players.read"))
@@ -14,11 +15,8 @@ async def ask_for_player(request: AnyRequest) -> Response[bytes]:
 @post("/console/players", **signed_in("players.read"))
 async def show_player(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
-    return page(
-        request,
-        "console/player.html",
-        file=await worker.call(worker.app.player_file, form.get("user_id", "")),
-    )
+    file = await worker.call(worker.app.player_file, form.get("user_id", ""))
+    return page(request, "console/player.html", file=redact(signed_in_as(request), file))
 
 
 HANDLERS = [ask_for_player, show_player]
