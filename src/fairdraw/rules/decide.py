@@ -1,7 +1,8 @@
 """Decides draws. Live draws, forecasts and audits all come through `decide`.
 
-A new kind of prize takes its keys in prizes.py, a step in `_choose_prize` here, and a new log format in
-formats/. A new limit on a prize goes in `_Stock.take`.
+A new kind of prize takes its keys in prizes.py, a place in `CompiledRules` and a step in `_choose_prize` here,
+and a new log format in formats/. Edits, forecasts, reports and pages also tell the kinds apart: search for
+`.moments` and `.consolation`. A new limit on a prize goes in `_Stock.take`.
 """
 
 import sys

@@ -41,7 +41,7 @@ Q = TypeVar("Q", bound=Queued)
 
 
 class Work(ABC, Generic[Q]):
-    """One kind of request, which has its own queue and its own transactions."""
+    """One kind of request, with its own queue and transactions: `DrawPipeline`, or `_Transaction` below."""
 
     @abstractmethod
     def commit(self, batch: Sequence[Q]) -> Sequence[Any]:

@@ -4,7 +4,8 @@
     commit    in a thread: a batch goes in, and its answers come out
     reply     on the event loop: count the outcomes, and send the answers
 
-The guards come first, so that the database sees only the requests that matter.
+The router calls `submit`, and the batcher calls the other two. The guards come first, so that the database
+sees only the requests that matter.
 """
 
 import time
@@ -67,8 +68,8 @@ class QueuedDraw(Queued):
     request: DrawRequest
     rules: Rules
     facts: RequestFacts | None  # kept only for the limits in Redis
-    send: Callable[[Any, DrawOutcome], None]
-    asker: Any
+    send: Callable[[Any, DrawOutcome], None]  # the router's `_reply` or `_reply_to_key`
+    asker: Any  # the HTTP request
 
 
 class Guards:

@@ -70,7 +70,7 @@ READY, SERVING, STALLED, CLOGGED = OutputState
 class ServerState:
     """What all the connections of one listener share."""
 
-    serve: Callable[["Request"], None]
+    serve: Callable[["Request"], None]  # in a server, `RequestRouter.serve` of api/router.py
     word_refusal: Callable[[HttpRefusal], tuple[int, Headers, bytes]]  # gives a status, headers and a body
     idle_wait_s: float
     send_budget: SendBudget

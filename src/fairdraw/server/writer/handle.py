@@ -1,4 +1,4 @@
-"""A worker's side of its writer process: starting it, sending it batches, and replacing it."""
+"""A worker's side of its writer process, `__main__.py`: starting it, sending it batches, and replacing it."""
 
 import socket
 import struct
