@@ -41,7 +41,7 @@ def test_only_the_allowed_moves_are_made_and_a_win_need_not_be_a_draw(app, datab
         row = row_id(1, position)
         query(database_url, f"INSERT INTO win_states (id, status, restocked) VALUES ({row}, '{status}', 0)")
         try:
-            app.storage.write(lambda tx, row=row, target=target: states.move(tx, row, target))
+            app.storage.write(lambda tx, row=row, target=target: states.move_win(tx, row, target))
             made.add((status, target))
             expected = target
         except Voided:

@@ -10,6 +10,7 @@ from sqlalchemy import insert, select
 from fairdraw.errors import FairdrawError
 from fairdraw.storage import LostRace, Storage, Tx
 from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
+from fairdraw.storage.paging import newest_first
 from fairdraw.storage.tables import actions
 from fairdraw.values.times import from_ms
 
@@ -69,12 +70,9 @@ def record_alone(storage: Storage, caller: Caller, operation: str, target: str) 
 
 
 def list_actions(tx: Tx, before: int | None) -> ActionPage:
-    below = 2**62 if before is None else max(0, min(before, 2**62))
-    rows = tx.execute(
-        select(actions).where(actions.c.id < below).order_by(actions.c.id.desc()).limit(PAGE_SIZE)
-    ).all()
+    rows, next_before = newest_first(tx, select(actions), actions.c.id, before, PAGE_SIZE)
     page = [Action(from_ms(row.at_ms), row.key_id, row.operation, row.target, row.detail) for row in rows]
-    return ActionPage(page, rows[-1].id if len(rows) == PAGE_SIZE else None)
+    return ActionPage(page, next_before)
 
 
 def write_once(

@@ -120,7 +120,7 @@ class Keys:
 
         def mark(tx: Tx) -> Key:
             change = update(api_keys).values(revoked_ms=func.coalesce(api_keys.c.revoked_ms, tx.now_ms()))
-            found = change.where(api_keys.c.id == key_id).returning(api_keys)
+            found = change.filter_by(id=key_id).returning(api_keys)
             rows = tx.execute(found).all() if key_id.isalnum() else []
             if not rows:
                 raise NotFound(

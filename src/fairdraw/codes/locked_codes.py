@@ -77,7 +77,7 @@ def void_code(
         void_reason=reason,
         replaced_by=replaced_by,
     )
-    tx.execute(change.where(codes.c.id == code.id))
+    tx.execute(change.filter_by(id=code.id))
     save_counts(tx, [locked.code_set])
 
 

@@ -262,7 +262,7 @@ class CodeSets:
             if code_set.voided_ms is None:
                 code_set.voided_ms = tx.now_ms()
                 change = update(code_sets).values(voided_ms=code_set.voided_ms, voided_by=caller.key_id)
-                tx.execute(change.where(code_sets.c.id == set_id))
+                tx.execute(change.filter_by(id=set_id))
             record(tx, caller, "code_set.void", set_id)
             return set_view(tx, code_set)
 

@@ -402,7 +402,7 @@ def waiting_since_ms(event_text: str, since_ms: int, now_ms: int) -> int:
 def _ahead(receiver_id: str, now_ms: int) -> list[Query]:
     """Rows that began in the future, and rows whose wait outlasts its window. Each query has an index."""
     soon_ms = now_ms + AHEAD_SLACK_MS
-    ours = deliveries.select().where(column.receiver == receiver_id)
+    ours = select(deliveries).filter_by(receiver=receiver_id)
     return [
         ours.where(
             column.state.in_((DeliveryState.WAITING, DeliveryState.FAILED)), column.since_ms > soon_ms

@@ -88,7 +88,7 @@ def with_secrets(tx: Tx) -> list[ReceiverWithSecret]:
 
 def find(tx: Tx, receiver_id: str) -> Receiver:
     if re.fullmatch("r[0-9a-f]{10}", receiver_id):
-        for row in tx.execute(_IN_USE.where(receivers.c.id == receiver_id)):
+        for row in tx.execute(_IN_USE.filter_by(id=receiver_id)):
             return _receiver(row)
     raise NotFound(
         "there is no receiver of that id",

@@ -26,6 +26,7 @@ from fairdraw.guards.blocks import (
     subject_of,
 )
 from fairdraw.storage import Storage, Tx
+from fairdraw.storage.paging import newest_first
 from fairdraw.storage.tables import blocks, suspects
 from fairdraw.values.addresses import parse_range
 from fairdraw.values.fields import check_label
@@ -117,10 +118,8 @@ class Blocks:
                 or_(blocks.c.expires_ms.is_(None), blocks.c.expires_ms > tx.now_ms()),
                 blocks.c.lifted_ms.is_(None),
             )
-            if before is not None:
-                query = query.where(blocks.c.revision < max(0, min(before, 2**62)))
-            rows = tx.execute(query.order_by(blocks.c.revision.desc()).limit(PAGE_SIZE)).all()
-            return BlockPage(list(map(block_of, rows)), rows[-1].revision if len(rows) == PAGE_SIZE else None)
+            rows, next_before = newest_first(tx, query, blocks.c.revision, before, PAGE_SIZE)
+            return BlockPage(list(map(block_of, rows)), next_before)
 
         return self._storage.report(page)
 
@@ -130,7 +129,7 @@ def _lift(tx: Tx, subject: str) -> Sequence[Any]:
     [revision] = next_revisions(tx, 1)
     now_ms = tx.now_ms()
     lift = update(blocks).values(revision=revision, expires_ms=now_ms, lifted_ms=now_ms)
-    return tx.execute(lift.where(blocks.c.subject == subject).returning(blocks)).all()
+    return tx.execute(lift.filter_by(subject=subject).returning(blocks)).all()
 
 
 def _expiry_ms(expires: datetime | None) -> int | None:

@@ -14,6 +14,7 @@ from fairdraw.guards.blocks import NewBlock, blocked_among, next_revisions, stor
 from fairdraw.guards.bots import EVIDENCE_MS, BotSign
 from fairdraw.guards.windows import RequestFacts
 from fairdraw.storage import BatchChange, BatchQuery, Storage, Tx, pruning
+from fairdraw.storage.paging import newest_first
 from fairdraw.storage.tables import blocks, suspects
 from fairdraw.values.text import json_text
 from fairdraw.values.times import from_ms
@@ -140,9 +141,8 @@ def _store(pending: dict[tuple[str, str], _Pending], tx: Tx) -> None:
 def list_suspects(tx: Tx, before: int | None) -> SuspectPage:
     if before is not None and not 0 <= before < 2**62:
         raise InvalidRequest("before must be the next_before of an earlier page")
-    query = select(suspects).where(suspects.c.revision < (2**62 if before is None else before))
-    rows = tx.execute(query.order_by(suspects.c.revision.desc()).limit(PAGE_SIZE)).all()
-    return SuspectPage(list(map(suspect_of, rows)), rows[-1].revision if len(rows) == PAGE_SIZE else None)
+    rows, next_before = newest_first(tx, select(suspects), suspects.c.revision, before, PAGE_SIZE)
+    return SuspectPage(list(map(suspect_of, rows)), next_before)
 
 
 def suspect_of(row: Any) -> Suspect:
@@ -153,7 +153,7 @@ def suspect_of(row: Any) -> Suspect:
 
 def prune(tx: Tx) -> bool:
     """Forget one chunk of the oldest, and say whether more may be left."""
-    newest_first = select(suspects.c.revision).order_by(suspects.c.revision.desc())
-    surplus = tx.number(newest_first.offset(KEPT_MAX).limit(1))
+    by_age = select(suspects.c.revision).order_by(suspects.c.revision.desc())
+    surplus = tx.number(by_age.offset(KEPT_MAX).limit(1))
     more = pruning.delete_chunk(tx, suspects.c.revision, suspects.c.revision <= surplus)
     return pruning.prune_by_age(tx, suspects.c.last_ms, KEPT_MS) or more

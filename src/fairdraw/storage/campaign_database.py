@@ -9,7 +9,7 @@ from sqlalchemy import insert, select
 
 from fairdraw.errors import Busy, SchemaChanged, SetupError
 from fairdraw.rules.model import HOME
-from fairdraw.storage.placements import claim, databases_of
+from fairdraw.storage.placements import claim_id, databases_of
 from fairdraw.storage.tables import api_keys, placements
 from fairdraw.storage.transactions import UNAVAILABLE, Needs, Storage, Tx
 from fairdraw.values.times import Clock
@@ -108,7 +108,7 @@ class CampaignDatabase(Storage):
                 _name(tx, self.name, installation)
 
         self.write_unmigrated(introduce)
-        return self.home.write_unmigrated(lambda tx: claim(tx, "database", self.name, self.name))
+        return self.home.write_unmigrated(lambda tx: claim_id(tx, "database", self.name, self.name))
 
     def _why_suspended(self) -> Busy:
         if cause := self._schema_change:

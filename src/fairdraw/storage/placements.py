@@ -40,7 +40,7 @@ def database_at(tx: Tx, number: int) -> str | None:
     return tx.execute(select(placements.c.database).filter_by(number=number)).scalar()
 
 
-def claim(home: Tx, kind: PlacementKind, name: str, database: str) -> int:
+def claim_id(home: Tx, kind: PlacementKind, name: str, database: str) -> int:
     """Give an id to a database for good, and return its number. Safe to repeat."""
     row = home.execute(select(placements).filter_by(kind=kind, id=name)).first()
     if row is None:
@@ -56,4 +56,4 @@ def claim(home: Tx, kind: PlacementKind, name: str, database: str) -> int:
 
 
 def claim_here(tx: Tx, kind: PlacementKind, name: str) -> int:
-    return tx.write_home(lambda home: claim(home, kind, name, tx.storage.name))
+    return tx.write_home(lambda home: claim_id(home, kind, name, tx.storage.name))

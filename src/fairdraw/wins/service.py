@@ -147,7 +147,7 @@ class Wins:
         def work(tx: Tx) -> Win:
             campaign, row, win = _lock_win(tx, draw_id)
             if win.status != "fulfilled":
-                states.move(tx, row, "fulfilled", fulfilled_ms=tx.now_ms(), note=note)
+                states.move_win(tx, row, "fulfilled", fulfilled_ms=tx.now_ms(), note=note)
             record(tx, caller, "win.fulfil", draw_id)
             return _win(tx, campaign, row)
 
@@ -240,4 +240,4 @@ def _revoke(tx: Tx, campaign: Campaign, row: int, win: Win, reason: str, restock
         given = load_given(tx, [campaign])[campaign.number][win.prize]
         take_stock(tx, [(campaign.number, win.prize, given, given.restocked())])
     outbox.append(tx, [Event("win.revoked", tx.now_ms(), win.id, (row,))])
-    states.move(tx, row, "revoked", revoked_ms=tx.now_ms(), reason=reason, restocked=int(restock))
+    states.move_win(tx, row, "revoked", revoked_ms=tx.now_ms(), reason=reason, restocked=int(restock))

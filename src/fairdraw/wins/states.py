@@ -33,7 +33,7 @@ def has_status(status: WinStatus) -> ColumnElement[bool]:
     return win_states.c.status == status
 
 
-def move(tx: Tx, row: int, target: WinStatus, **facts: int | str | None) -> None:
+def move_win(tx: Tx, row: int, target: WinStatus, **facts: int | str | None) -> None:
     """Move a win to `target`, and store the move's `facts` in their columns. Lock its campaign first."""
     stored = tx.execute(select(win_states.c.status).filter_by(id=row)).scalar()
     status = stored or FIRST
