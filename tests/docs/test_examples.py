@@ -48,7 +48,7 @@ class Terminal(Daemon):
     def command(self):
         require("curl", "apt-get install curl")
         end_jobs_on_failure = "trap 'kill $(jobs -p); wait' EXIT"
-        return ["bash", "-ec", f"{end_jobs_on_failure}\n{self.script}\ntouch ended\nwait"]
+        return ["bash", "-ec", f"{end_jobs_on_failure}\n{self.script}\ntouch ended\nsleep 600"]
 
     def process_options(self):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
