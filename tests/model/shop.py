@@ -186,7 +186,7 @@ class Shop:
 
     def edit(self, stock, prize_name):
         if stock < self.given:
-            raise Refused("invalid_campaign")
+            raise Refused("invalid_request")
         self.stock = stock
         self.prize_name = prize_name
 
