@@ -96,12 +96,12 @@ def test_every_role_has_a_row():
 
 
 def test_refusal_names_the_roles_that_would_do():
-    with pytest.raises(Forbidden, match=r"a redeem key may not do this; .* role draw or read or admin$"):
+    with pytest.raises(Forbidden, match=r"a redeem key may not do this; .* role draw or read or support or admin$"):
         authorize(Principal("k1", "redeem"), "draws.read")
 
 
 def test_role_of_a_newer_release_may_do_nothing():
-    assert not any(map(Principal("k1", "marketer").may, get_args(Permission)))
+    assert not any(map(Principal("k1", "auditor").may, get_args(Permission)))
 
 
 def test_codes_are_hidden_from_those_who_may_not_see_them(app):

@@ -21,7 +21,7 @@ KEPT = {
 }
 NOT_PERSONAL = {
     "actions": "key_id operation detail",
-    "api_keys": "id digest role name code_sets",
+    "api_keys": "id digest role name code_sets campaigns",
     "campaigns": "id status rules_hash log_head dry_sets commitment seed alias_key claim_key",
     "code_sets": "id source timezone voided_by alphabet prefix offer",
     "codes": "code written pin issued_by voided_by",

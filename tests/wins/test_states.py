@@ -108,6 +108,7 @@ COLUMNS_AFTER_0002 = {
     "uses": "user_hash order_total discount",
     "grants": "refunded first_id",
     "draws": "segment",
+    "api_keys": "campaigns expires_ms",
     "campaigns": "claim_key",
 }
 

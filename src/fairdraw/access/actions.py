@@ -17,6 +17,12 @@ from fairdraw.values.times import from_ms
 T = TypeVar("T")
 
 PAGE_SIZE = 200
+REHEARSAL_SUFFIX = "-rehearsal"
+
+
+def is_within(limit: tuple[str, ...] | None, campaign_id: str) -> bool:
+    """Whether a limit to campaigns lets this one through. It covers each one's rehearsal too."""
+    return limit is None or campaign_id in limit or campaign_id.removesuffix(REHEARSAL_SUFFIX) in limit
 
 
 class Caller(Struct, frozen=True, array_like=True, gc=False):
@@ -25,6 +31,10 @@ class Caller(Struct, frozen=True, array_like=True, gc=False):
     key_id: str = "local"  # the command line or the library
     idempotency_key: str | None = None
     code_sets: tuple[str, ...] | None = None  # the only ones that it may use
+    campaigns: tuple[str, ...] | None = None  # likewise
+
+    def covers(self, campaign_id: str) -> bool:
+        return is_within(self.campaigns, campaign_id)
 
     def may_use(self, set_id: str) -> bool:
         return self.code_sets is None or set_id in self.code_sets

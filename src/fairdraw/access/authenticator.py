@@ -28,7 +28,7 @@ class Authenticator:
         if principal := (await self.keys.latest()).get(wanted):
             return authorize(principal, permission)
         raise Unauthenticated(
-            "this key is unknown or revoked",
+            "this key is unknown or revoked, or has expired",
             Remedy(
                 cli="`fairdraw keys create` makes one",
                 api="an admin key can make one with POST /v1/keys",
@@ -69,7 +69,10 @@ class Authenticator:
 
     async def _load_principals(self) -> dict[bytes, Principal]:
         keys = await self._load_keys()
-        return {found: Principal(key.id, key.role, key.code_sets) for found, key in keys.items()}
+        return {
+            found: Principal(key.id, key.role, key.code_sets, campaigns=key.campaigns, name=key.name)
+            for found, key in keys.items()
+        }
 
     def _digest(self, header: str | None, keys: dict[bytes, Principal]) -> bytes:
         secret = _secret(header)

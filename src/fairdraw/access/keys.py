@@ -11,10 +11,10 @@ from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import ColumnElement, func, insert, or_, select, update
 
 from fairdraw.access.actions import LOCAL, Caller, record
-from fairdraw.access.permissions import Role
+from fairdraw.access.permissions import Role, check_limit
 from fairdraw.errors import Busy, InvalidRequest, LimitReached, NotFound, Remedy
 from fairdraw.rules.model import HOME
 from fairdraw.storage import BatchQuery, Tx
@@ -22,7 +22,7 @@ from fairdraw.storage.databases import Databases
 from fairdraw.storage.placements import away_from_home
 from fairdraw.storage.tables import api_keys
 from fairdraw.values.fields import ID_PATTERN
-from fairdraw.values.times import from_ms, moment_or_none
+from fairdraw.values.times import YEAR_MAX, from_ms, moment_or_none, to_ms
 
 ACTIVE_KEYS_MAX = 1_000
 NAME_LENGTH_MAX = 100
@@ -44,6 +44,9 @@ class Key(Struct, frozen=True):
     revoked: datetime | None
     code_sets: tuple[str, ...] | None
     warnings: tuple[str, ...] = ()  # sets of its own that it cannot work with
+    campaigns: tuple[str, ...] | None = None
+    expires: datetime | None = None
+    expired: bool = False
 
 
 class NewKey(Key, frozen=True, kw_only=True):
@@ -72,7 +75,14 @@ class Keys:
         self._storage = databases.home
 
     def create(
-        self, role: Role, name: str = "", code_sets: Sequence[str] | None = None, *, caller: Caller = LOCAL
+        self,
+        role: Role,
+        name: str = "",
+        code_sets: Sequence[str] | None = None,
+        *,
+        campaigns: Sequence[str] | None = None,
+        expires: datetime | None = None,
+        caller: Caller = LOCAL,
     ) -> NewKey:
         if role not in get_args(Role):
             raise InvalidRequest(f"there is no role {role!r}; use one of {', '.join(get_args(Role))}")
@@ -83,32 +93,48 @@ class Keys:
             raise InvalidRequest("only an issue or a redeem key can be limited to code sets")
         if sets is not None and not (0 < len(sets) <= CODE_SETS_MAX and all(map(ID_PATTERN.fullmatch, sets))):
             raise InvalidRequest(f"name 1 to {CODE_SETS_MAX} code sets by their ids, or leave them out")
+        limit = check_limit(role, campaigns)
+        if expires is not None and (expires.tzinfo is None or expires.year > YEAR_MAX):
+            raise InvalidRequest(
+                f"`expires` needs a time zone and a year up to {YEAR_MAX}, such as 2027-04-01T00:00:00Z"
+            )
+        expires_ms = None if expires is None else to_ms(expires)
         # Before the key is stored, so that a failure here cannot lose its secret.
         states = self._states_of(sets or ())
 
         def store(tx: Tx) -> NewKey:
-            active = tx.number(select(func.count()).where(api_keys.c.revoked_ms.is_(None)))
+            now_ms = tx.now_ms()
+            if expires_ms is not None and expires_ms <= now_ms:
+                raise InvalidRequest("that expiry is in the past; give a later one, or none")
+            active = tx.number(select(func.count()).where(_works_at(now_ms)))
             if active >= ACTIVE_KEYS_MAX:
                 raise LimitReached(f"there are already {ACTIVE_KEYS_MAX} keys; revoke one first")
             key_id = f"k{secrets.token_hex(5)}"
-            now_ms = tx.now_ms()
             secret = f"fd_{key_id}_{secrets.token_hex(32)}"
             row = {"id": key_id, "digest": digest(secret), "role": role, "name": name, "created_ms": now_ms}
-            tx.execute(insert(api_keys).values(**row, code_sets=sets and " ".join(sets)))
+            limits = {"code_sets": sets and " ".join(sets), "campaigns": limit and " ".join(limit)}
+            tx.execute(insert(api_keys).values(**row, **limits, expires_ms=expires_ms))
             record(tx, caller, "key.create", key_id)
             warnings = _warnings(key_id, role, sets, states)
-            return NewKey(key_id, role, name, from_ms(now_ms), None, sets, warnings, secret=secret)
+            ends = moment_or_none(expires_ms)
+            return NewKey(
+                key_id, role, name, from_ms(now_ms), None, sets, warnings, limit, ends, secret=secret
+            )
 
         return self._storage.write(store)
 
     def active(self) -> dict[bytes, Key]:
         """The keys that work, by digest. They are read even from a newer schema, whose cause only they are told."""
-        query = select(api_keys).filter_by(revoked_ms=None)
-        return self._storage.read_unchecked(lambda tx: {row.digest: _key(row) for row in tx.execute(query)})
+
+        def read(tx: Tx) -> dict[bytes, Key]:
+            now_ms = tx.now_ms()
+            rows = tx.execute(select(api_keys).where(_works_at(now_ms)))
+            return {row.digest: _key(row, now_ms) for row in rows}
+
+        return self._storage.read_unchecked(read)
 
     def list(self) -> builtins.list[Key]:
-        query = select(api_keys).order_by(api_keys.c.created_ms, api_keys.c.id)
-        keys = self._storage.read(lambda tx: [_key(row) for row in tx.execute(query)])
+        keys = self._storage.read(_all_keys)
         states = self._states_of(name for key in keys if not key.revoked for name in key.code_sets or ())
         return [
             key if key.revoked else replace(key, warnings=_warnings(key.id, key.role, key.code_sets, states))
@@ -133,7 +159,7 @@ class Keys:
                     ),
                 )
             record(tx, caller, "key.revoke", key_id)
-            return _key(rows[0])
+            return _key(rows[0], tx.now_ms())
 
         return self._storage.write(mark)
 
@@ -148,6 +174,17 @@ class Keys:
             with suppress(Busy):
                 states |= self._databases.named(name).read(partial(_read_states, ids))
         return states
+
+
+def _works_at(now_ms: int) -> ColumnElement[bool]:
+    expires_ms = api_keys.c.expires_ms
+    return api_keys.c.revoked_ms.is_(None) & or_(expires_ms.is_(None), expires_ms > now_ms)
+
+
+def _all_keys(tx: Tx) -> list[Key]:
+    now_ms = tx.now_ms()
+    rows = tx.execute(select(api_keys).order_by(api_keys.c.created_ms, api_keys.c.id))
+    return [_key(row, now_ms) for row in rows]
 
 
 def _read_states(set_ids: set[str], tx: Tx) -> dict[str, _SetState | None]:
@@ -184,6 +221,15 @@ def _problem(role: Role, state: _SetState | None) -> str | None:
     return None
 
 
-def _key(row: Any) -> Key:
-    sets = tuple(row.code_sets.split()) if row.code_sets else None
-    return Key(row.id, row.role, row.name, from_ms(row.created_ms), moment_or_none(row.revoked_ms), sets)
+def _key(row: Any, now_ms: int) -> Key:
+    return Key(
+        id=row.id,
+        role=row.role,
+        name=row.name,
+        created=from_ms(row.created_ms),
+        revoked=moment_or_none(row.revoked_ms),
+        code_sets=tuple(row.code_sets.split()) if row.code_sets else None,
+        campaigns=tuple(row.campaigns.split()) if row.campaigns else None,
+        expires=moment_or_none(row.expires_ms),
+        expired=row.expires_ms is not None and row.expires_ms <= now_ms,
+    )

@@ -7,14 +7,14 @@ from sqlalchemy import ColumnElement, or_, select
 
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.stored_rules import load_version
-from fairdraw.storage.tables import campaigns, code_sets, drawings, grants, log_entries, row_id
+from fairdraw.storage.tables import api_keys, campaigns, code_sets, drawings, grants, log_entries, row_id
 
 NAMES_SHOWN_MAX = 20
 
 
 class _Hazard(NamedTuple):
     since: str  # the first revision whose fairdraw gets it right
-    find: Callable[[Tx], Sequence[str]]  # the ids of the sets or campaigns concerned
+    find: Callable[[Tx], Sequence[str]]  # the ids of the sets, campaigns or keys concerned
     words: str  # what the older one does, with {} for those ids
 
 
@@ -51,6 +51,12 @@ def _campaigns_with_prize_keys(*keys: str) -> Callable[[Tx], Sequence[str]]:
         return found
 
     return find
+
+
+def _limited_keys(tx: Tx) -> Sequence[str]:
+    keys = api_keys.c
+    is_limited = or_(keys.campaigns.is_not(None), keys.expires_ms.is_not(None))
+    return tx.column(select(keys.id).where(keys.revoked_ms.is_(None), is_limited))
 
 
 _sets = code_sets.c
@@ -100,6 +106,7 @@ _HAZARDS = (
         _campaigns_with_prize_keys("odds_by_segment", "guaranteed_by"),
         "gives everyone the plain odds and no guaranteed win, which may spoil the audit for good, in: {}",
     ),
+    _Hazard("0007", _limited_keys, "lets these keys act on every campaign, and never expire: {}"),
 )
 
 

@@ -61,6 +61,8 @@ api_keys = Table(
     Column("code_sets", Text),
     _required("created_ms", BigInteger),
     Column("revoked_ms", BigInteger),
+    Column("campaigns", Text),  # like `code_sets`: the only ids that it may use, with spaces between
+    Column("expires_ms", BigInteger),
 )
 
 actions = Table(

@@ -1,7 +1,10 @@
 """Routes for API keys."""
 
+from datetime import datetime
+
 from litestar import Router, get, post
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from fairdraw.access.keys import Key, NewKey
 from fairdraw.access.permissions import Role
@@ -12,6 +15,8 @@ class KeyBody(Struct, forbid_unknown_fields=True):
     role: Role
     name: str = ""
     code_sets: list[str] | None = None
+    campaigns: list[str] | None = None
+    expires: datetime | None = None
 
 
 class KeyList(Struct):
@@ -21,9 +26,7 @@ class KeyList(Struct):
 @post(**route("keys.manage", summary="Create a key; never replayed", errors=(409,), body=KeyBody))
 async def create_key(request: AnyRequest, worker: ThisWorker) -> NewKey:
     body = await body_of(request, KeyBody)
-    return await worker.call(
-        worker.app.keys.create, body.role, body.name, body.code_sets, caller=caller_of(request)
-    )
+    return await worker.call(worker.app.keys.create, **asdict(body), caller=caller_of(request))
 
 
 @get(**route("keys.manage", summary="List keys"))
