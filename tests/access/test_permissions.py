@@ -96,7 +96,9 @@ def test_every_role_has_a_row():
 
 
 def test_refusal_names_the_roles_that_would_do():
-    with pytest.raises(Forbidden, match=r"a redeem key may not do this; .* role draw or read or support or admin$"):
+    with pytest.raises(
+        Forbidden, match=r"a redeem key may not do this; .* role draw or read or support or admin$"
+    ):
         authorize(Principal("k1", "redeem"), "draws.read")
 
 

@@ -91,6 +91,7 @@ def test_public_view_hides_stock_and_guards_and_follows_changes(shop):
             "sold_out": True,
             "guaranteed_by": None,
             "odds_differ_by_segment": False,
+            "label": None,
         }
     ]
     assert view().keys().isdisjoint({"guards", "rules", "draws", "seed", "origins"})

@@ -82,10 +82,11 @@ def apply_every_key(app):
     """Rules with every key of the newest format but `database`."""
     sticker, fields, tiers = STICKER, EVERY_KEY, {}
     if newest_format().number >= 2:
-        sticker = STICKER | {"metadata": METADATA, "code_set": "words"}
+        sticker = STICKER | {"metadata": METADATA, "code_set": "words", "label": "贴纸"}
         tiers = {"odds_by_segment": {"gold": "７０％", "0_a-b": "0/1"}, "guaranteed_by": 10**6}
         amount = {"id": "fivers", "worth": {"amount": "5", "currency": "KWD"}, "metadata": {}}
         fields = EVERY_KEY | {"code_sets": [*EVERY_KEY["code_sets"], FORMAT_2_SET, amount]}
+        fields["play"] = EVERY_KEY["play"] | {"game": "grid"}
     paced = {"stock": 2_000, "stock_per_day": 99, "pace": "hour", "pace_stock": 9, "carry_over": False}
     return apply(
         app,

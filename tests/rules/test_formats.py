@@ -15,7 +15,7 @@ from fairdraw.rules import file, formats, odds, replay
 from fairdraw.rules.formats import v1
 from fairdraw.rules.formats.faults import Invalid
 from fairdraw.rules.model import Rules
-from fairdraw.rules.play import TEXTS
+from fairdraw.rules.play_texts import TEXTS
 from fairdraw.values import fields
 from tests.audit.history import EVERY_KEY, apply_every_key, bodies_of, rechained
 from tests.support.campaigns import (

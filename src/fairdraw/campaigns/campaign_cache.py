@@ -34,6 +34,7 @@ class PublicPrize(Struct, frozen=True):
     sold_out: bool
     guaranteed_by: int | None
     odds_differ_by_segment: bool  # `odds` are the plain ones, and /me has the player's own
+    label: str | None
 
 
 class PublicView(Struct, frozen=True):
@@ -107,6 +108,7 @@ class CachedCampaign(Struct, frozen=True):
                     p.id in self.sold_out,
                     p.guaranteed_by,
                     bool(p.odds_by_segment),
+                    p.label,
                 )
                 for p in rules.prizes
             ],

@@ -17,6 +17,7 @@ MOMENTS_LISTED_MAX = 5_000
 MOMENTS_RANDOM_MAX = 10_000_000
 SEGMENTS_MAX = 20  # in a campaign; each has a wheel of its own
 GUARANTEED_BY_MAX = 1_000_000
+LABEL_CHARS_MAX = 24
 
 _PACES: tuple[Literal["hour", "day"], ...] = ("hour", "day")
 
@@ -26,6 +27,7 @@ class Prize(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     id: str
     name: str
+    label: str | None = None  # stands for a long name on the wheel or the grid
     odds: str | None = None  # as the operator wrote them
     moments: Literal["random", "secret"] | tuple[datetime, ...] | None = None
     consolation: bool = False
@@ -101,6 +103,7 @@ def read_prize(table: Table, zone: tzinfo, *, has_end: bool) -> Prize:
     prize = Prize(
         id=prize_id,
         name=table.text("name") or prize_id,
+        label=_read_label(table),
         odds=_read_odds(table),
         moments=moments,
         consolation=table.boolean("consolation") or False,
@@ -121,6 +124,13 @@ def read_prize(table: Table, zone: tzinfo, *, has_end: bool) -> Prize:
     _check_kind(table, prize)
     _check_schedule(table, prize, has_end)
     return prize
+
+
+def _read_label(table: Table) -> str | None:
+    label = table.text("label")
+    if label and len(label) > LABEL_CHARS_MAX:
+        table.fault("label", f"has {len(label)} characters; shorten it to {LABEL_CHARS_MAX}")
+    return label
 
 
 def _read_odds(table: Table) -> str | None:

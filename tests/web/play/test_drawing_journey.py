@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from fairdraw.rules.play import TEXTS
+from fairdraw.rules.play_texts import TEXTS
 from tests.support.beacon import DRAWING, ROUND, SIGNATURES, closes, drawing, due
 from tests.web.browsing import assert_sound
 from tests.web.play.bygone import bygone_shop, open_as

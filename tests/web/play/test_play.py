@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from fairdraw.codes.images import draw_image
 from fairdraw.rules.file import parse_rules
-from fairdraw.rules.play import TEXTS
+from fairdraw.rules.play_texts import TEXTS
 from tests.api.shop import as_player, new_id
 from tests.support.cards import import_cards
 from tests.support.daemon import wait_until

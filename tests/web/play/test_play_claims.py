@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from fairdraw.rules.play import TEXTS
+from fairdraw.rules.play_texts import TEXTS
 from tests.support.campaigns import prize
 from tests.web.browsing import assert_sound
 from tests.web.play.bygone import LONG_NAME, START, open_as

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from fairdraw.rules.play import TEXTS
+from fairdraw.rules.play_texts import TEXTS
 from tests.api.shop import new_id
 from tests.support.beacon import closes, drawing
 from tests.support.campaigns import prize

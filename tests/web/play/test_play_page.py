@@ -30,6 +30,7 @@ def test_play_survives_a_trip_through_json_and_is_left_out_when_empty():
 @pytest.mark.parametrize(
     ("play", "fault"),
     [
+        ({"game": "slots"}, "play.game"),
         ({"accent": "red"}, 'play.accent: "red" is not a colour'),
         ({"banner": "https://shop.example/a.png"}, "is not a picture"),
         ({"banner": "data:image/png;base64," + "A" * PICTURES_CHARS_MAX}, "shrink them"),
@@ -44,6 +45,16 @@ def test_play_survives_a_trip_through_json_and_is_left_out_when_empty():
 def test_a_wrong_value_is_refused_with_its_remedy(play, fault):
     with pytest.raises(InvalidDocument, match=re.escape(fault)):
         rules_with(play)
+
+
+def test_a_label_is_short_and_reaches_the_public_view(shop):
+    voucher = {"id": "voucher", "name": "满500元减100元全场通用优惠券", "odds": "1%"}
+    with pytest.raises(InvalidDocument, match=r"prizes\[0\]\.label: has 25 characters; shorten it to 24"):
+        parse_rules({"id": "a", "prizes": [voucher | {"label": "x" * 25}]})
+    rules = parse_rules({"id": new_id(), "prizes": [voucher | {"label": "减100元"}]})
+    shop.campaigns.apply(rules)
+    view = shop.server.client().get(f"/v1/campaigns/{rules.id}/public").json()
+    assert view["prizes"][0]["label"] == "减100元"
 
 
 def test_the_address_chooses_the_language_before_the_campaign_and_the_browser():

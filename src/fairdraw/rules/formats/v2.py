@@ -26,6 +26,7 @@ from fairdraw.rules.formats.shapes import (
 
 # The names under `[play.texts.*]` that format 1 lacks.
 NEW_TEXT_NAMES = (
+    "grid",
     "amount_off",
     "percent_off",
     "max_discount",
@@ -136,6 +137,7 @@ _CLAIM: dict[str, Shape] = {
     "claim_fields": List(matching(r"[a-z][a-z0-9_]{0,39}"), 20),
 }
 PRIZE = v1.PRIZE.with_keys(
+    label=v1.is_text,
     metadata=_is_metadata,
     odds_by_segment=Map(v1.is_id, v1.PRIZE.keys["odds"], SEGMENTS_MAX),
     guaranteed_by=whole(1, 10**6),
@@ -169,7 +171,7 @@ _DRAWING = Table(
     required=("id", "name", "prizes"),
 )
 _TEXTS = Table(dict.fromkeys((*v1.TEXT_NAMES, *NEW_TEXT_NAMES), v1.is_text))
-PLAY = v1.PLAY.with_keys(texts=Map(v1.is_language, _TEXTS, 20))
+PLAY = v1.PLAY.with_keys(game=one_of("wheel", "grid"), texts=Map(v1.is_language, _TEXTS, 20))
 RULES = v1.RULES._replace(required=("id", "name")).with_keys(
     code_sets=List(CODE_SET, 100),
     prizes=List(PRIZE, 100),

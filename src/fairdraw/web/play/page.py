@@ -10,7 +10,8 @@ from fairdraw.api.prepared import Prepared
 from fairdraw.cache.bounded import BoundedDict
 from fairdraw.campaigns.campaign_cache import CachedCampaign
 from fairdraw.rules.model import Rules
-from fairdraw.rules.play import DRAWING_AND_CLAIM_TEXTS, TEXTS, Play
+from fairdraw.rules.play import Play
+from fairdraw.rules.play_texts import DRAWING_AND_CLAIM_TEXTS, TEXTS
 from fairdraw.values.text import json_text
 from fairdraw.values.times import system_clock
 from fairdraw.web.pages import page_headers, render_html
