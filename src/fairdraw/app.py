@@ -160,7 +160,7 @@ class Fairdraw:
         return erase(self.databases, user_id, caller)
 
     def actions(self, before: int | None = None) -> ActionPage:
-        """Which key did what."""
+        """Who did what."""
         return self.storage.report(lambda tx: list_actions(tx, before))
 
     def export_wins(

@@ -41,6 +41,7 @@ NOT_PERSONAL = {
     "receivers": "id kind url secret types",
     "rules": "document plans",
     "sessions": "digest key_id",
+    "staff": "id email name role campaigns password_hash link_digest",  # not about any player
     "ticket_pages": "drawing",
     "uses": "tag status key_id confirmed_by undone_by order_total discount",
     "win_states": "status",

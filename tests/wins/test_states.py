@@ -126,7 +126,7 @@ def test_a_database_without_the_column_reads_the_same_before_and_after_its_migra
         "TABLE past_offers",
     ):
         query(database_url, f"DROP {later}")
-    for table in ("drawings", "entrants", "ticket_pages", "picks", "claims"):
+    for table in ("drawings", "entrants", "ticket_pages", "picks", "claims", "staff"):
         query(database_url, f"DROP TABLE {table}")
     for table, columns in COLUMNS_AFTER_0002.items():
         for column in columns.split():

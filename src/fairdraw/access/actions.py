@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from sqlalchemy import insert, select
 
+from fairdraw.access.names import names_of
 from fairdraw.errors import FairdrawError
 from fairdraw.storage import LostRace, Storage, Tx
 from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
@@ -52,10 +53,12 @@ SERVER = Caller("server")  # a job that no one asked for
 
 class Action(Struct, frozen=True):
     at: datetime
-    key_id: str
+    key_id: str  # or a person's id
     operation: str
     target: str
     detail: str | None = None  # what changed, with old and new values; never personal data
+    key_name: str | None = None  # of the key or the person that `key_id` stands for
+    target_name: str | None = None  # where the target is a key or a person
 
 
 class ActionPage(Struct, frozen=True):
@@ -82,7 +85,20 @@ def record_alone(storage: Storage, caller: Caller, operation: str, target: str) 
 
 def list_actions(tx: Tx, before: int | None) -> ActionPage:
     rows, next_before = newest_first(tx, select(actions), actions.c.id, before, PAGE_SIZE)
-    page = [Action(from_ms(row.at_ms), row.key_id, row.operation, row.target, row.detail) for row in rows]
+    named_targets = {row.id: row.target for row in rows if row.operation.startswith(("key.", "staff."))}
+    names = names_of(tx, [*(row.key_id for row in rows), *named_targets.values()])
+    page = [
+        Action(
+            at=from_ms(row.at_ms),
+            key_id=row.key_id,
+            operation=row.operation,
+            target=row.target,
+            detail=row.detail,
+            key_name=names.get(row.key_id),
+            target_name=names.get(named_targets.get(row.id, "")),
+        )
+        for row in rows
+    ]
     return ActionPage(page, next_before)
 
 

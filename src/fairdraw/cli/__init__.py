@@ -42,11 +42,7 @@ _add("keys", "keys:app", "Create, list and revoke API keys.")
 _add("player", "players:app", "Look after one player: their history, their chances and their data.")
 _add("wins", "wins:app", "List, export, fulfil and revoke wins.")
 
-_add(
-    "actions",
-    "keys:actions",
-    'List which key did what, newest first. "local" is the command line or the library.',
-)
+_add("actions", "keys:actions", "List who did what, newest first.")
 _add("demo", "demo:demo", "Serve a sample campaign, and print keys and commands to try it with.")
 _add("draw", "campaigns:draw", "Draw once for a player. It is a real draw.")
 _add("serve", "serve:serve", "Serve the HTTP API.")

@@ -1,7 +1,8 @@
-"""The `keys` commands, and `actions`, which lists what each key did."""
+"""The `keys` commands, and `actions`, which lists what keys and people did."""
 
 from cyclopts import App
 
+from fairdraw.access.actions import Action
 from fairdraw.access.permissions import Role
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, tell_next_page, warn
 
@@ -48,9 +49,16 @@ def revoke(id: str, /, *, common: Common = DEFAULTS) -> None:
 
 
 def actions(*, before: int | None = None, common: Common = DEFAULTS) -> None:
-    """List which key did what, newest first. "local" is the command line or the library."""
+    """List who did what, newest first."""
     with common.open() as fairdraw:
         page = fairdraw.actions(before)
-    rows = [(each.at, each.key_id, each.operation, each.target, each.detail) for each in page.actions]
-    common.show(page, table(("AT", "KEY", "OPERATION", "TARGET", "DETAIL"), rows))
+    rows = [
+        (each.at, each.key_id, each.operation, _target_of(each), each.detail, each.key_name)
+        for each in page.actions
+    ]
+    common.show(page, table(("AT", "KEY", "OPERATION", "TARGET", "DETAIL", "BY"), rows))
     tell_next_page(page.next_before)
+
+
+def _target_of(action: Action) -> str:
+    return f"{action.target} ({action.target_name})" if action.target_name else action.target

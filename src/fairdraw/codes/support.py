@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from sqlalchemy import select, update
 
+from fairdraw.access.names import names_of
 from fairdraw.codes.issue import available, hand_out, shortage
 from fairdraw.codes.locked_codes import LockedCode, LockedCodes, void_code
 from fairdraw.codes.messages import CodeStatus
@@ -43,6 +44,7 @@ class CodeEvent(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     order_total: str | None = None
     discount: str | None = None
+    key_name: str | None = None  # of the key or the person that `key_id` stands for
 
 
 class CodeHistory(Struct, frozen=True, omit_defaults=True):
@@ -99,6 +101,8 @@ def history(tx: Tx, locked: LockedCode, before: int | None) -> CodeHistory:
         ]
     if ending := _ending(tx, locked):
         events.append(ending)
+    names = names_of(tx, (event.key_id for event in events))
+    events = [structs.replace(event, key_name=names.get(event.key_id or "")) for event in events]
     return CodeHistory(
         status=status(tx, locked),
         user_id=code.user_id,

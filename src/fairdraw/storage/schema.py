@@ -21,6 +21,7 @@ _ADDED_TABLES = {
     "0002": ["clock_readings"],
     "0005": ["past_offers"],
     "0006": ["drawings", "entrants", "ticket_pages", "picks", "claims"],
+    "0007": ["staff"],
 }
 _ALEMBIC = threading.Lock()  # it keeps its context in module globals
 

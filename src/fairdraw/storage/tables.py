@@ -65,6 +65,24 @@ api_keys = Table(
     Column("expires_ms", BigInteger),
 )
 
+# A person's id stands wherever a key's does, in columns such as `key_id`. It starts with "s", and a key's with "k".
+staff = Table(
+    "staff",
+    metadata,
+    Column("id", _Name, primary_key=True),
+    _required("email", _Name),
+    _required("name", Text),  # empty until they give it
+    _required("role", Text),
+    Column("campaigns", Text),
+    Column("password_hash", Text),
+    Column("link_digest", LargeBinary),
+    Column("link_expires_ms", BigInteger),
+    _required("created_ms", BigInteger),
+    Column("signed_in_ms", BigInteger),
+    Column("disabled_ms", BigInteger),
+    Index("staff_email", "email", unique=True),
+)
+
 actions = Table(
     "actions",
     metadata,

@@ -45,7 +45,7 @@ async def erase_player(
     return await worker.call(worker.app.erase, body.user_id, caller=caller_of(request))
 
 
-@get("/actions", **route("actions.read", summary="List which key did what"))
+@get("/actions", **route("actions.read", summary="List who did what"))
 async def list_actions(worker: ThisWorker, before: Before = None) -> ActionPage:
     return await worker.call(worker.app.actions, before)
 

@@ -168,9 +168,19 @@ def history(code: str, /, *, before: int | None = None, common: Common = DEFAULT
     """Show all that happened to a code."""
     with common.open() as fairdraw:
         found = fairdraw.codes.history(code, before=before)
-    header = ("AT", "EVENT", "ID", "KEY", "USER", "NOTE", "TOTAL", "DISCOUNT")
+    header = ("AT", "EVENT", "ID", "KEY", "USER", "NOTE", "TOTAL", "DISCOUNT", "BY")
     rows = [
-        (e.at, e.event, e.id, e.key_id, e.user_id, e.reference or e.reason, e.order_total, e.discount)
+        (
+            e.at,
+            e.event,
+            e.id,
+            e.key_id,
+            e.user_id,
+            e.reference or e.reason,
+            e.order_total,
+            e.discount,
+            e.key_name,
+        )
         for e in found.events
     ]
     lines = [_describe(found.status, found.pin), "", table(header, rows)]

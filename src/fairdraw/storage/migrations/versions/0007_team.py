@@ -9,8 +9,28 @@ down_revision = "0006"
 
 def upgrade() -> None:
     _limit_keys()
+    _add_staff()
 
 
 def _limit_keys() -> None:
     op.add_column("api_keys", sa.Column("campaigns", sa.Text()))
     op.add_column("api_keys", sa.Column("expires_ms", sa.BigInteger()))
+
+
+def _add_staff() -> None:
+    name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "staff",
+        sa.Column("id", name, primary_key=True),
+        sa.Column("email", name, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("campaigns", sa.Text()),
+        sa.Column("password_hash", sa.Text()),
+        sa.Column("link_digest", sa.LargeBinary()),
+        sa.Column("link_expires_ms", sa.BigInteger()),
+        sa.Column("created_ms", sa.BigInteger(), nullable=False),
+        sa.Column("signed_in_ms", sa.BigInteger()),
+        sa.Column("disabled_ms", sa.BigInteger()),
+    )
+    op.create_index("staff_email", "staff", ["email"], unique=True)
