@@ -14,7 +14,7 @@ from fairdraw.settings import Settings
 from tests.support.campaigns import CAMPAIGN, all_rows, apply, prize, rules, sql
 
 MARCH, APRIL, MAY = "2027-03-31", "2027-04-30", "2027-05-31"
-MARCH_TO_APRIL = "expires: 2027-04-01T00:00:00+00:00 -> 2027-05-01T00:00:00+00:00"
+MARCH_TO_APRIL = "expires: 2027-03-31 24:00 UTC -> 2027-04-30 24:00 UTC"
 
 
 def with_gifts(id=CAMPAIGN, fields=(), **dates):
@@ -50,7 +50,7 @@ def test_a_copy_of_last_years_file_does_not_revive_its_vouchers(app, clock):
     assert fault.field == "code_sets[0].expires"
     for words in (
         '"spring"',
-        "2027-04-01T00:00:00+00:00 -> 2028-04-01",
+        "2027-03-31 24:00 UTC -> 2028-03-31",
         "new id",
         "change the set itself",
     ):
@@ -89,7 +89,7 @@ def test_a_campaign_that_moved_to_another_set_still_protects_the_codes_it_gave(a
 def test_a_copy_in_another_time_zone_is_refused_though_its_dates_read_the_same(app):
     app.campaigns.apply(with_gifts(expires=MARCH))
     tokyo = {"timezone": "Asia/Tokyo"}
-    assert "-> 2027-04-01T00:00:00+09:00" in refusal(app, with_gifts("copy", tokyo, expires=MARCH)).message
+    assert "-> 2027-03-31 24:00 JST" in refusal(app, with_gifts("copy", tokyo, expires=MARCH)).message
     assert (
         refusal(app, with_gifts("copy", tokyo, expires="2027-04-01T00:00:00Z")).field
         == "code_sets[0].timezone"
@@ -143,12 +143,10 @@ def test_a_file_does_not_undo_a_date_that_was_changed_on_the_set(app):
         with_gifts(expires=MARCH, length=12, valid_from="2027-03-01"),
     ):
         [warning] = app.campaigns.apply(same_expiry).warnings
-        assert "keeps expires = 2027-05-01" in warning
+        assert "keeps expires = 2027-04-30" in warning
         assert app.code_sets.get("gifts").expires == expires
     moved = app.campaigns.apply(with_gifts(expires=MAY, length=12, valid_from="2027-03-01"))
-    assert moved.changes == [
-        "code_sets.gifts.expires: 2027-05-01T00:00:00+00:00 -> 2027-06-01T00:00:00+00:00"
-    ]
+    assert moved.changes == ["code_sets.gifts.expires: 2027-04-30 24:00 UTC -> 2027-05-31 24:00 UTC"]
 
 
 def test_leaving_a_date_out_warns_that_the_set_keeps_it(app):
@@ -269,8 +267,8 @@ def test_codes_that_would_expire_before_they_are_valid_are_warned_of(app, clock)
     clock.set("2027-03-01")
     wanted = with_gifts(valid_days=7, valid_from=MARCH, fields={"exchanges": [{"code_set": "gifts"}]})
     of_prize, of_exchange = app.campaigns.apply(wanted).warnings
-    assert "can never be used, if it is won by 2027-03-24T00:00:00+00:00" in of_prize
-    assert "can never work for codes that are issued by 2027-03-24T00:00:00+00:00" in of_exchange
+    assert "can never be used, if it is won by 2027-03-23 24:00 UTC" in of_prize
+    assert "can never work for codes that are issued by 2027-03-23 24:00 UTC" in of_exchange
 
     clock.set("2027-03-24T00:00:01Z")
     assert app.campaigns.get(CAMPAIGN).warnings == []

@@ -117,7 +117,7 @@ def test_the_preview_judges_sets_as_the_file_would_leave_them(app):
 def test_a_set_that_expires_early_is_warned_of_and_cuts_the_forecast_short(app, clock):
     wanted = rules(MUG, starts="2027-03-11", ends=ENDS, code_sets=[{"id": "gifts", "expires": "2027-03-15"}])
     applied = app.campaigns.apply(wanted)
-    assert "2027-03-16T00:00:00+00:00, before the campaign ends" in applied.warnings[0]
+    assert "2027-03-15 24:00 UTC, before the campaign ends" in applied.warnings[0]
     assert not applied.campaign.prizes[0].sold_out
     for result in (foreseen(app, wanted), forecast(wanted, 20, now_ms=clock(), budget=0)):
         assert (result.prizes[0].wins.expected, result.prizes[0].sells_out.day) == (10, 16)
@@ -128,7 +128,7 @@ def test_a_set_that_expires_early_is_warned_of_and_cuts_the_forecast_short(app, 
 def test_codes_that_expire_early_by_their_own_dates_do_so_too(app, add_cards):
     add_cards(*(f"{number},2027-03-15" for number in range(30)))
     wanted = rules(MUG, starts="2027-03-11", ends=ENDS)
-    assert "expire from 2027-03-16" in app.campaigns.apply(wanted).warnings[0]
+    assert "expire from 2027-03-15 24:00" in app.campaigns.apply(wanted).warnings[0]
     assert foreseen(app, wanted).prizes[0].wins.expected == 10
 
 

@@ -19,12 +19,12 @@ def write(campaign, settings):
 def test_each_change_of_dates_is_printed_and_listed_and_a_copy_is_refused(run):
     run("codes", "create", "gifts", "--expires", "2090-12-31")
     created = run("campaign", "apply", write("first", "expires = 2091-12-31"))
-    assert "code_sets.gifts.expires: 2091-01-01T00:00:00+00:00 -> 2092-01-01" in created.out
+    assert "code_sets.gifts.expires: 2090-12-31 24:00 UTC -> 2091-12-31 24:00 UTC" in created.out
     copied = run("campaign", "apply", write("copy", "expires = 2092-12-31"))
     assert (copied.code > 0, copied.out) == (True, "")
     assert "fairdraw codes create gifts" in copied.err
 
-    change = "expires: 2092-01-01T00:00:00+00:00 -> 2093-01-01T00:00:00+00:00"
+    change = "expires: 2091-12-31 24:00 UTC -> 2092-12-31 24:00 UTC"
     assert change in run("codes", "create", "gifts", "--expires", "2092-12-31").out
     assert change in run("actions").out
     assert run("campaign", "apply", "c.toml").code == 0

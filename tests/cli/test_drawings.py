@@ -46,7 +46,7 @@ def test_a_seal_in_time_says_to_post_the_digest(app, clock, run):
 
     advice = run("drawing", "seal", CAMPAIGN, DRAWING).err
 
-    assert "Post this digest" in advice and "before 2100-01-01T01:00:00" in advice
+    assert "Post this digest" in advice and "before 2100-01-01 01:00 UTC" in advice
 
 
 def test_an_operator_imports_postal_entries(app, run, tmp_path):

@@ -255,6 +255,6 @@ def test_a_signature_may_be_pasted_with_its_key_and_times_are_in_the_campaigns_z
     launch(app, clock, timezone="Europe/Berlin", starts="2023-08-01")
     assert seal(app, clock).opens.tzname() == "CEST"
 
-    assert "+02:00" in str(refused(app.drawings.draw, CAMPAIGN, DRAWING, SIGNATURES[42]))
+    assert "CEST" in str(refused(app.drawings.draw, CAMPAIGN, DRAWING, SIGNATURES[42]))
     drawn = app.drawings.draw(CAMPAIGN, DRAWING, f'  "signature": "{SIGNATURES[ROUND]}",\n')
     assert drawn.signature == SIGNATURES[ROUND]

@@ -153,7 +153,7 @@ def test_a_feed_names_the_blocks_that_it_shortens_or_keeps_the_longer(app, saved
     assert (kept.stored, kept.kept_longer, kept.notices) == (1, 2, [])
     assert {(v, e) for _, v, _, e in listed(app)} == {("ann", None), ("bob", later), ("cy", soon)}
 
-    assert 'line 1 shortens the block on "ann", from no end to 2080-01-01 00:00 UTC' in feed().notices[0]
+    assert 'line 1 shortens the block on "ann", from no end to 2079-12-31 24:00 UTC' in feed().notices[0]
     assert {expires for *_, expires in listed(app)} == {soon}
 
 

@@ -17,7 +17,7 @@ def test_each_change_is_one_line():
     new = rules(name="Sale", ends="2027-03-07", limits={"draws": 5}, prizes=[PEN | {"stock": 200}, MUG])
     assert difference(rules(), new) == [
         'name: "spring" -> "Sale"',
-        "ends: not set -> 2027-03-08T00:00:00+00:00",
+        "ends: not set -> 2027-03-07 24:00 UTC",
         "limits.draws: not set -> 5",
         "prizes.pen.stock: 100 -> 200",
     ]

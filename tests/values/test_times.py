@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from fairdraw.values.times import parse_instant
+from fairdraw.values.times import format_end, format_moment, from_ms, parse_instant
 
 LONDON = ZoneInfo("Europe/London")
 
@@ -45,3 +45,22 @@ def test_an_instant_gets_the_fixed_offset_of_its_zone(value, zone, end, expected
 def test_an_unclear_instant_is_refused_with_a_remedy(value, message):
     with pytest.raises(ValueError, match=message):
         parse_instant(value, LONDON, end=False)
+
+
+@pytest.mark.parametrize(
+    ("typed", "zone", "written"),
+    [
+        ("2027-03-31", "Europe/Berlin", "2027-03-31 24:00 CEST"),
+        ("2027-03-31 18:30", "Europe/Berlin", "2027-03-31 18:30 CEST"),
+        ("2027-03-31 18:30:15", "UTC", "2027-03-31 18:30:15 UTC"),
+        ("2027-12-31", "Asia/Singapore", "2027-12-31 24:00 UTC+08"),
+        ("2027-09-04", "America/Santiago", "2027-09-04 24:00 UTC-04"),  # the next day has no midnight
+    ],
+)
+def test_end_is_written_as_it_was_typed(typed, zone, written):
+    assert format_end(parse_instant(typed, ZoneInfo(zone), end=True), ZoneInfo(zone)) == written
+
+
+def test_moment_is_written_in_the_zone_that_is_given_and_midnight_starts_its_day():
+    assert format_moment(from_ms(1_806_530_400_000), ZoneInfo("Europe/Berlin")) == "2027-04-01 00:00 CEST"
+    assert format_moment(from_ms(1_806_530_400_250)) == "2027-03-31 22:00:00 UTC"

@@ -104,7 +104,7 @@ class Declarations:
             for change in set_changes(actual, as_declared(actual, spec)):
                 yield (
                     f'the set "{spec.id}" keeps {change.name} = {change.old}, to which it was changed after '
-                    f"the campaign declared {change.new}; write that in the file, or change it back on the set itself"
+                    f"the campaign declared {change.new}; make the file agree, or change it back on the set itself"
                 )
             before = self._before.get(spec.id, spec)
             for name in ("valid_from", "expires"):

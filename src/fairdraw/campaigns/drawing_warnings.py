@@ -12,7 +12,7 @@ from fairdraw.rules.model import Rules
 from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Tally
 from fairdraw.storage import Tx
-from fairdraw.values.times import from_ms, to_ms
+from fairdraw.values.times import format_end, from_ms, to_ms
 
 WAIT_MINUTES_LOW = 15
 
@@ -103,4 +103,4 @@ def _expiry(rules: Rules, drawing: Drawing, code_set: CodeSet, available: Availa
 
 
 def _when(rules: Rules, instant_ms: int) -> str:
-    return from_ms(instant_ms, rules.zone).isoformat(timespec="seconds")
+    return format_end(from_ms(instant_ms, rules.zone))

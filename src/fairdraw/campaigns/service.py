@@ -3,6 +3,7 @@
 import builtins
 import os
 import secrets
+from datetime import tzinfo
 from functools import partial
 from hashlib import sha256
 
@@ -120,6 +121,12 @@ class Campaigns:
     def get(self, campaign_id: str) -> CampaignView:
         return self._databases.of_campaign(campaign_id).read(
             lambda tx: view_of(tx, load_campaign(tx, campaign_id, lock=False))
+        )
+
+    def zone_of(self, campaign_id: str) -> tzinfo:
+        """The time zone in which a campaign's times are shown."""
+        return self._databases.of_campaign(campaign_id).read(
+            lambda tx: load_rules(tx, load_campaign(tx, campaign_id, lock=False)).zone
         )
 
     def pause(self, campaign_id: str, *, caller: Caller = LOCAL) -> CampaignView:

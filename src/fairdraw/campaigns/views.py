@@ -19,7 +19,7 @@ from fairdraw.rules.phases import Phase, phase_of
 from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Campaign, Status, Tally
 from fairdraw.storage import Tx, tables
-from fairdraw.values.times import day_of, day_start_ms, from_ms, to_ms
+from fairdraw.values.times import day_of, day_start_ms, format_end, from_ms, to_ms
 
 NOTICE_MS = 30 * 86_400_000  # how far ahead a campaign with no end is warned
 
@@ -234,14 +234,14 @@ def _issued_too_early(code_set: CodeSet, issued_ms: int) -> str | None:
     until_ms = code_set.valid_from_ms - code_set.valid_days * DAY_MS
     if until_ms < issued_ms:
         return None
-    return from_ms(until_ms, code_set.zone).isoformat(timespec="seconds")
+    return format_end(from_ms(until_ms, code_set.zone))
 
 
 def _early_expiry(rules: Rules, code_set: CodeSet, expiry_ms: int | None, now_ms: int) -> str | None:
     """An expiry in words, if it cuts the campaign short."""
     if expiry_ms is None:
         return None
-    when = from_ms(expiry_ms, code_set.zone).isoformat(timespec="seconds")
+    when = format_end(from_ms(expiry_ms, code_set.zone))
     if rules.starts and expiry_ms <= to_ms(rules.starts):
         return f"{when}, before the campaign starts"
     if rules.ends and expiry_ms < to_ms(rules.ends):

@@ -13,7 +13,7 @@ from cyclopts import App, Parameter
 from fairdraw.audit.meaning import Statements, late_seal, meaning_of, state_of
 from fairdraw.audit.verify import Verified, verify_audit
 from fairdraw.audit.verify_drawing import VerifiedDrawing
-from fairdraw.cli.terminal import DEFAULTS, Common, cell, facts_table, table, tell
+from fairdraw.cli.terminal import DEFAULTS, Common, cell, end_cell, facts_table, table, tell
 from fairdraw.values.fields import ID_PATTERN
 
 LINE_CHARS = 100
@@ -91,7 +91,7 @@ def _drawing_text(done: VerifiedDrawing) -> str:
         found = f"its digest covers {listed}. This file is from before it was drawn, and names no winners"
     facts = {
         "Commitment": done.commitment,
-        "Entries closed": done.closes,
+        "Entries closed": end_cell(done.closes),
         "Sealed": f"{cell(done.sealed)}, says the host{', which is LATE' if done.sealed_late else ''}",
         "Round": f"{done.round}, due {cell(done.round_due)}",
         "Signature": done.signature,

@@ -8,7 +8,15 @@ from cyclopts import App
 
 from fairdraw.cli.progress import progress_bar
 from fairdraw.cli.reading import AS_FOUND, ReadingFlags
-from fairdraw.cli.terminal import DEFAULTS, Common, cell, counts_note, table, tell, tell_next_page
+from fairdraw.cli.terminal import (
+    DEFAULTS,
+    Common,
+    counts_note,
+    end_cell,
+    table,
+    tell,
+    tell_next_page,
+)
 from fairdraw.errors import InvalidRequest
 from fairdraw.guards.blocks import Kind
 from fairdraw.values.times import parse_instant
@@ -44,7 +52,7 @@ def add(
     """
     with common.open() as fairdraw:
         block = fairdraw.blocks.add(kind, value, reason=reason, expires=parse_expiry(expires))
-    until = f" until {cell(block.expires)}" if block.expires else ""
+    until = f" until {end_cell(block.expires)}" if block.expires else ""
     common.show(block, f"Blocked {block.kind} {block.value}{until}.")
 
 
@@ -112,7 +120,7 @@ def list_blocks(*, before: int | None = None, common: Common = DEFAULTS) -> None
     with common.open() as fairdraw:
         page = fairdraw.blocks.list(before)
     rows = [
-        (b.kind, b.value, b.expires, "bot checks" if b.automatic else "operator", b.reason)
+        (b.kind, b.value, end_cell(b.expires), "bot checks" if b.automatic else "operator", b.reason)
         for b in page.blocks
     ]
     common.show(page, table(("KIND", "VALUE", "EXPIRES", "BY", "REASON"), rows))

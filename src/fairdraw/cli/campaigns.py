@@ -8,7 +8,7 @@ from cyclopts import App
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.cli.drawings import drawings_table
 from fairdraw.cli.forecast import simulate
-from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table, warn
+from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, end_cell, moment_cell, table, warn
 
 app = App(name="campaign")
 app.command(simulate)
@@ -54,9 +54,11 @@ def show(id: str, /, *, common: Common = DEFAULTS) -> None:
     with common.open() as fairdraw:
         view = fairdraw.campaigns.get(id)
     limits = ", ".join(f"{name} = {value}" for name, value in msgspec.to_builtins(view.rules.limits).items())
+    starts = moment_cell(view.starts, view.rules.zone)
+    ends = end_cell(view.ends, view.rules.zone)
     facts = {
         "State": f"{_state(view)}, rules version {view.version}",
-        "Dates": f"{cell(view.starts)} to {cell(view.ends)}" if view.starts or view.ends else "none",
+        "Dates": f"{cell(starts)} to {cell(ends)}" if starts or ends else "none",
         "Time zone": view.rules.timezone,
         "Limits": limits or "none",
         "Draws": f"{view.draws} ({view.draws_today} today)",

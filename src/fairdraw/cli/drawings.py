@@ -8,7 +8,16 @@ from cyclopts import App, Parameter
 
 from fairdraw.campaigns.drawings import DrawingSummary
 from fairdraw.cli.entrants import import_entrants
-from fairdraw.cli.terminal import DEFAULTS, Common, cell, facts_table, table, tell, warn
+from fairdraw.cli.terminal import (
+    DEFAULTS,
+    Common,
+    cell,
+    end_cell,
+    facts_table,
+    table,
+    tell,
+    warn,
+)
 from fairdraw.drawings.relays import public_address
 from fairdraw.drawings.views import DrawingView, seal_advice
 
@@ -66,7 +75,7 @@ def export(
 
 
 def drawings_table(views: Sequence[DrawingView | DrawingSummary]) -> str:
-    rows = [(v.id, v.state, v.closes, v.round, v.entrants, v.tickets, v.name) for v in views]
+    rows = [(v.id, v.state, end_cell(v.closes), v.round, v.entrants, v.tickets, v.name) for v in views]
     return table(("DRAWING", "STATE", "CLOSES", "ROUND", "ENTRANTS", "TICKETS", "NAME"), rows)
 
 
@@ -74,7 +83,7 @@ def _show(common: Common, view: DrawingView) -> None:
     facts = {
         "State": view.state,
         "Opens": view.opens,
-        "Closes": view.closes,
+        "Closes": end_cell(view.closes),
         "Round": f"{view.round}, due at {cell(view.round_due)}",
         "Entrants": view.entrants,
         "Tickets": f"{view.tickets} ({view.ticket_rule.replace('_', ' ')})",

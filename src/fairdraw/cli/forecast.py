@@ -9,11 +9,10 @@ from fairdraw.cli.terminal import DEFAULTS, Common, table, tell
 from fairdraw.forecast import Forecast, Traffic, forecast
 from fairdraw.forecast.results import Estimate
 from fairdraw.forecast.segments import parse_shares
-from fairdraw.values.times import system_clock
+from fairdraw.values.times import format_end, format_moment, system_clock
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _ASCII = " .:-=+*%#"
-_WHEN = "%Y-%m-%d %H:%M"
 
 
 def simulate(
@@ -71,7 +70,7 @@ def simulate(
 def _facts(result: Forecast) -> str:
     refused = ", ".join(f"{count:,} by {limit}" for limit, count in result.refused.items())
     facts = {
-        "Dates": f"{result.starts:{_WHEN}} to {result.ends:{_WHEN}} ({result.starts.tzinfo})",
+        "Dates": f"{format_moment(result.starts)} to {format_end(result.ends)}",
         "Players": f"{result.players:,}, in {result.traffic} traffic",
         "Draws": f"{result.draws:,}",
         "Refused": refused or "none",
@@ -91,7 +90,7 @@ def _prizes(result: Forecast) -> str:
             prize.stock and f"{prize.stock:,}",
             _expected(prize.wins),
             _range(prize.wins, 0),
-            prize.sells_out and f"{prize.sells_out:{_WHEN}}",
+            prize.sells_out and format_moment(prize.sells_out.replace(second=0, microsecond=0)),
             prize.cost and f"{prize.cost.expected:,.2f}",
         )
         for prize in result.prizes
@@ -130,6 +129,6 @@ def _chart(result: Forecast) -> str:
         if prize.stock and prize.remaining:
             line = "".join(levels[ceil(top * left / prize.stock)] for left in prize.remaining)
             rows.append((prize.id, f"|{line}|"))
-    first = f"{result.starts:{_WHEN}}"
-    axis = first + f"{result.ends:{_WHEN}}".rjust(len(result.times) + 2 - len(first))
+    first = format_moment(result.starts)
+    axis = first + f" {format_end(result.ends)}".rjust(len(result.times) + 2 - len(first))
     return table(("STOCK LEFT", axis), rows) if rows else ""

@@ -1,9 +1,11 @@
 """The `player` commands."""
 
+from datetime import tzinfo
+
 from cyclopts import App
 
 from fairdraw.cli.blocks import parse_expiry
-from fairdraw.cli.terminal import DEFAULTS, Common, Yes, cell, confirm, table
+from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, end_cell, moment_cell, table
 from fairdraw.cli.wins import wins_table
 from fairdraw.draws.grants import Grant
 from fairdraw.players.history import Participation
@@ -16,9 +18,10 @@ def show(user_id: str, /, *, common: Common = DEFAULTS) -> None:
     """Show everything about a player, in all campaigns."""
     with common.open() as fairdraw:
         file = fairdraw.player_file(user_id)
-    parts = [_participation(each) for each in file.campaigns] or ["This player has no draws and no grants."]
+        parts = [_participation(each, fairdraw.campaigns.zone_of(each.campaign)) for each in file.campaigns]
+    parts = parts or ["This player has no draws and no grants."]
     if block := file.block:
-        how_long = f"until {cell(block.expires)}" if block.expires else "for good"
+        how_long = f"until {end_cell(block.expires)}" if block.expires else "for good"
         parts.append(f"Blocked {how_long}: {block.reason}")
     parts += [
         f"Judged a bot in {each.campaign}: {'; '.join(each.reasons.values())}" for each in file.verdicts
@@ -46,7 +49,8 @@ def grant(
     """
     with common.open() as fairdraw:
         made = fairdraw.grant(campaign, user_id, reference, count, expires=parse_expiry(expires))
-    common.show(made, f"{_grants_table([made])}\n{_chances_left(made.draws_left)}")
+        zone = fairdraw.campaigns.zone_of(campaign)
+    common.show(made, f"{_grants_table([made], zone)}\n{_chances_left(made.draws_left)}")
 
 
 @app.command
@@ -68,8 +72,9 @@ def revoke_grant(
     """
     with common.open() as fairdraw:
         revoked = fairdraw.revoke_grant(campaign, reference, count, idempotency_key=key)
+        zone = fairdraw.campaigns.zone_of(campaign)
     summary = f"Chances taken back: {revoked.taken}. {_chances_left(revoked.draws_left)}"
-    common.show(revoked, f"{_grants_table([revoked])}\n{summary}")
+    common.show(revoked, f"{_grants_table([revoked], zone)}\n{summary}")
 
 
 @app.command
@@ -84,7 +89,7 @@ def erase(user_id: str, /, *, yes: Yes = False, common: Common = DEFAULTS) -> No
     common.show(erased, text)
 
 
-def _participation(part: Participation) -> str:
+def _participation(part: Participation, zone: tzinfo) -> str:
     summary = part.summary
     left = _chances_left(summary.draws_left)
     lines = [
@@ -92,16 +97,16 @@ def _participation(part: Participation) -> str:
         f"Draws: {summary.draws_made} ({part.blocked_draws} blocked). Wins: {summary.wins}. {left}",
         table(
             ("DRAW", "AT", "PRIZE", "RECEIPT"),
-            [(d.id, d.at, d.prize and d.prize.id, d.receipt) for d in summary.draws],
+            [(d.id, moment_cell(d.at, zone), d.prize and d.prize.id, d.receipt) for d in summary.draws],
         ),
     ]
     if part.wins:
-        lines.append(wins_table(part.wins))
+        lines.append(wins_table(part.wins, zone))
     if part.drawings:
         rows = [(each.drawing, each.state, each.tickets, each.place, each.win) for each in part.drawings]
         lines.append(table(("DRAWING", "STATE", "TICKETS", "PLACE", "WIN"), rows))
     if part.grants:
-        lines.append(_grants_table(part.grants))
+        lines.append(_grants_table(part.grants, zone))
     return "\n".join(lines)
 
 
@@ -109,9 +114,19 @@ def _chances_left(draws_left: int | None) -> str:
     return f"Chances left: {'unlimited' if draws_left is None else draws_left}."
 
 
-def _grants_table(grants: list[Grant]) -> str:
+def _grants_table(grants: list[Grant], zone: tzinfo) -> str:
     rows = [
-        (g.id, g.at, g.count, g.spent, g.refunded, g.expires, g.revoked, g.key_id, g.reference)
+        (
+            g.id,
+            moment_cell(g.at, zone),
+            g.count,
+            g.spent,
+            g.refunded,
+            g.expiry_in_words(zone),
+            moment_cell(g.revoked, zone),
+            g.key_id,
+            g.reference,
+        )
         for g in grants
     ]
     return table(

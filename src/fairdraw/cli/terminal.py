@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -14,6 +14,7 @@ from rich.cells import cell_len
 from fairdraw.errors import InvalidRequest
 from fairdraw.settings import Settings, load_settings
 from fairdraw.values.text import json_text
+from fairdraw.values.times import format_end, format_moment
 
 if TYPE_CHECKING:
     from fairdraw.app import Fairdraw
@@ -103,10 +104,18 @@ def counts_note(counts: dict[str, int]) -> str:
 def cell(value: object) -> str:
     """A value as a table shows it."""
     if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds")
+        return format_moment(value)
     if isinstance(value, dict):
         return json_text(value)
     return "-" if value is None else str(value)
+
+
+def moment_cell(moment: datetime | None, zone: tzinfo) -> str | None:
+    return format_moment(moment, zone) if moment else None
+
+
+def end_cell(end: datetime | None, zone: tzinfo | None = None) -> str | None:
+    return format_end(end, zone) if end else None
 
 
 def _inert(text: str) -> str:

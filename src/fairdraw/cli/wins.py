@@ -1,12 +1,24 @@
 """The `wins` commands."""
 
 import sys
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli.terminal import DEFAULTS, Bom, Common, cell, facts_table, table, tell, warn
+from fairdraw.app import Fairdraw
+from fairdraw.cli.terminal import (
+    DEFAULTS,
+    Bom,
+    Common,
+    end_cell,
+    facts_table,
+    moment_cell,
+    table,
+    tell,
+    warn,
+)
 from fairdraw.drawings.views import prize_fates
 from fairdraw.errors import InvalidRequest
 from fairdraw.files.sheets import SheetFormat
@@ -32,7 +44,8 @@ def list_wins(
         # A page scans a bounded number of draws, so it may be empty though later ones are not.
         while not page.wins and page.next_after:
             page = fairdraw.wins.page(campaign, after=page.next_after, prize=prize, status=status)
-    common.show(page, wins_table(page.wins))
+        zone = fairdraw.campaigns.zone_of(campaign)
+    common.show(page, wins_table(page.wins, zone))
     if page.next_after:
         tell(f"For the next page, add --after {page.next_after}.")
 
@@ -42,7 +55,8 @@ def show(id: str, /, *, common: Common = DEFAULTS) -> None:
     """Show one win, with its winner's answers."""
     with common.open() as fairdraw:
         win = fairdraw.wins.get(id, with_answers=True)
-    text = wins_table([win])
+        zone = _zone_of(fairdraw, win.id)
+    text = wins_table([win], zone)
     if win.answers:
         on_one_line = {name: answer.replace("\n", " / ") for name, answer in win.answers.items()}
         text += "\n\n" + facts_table(("FIELD", "ANSWER"), on_one_line)
@@ -92,7 +106,8 @@ def claim(id: str, user_id: str, /, *answers: str, common: Common = DEFAULTS) ->
         raise InvalidRequest('give each field once, as FIELD=TEXT, such as name="Ann Lee"')
     with common.open() as fairdraw:
         standing = fairdraw.wins.claim(id, user_id, given)
-    common.show(standing, f"Claimed {id}, as of {cell(standing.answered)}.")
+        zone = _zone_of(fairdraw, id)
+    common.show(standing, f"Claimed {id}, as of {moment_cell(standing.answered, zone)}.")
 
 
 @app.command
@@ -116,7 +131,8 @@ def fulfil(id: str, /, *, note: str | None = None, common: Common = DEFAULTS) ->
     """Mark a win as handed over. Its id is that of its draw."""
     with common.open() as fairdraw:
         win = fairdraw.wins.fulfil(id, note=note)
-    common.show(win, wins_table([win]))
+        zone = _zone_of(fairdraw, win.id)
+    common.show(win, wins_table([win], zone))
 
 
 @app.command
@@ -130,17 +146,30 @@ def revoke(id: str, /, *, reason: str, restock: bool = False, common: Common = D
     with common.open() as fairdraw:
         win = fairdraw.wins.revoke(id, reason, restock=restock)
         drawing = fairdraw.drawings.get(win.id.partition(".")[0], win.drawing) if win.drawing else None
-    common.show(win, wins_table([win]))
+        zone = _zone_of(fairdraw, win.id)
+    common.show(win, wins_table([win], zone))
     if drawing:
         tell(prize_fates(drawing)[win.id])
     if restock and not win.restocked:
         warn(["nothing was restocked, since this win was revoked before; raise the prize's stock instead"])
 
 
-def wins_table(wins: list[Win]) -> str:
+def _zone_of(fairdraw: Fairdraw, win_id: str) -> tzinfo:
+    return fairdraw.campaigns.zone_of(win_id.partition(".")[0])
+
+
+def wins_table(wins: list[Win], zone: tzinfo) -> str:
     header = ["ID", "AT", "PLAYER", "PRIZE", "CODE", "STATUS", "NOTE"]
     rows: list[list[object]] = [
-        [w.id, w.at, w.user_id, w.prize, "waiting" if w.awaits_code else w.code, w.status, w.reason or w.note]
+        [
+            w.id,
+            moment_cell(w.at, zone),
+            w.user_id,
+            w.prize,
+            "waiting" if w.awaits_code else w.code,
+            w.status,
+            w.reason or w.note,
+        ]
         for w in wins
     ]
     extras: dict[str, list[object]] = {
@@ -148,8 +177,8 @@ def wins_table(wins: list[Win]) -> str:
         "WORTH": [win.worth for win in wins],
         "METADATA": [win.metadata for win in wins],
         "DRAWING": [win.drawing for win in wins],
-        "CLAIM BY": [win.claim and win.claim.deadline for win in wins],
-        "CLAIMED": [win.claim and win.claim.answered for win in wins],
+        "CLAIM BY": [win.claim and end_cell(win.claim.deadline, zone) for win in wins],
+        "CLAIMED": [win.claim and moment_cell(win.claim.answered, zone) for win in wins],
     }
     for heading, cells in extras.items():
         if any(cells):

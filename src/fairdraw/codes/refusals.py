@@ -21,7 +21,7 @@ from fairdraw.errors import (
     WrongOwner,
     WrongSet,
 )
-from fairdraw.values.times import from_ms
+from fairdraw.values.times import format_end, format_moment, from_ms
 
 # The facts of a refusal that say nothing of another customer's order, or of the shop's own arrangements.
 SHAREABLE = (
@@ -68,7 +68,7 @@ def refusal(
         return Voided(f"this code was {how}{_when(at)}", voided_at=at, replaced=bool(code.replaced_by))
     if state == "expired":
         at = code_set.moment(code.expiry_ms(code_set))
-        return Expired(f"this code expired{_when(at)}", expires=at)
+        return Expired(f"this code expired at {format_end(at)}" if at else "this code expired", expires=at)
     if code_set.valid_from_ms is not None and now_ms < code_set.valid_from_ms:
         at = from_ms(code_set.valid_from_ms, code_set.zone)
         return NotYetValid(f"this code becomes valid{_when(at)}", valid_from=at)
@@ -110,7 +110,7 @@ def held_until(locked: LockedCode) -> datetime | None:
 
 
 def _when(moment: datetime | None) -> str:
-    return f" at {moment.isoformat(timespec='seconds')}" if moment else ""
+    return f" at {format_moment(moment)}" if moment else ""
 
 
 def is_another_owners(locked: LockedCode, user_id: str | None) -> bool:

@@ -24,7 +24,7 @@ from fairdraw.storage.placements import claim_here
 from fairdraw.storage.tables import POSITION_BITS, code_sets, past_offers, row_id
 from fairdraw.values.fields import ID_PATTERN
 from fairdraw.values.text import json_text
-from fairdraw.values.times import from_ms, to_ms
+from fairdraw.values.times import format_end, format_moment, from_ms, to_ms
 
 # All that can change in a set. New dates hold for all its codes, and a new offer for those yet to be issued.
 DATES = ("valid_from", "expires", "timezone")
@@ -254,7 +254,7 @@ def set_changes(old: CodeSet, new: CodeSet) -> list[SetChange]:
         ("expires", old.expires_ms, new.expires_ms),
     ):
         if old_ms != new_ms:
-            changes.append(SetChange(name, _written(old_ms, old), _written(new_ms, new)))
+            changes.append(SetChange(name, _written(name, old_ms, old), _written(name, new_ms, new)))
     if old.timezone != new.timezone:
         changes.append(SetChange("timezone", f'"{old.timezone}"', f'"{new.timezone}"'))
     for name in OFFER:
@@ -374,8 +374,11 @@ def _setting(code_set: CodeSet, name: str) -> str:
     return f"no {name}" if value in (None, "") else f"{name} = {value}"
 
 
-def _written(instant_ms: int | None, code_set: CodeSet) -> str:
-    return "not set" if instant_ms is None else from_ms(instant_ms, code_set.zone).isoformat()
+def _written(name: str, instant_ms: int | None, code_set: CodeSet) -> str:
+    if instant_ms is None:
+        return "not set"
+    moment = from_ms(instant_ms, code_set.zone)
+    return format_end(moment) if name == "expires" else format_moment(moment)
 
 
 def _stated(**values: Any) -> dict[str, Any]:

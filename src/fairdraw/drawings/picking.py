@@ -21,7 +21,7 @@ from fairdraw.rules.tickets import Seal
 from fairdraw.storage import Storage, Tx, outbox
 from fairdraw.storage.outbox import Event
 from fairdraw.storage.tables import picks
-from fairdraw.values.times import from_ms
+from fairdraw.values.times import format_moment, from_ms
 from fairdraw.wins.awards import award
 
 
@@ -55,7 +55,7 @@ def checked_signature(round: int, pasted: str, zone: tzinfo) -> str:
             f"a signature is 96 hexadecimal digits; copy the `signature` of round {round} whole, not its `randomness`"
         )
     if not beacon.is_signature_of(round, signature):
-        due = from_ms(beacon.due_ms(round), zone).isoformat()
+        due = format_moment(from_ms(beacon.due_ms(round), zone))
         raise InvalidRequest(
             f"this is not the signature of round {round} of drand's quicknet, which is due at {due}; "
             "it may be another round's or another chain's, so copy that round's"

@@ -23,7 +23,7 @@ from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.outbox import Event
 from fairdraw.storage.tables import campaigns, ticket_pages
 from fairdraw.values.text import json_text
-from fairdraw.values.times import from_ms
+from fairdraw.values.times import format_end, from_ms
 from fairdraw.wins.lapses import lapse_first
 
 PAGES_A_WRITE = 50
@@ -49,11 +49,11 @@ def close(campaign_id: str, drawing_id: str, tx: Tx) -> tuple[StoredDrawing, Ter
     require_unclosed(stored)
     now_ms = campaign.time_at(tx.now_ms())
     if now_ms < stored.window.closes_ms:
-        closes = from_ms(stored.window.closes_ms, stored.rules.zone).isoformat()
+        closes = from_ms(stored.window.closes_ms, stored.rules.zone)
         raise NotOpen(
-            f"the drawing {drawing_id!r} takes entries until {closes}; seal it then",
+            f"the drawing {drawing_id!r} takes entries until {format_end(closes)}; seal it then",
             state="open",
-            closes=closes,
+            closes=closes.isoformat(),
         )
     if any(prize.leftover_of for prize in stored.drawing.prizes):
         lapse_first(tx, campaign, stored.window.closes_ms)  # what was not claimed is left over too

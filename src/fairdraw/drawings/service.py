@@ -25,7 +25,7 @@ from fairdraw.files.importing.progress import Preview, Progress
 from fairdraw.rules import beacon
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
-from fairdraw.values.times import from_ms
+from fairdraw.values.times import format_moment, from_ms
 
 
 class Drawings:
@@ -114,9 +114,11 @@ class Drawings:
         terms, _ = picking.require_sealed(stored)
         due_ms = beacon.due_ms(terms.round)
         if storage.read(lambda tx: tx.now_ms()) < due_ms:
-            due = from_ms(due_ms, stored.rules.zone).isoformat()
+            due = from_ms(due_ms, stored.rules.zone)
             raise NotOpen(
-                f"round {terms.round} is not due until {due}; draw then", state="sealed", round_due=due
+                f"round {terms.round} is not due until {format_moment(due)}; draw then",
+                state="sealed",
+                round_due=due.isoformat(),
             )
         return self.relays.signature_of(terms.round)
 

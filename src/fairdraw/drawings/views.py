@@ -18,7 +18,7 @@ from fairdraw.rules.drawings import TicketRule
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import POSITION_MASK, picks, win_states
 from fairdraw.storage.win_rows import TAKEN_BACK, WinStatus
-from fairdraw.values.times import from_ms, moment_or_none
+from fairdraw.values.times import format_moment, from_ms, moment_or_none
 from fairdraw.wins import states
 
 STANDING: tuple[WinStatus, ...] = ("pending", "fulfilled")
@@ -69,7 +69,7 @@ class DrawingView(Struct, frozen=True):
 
 def seal_advice(view: DrawingView) -> str:
     """What an operator must know once a drawing is sealed."""
-    due = view.round_due.isoformat(timespec="seconds")
+    due = format_moment(view.round_due)
     if view.sealed_late:
         return (
             f"This seal is late: round {view.round} was due at {due}, so the digest cannot show that the list "

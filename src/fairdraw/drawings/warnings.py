@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fairdraw.drawings.views import DrawingView, Placed
 from fairdraw.guards.blocks import blocked_among, stored_subject
 from fairdraw.storage import Tx
+from fairdraw.values.times import format_moment
 
 PLACES_SHOWN_MAX = 20
 
@@ -12,8 +13,8 @@ PLACES_SHOWN_MAX = 20
 def result_warnings(tx: Tx, view: DrawingView) -> Iterator[str]:
     if view.drawn and view.drawn.timestamp() < view.round_due.timestamp():
         yield (
-            f"the signature of round {view.round} came at {view.drawn.isoformat(timespec='seconds')} by the host's "
-            f"clock, before it was due at {view.round_due.isoformat(timespec='seconds')}; so that clock was slow, "
+            f"the signature of round {view.round} came at {format_moment(view.drawn)} by the host's "
+            f"clock, before it was due at {format_moment(view.round_due)}; so that clock was slow, "
             "and the seal may have been later than it says"
         )
     standing = [*view.winners, *view.reserves]

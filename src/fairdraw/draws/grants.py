@@ -1,7 +1,7 @@
 """Earned chances: granted by the shop, or exchanged for a code. Batches of both."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from msgspec import Struct
@@ -36,7 +36,14 @@ from fairdraw.storage.idempotency import IdempotencyKey, IdempotencyStore
 from fairdraw.storage.tables import POSITION_BITS, POSITION_MASK, row_id
 from fairdraw.values.addresses import Address
 from fairdraw.values.fields import check_label
-from fairdraw.values.times import YEAR_MAX, from_ms, moment_or_none, to_ms
+from fairdraw.values.times import (
+    YEAR_MAX,
+    ends_a_day,
+    format_end,
+    from_ms,
+    moment_or_none,
+    to_ms,
+)
 
 # Stands for the reference in an answer that is kept for retries, which erasure then need not search.
 AS_ASKED = ""
@@ -54,6 +61,12 @@ class Grant(Struct, frozen=True):
     key_id: str | None = None  # only in a player's file
     refunded: int = 0  # by all its refunds
     taken: int | None = None  # by the refund that this answers
+
+    def expiry_in_words(self, zone: tzinfo) -> str | None:
+        """In the campaign's zone, unless it was typed as a bare date, which a grant reads in UTC."""
+        if self.expires is None:
+            return None
+        return format_end(self.expires, UTC if ends_a_day(self.expires, UTC) else zone)
 
     def __post_init__(self) -> None:
         # Here, so that it also holds in an answer that an older version kept for retries.

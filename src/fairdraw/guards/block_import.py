@@ -18,7 +18,7 @@ from fairdraw.storage import Storage, Tx
 from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.values.text import shown
-from fairdraw.values.times import from_ms
+from fairdraw.values.times import format_end, from_ms
 
 CHUNK_ROWS = 2_000  # to a transaction
 
@@ -139,4 +139,4 @@ def _longer_in_force(tx: Tx, new: Sequence[NewBlock]) -> dict[str, int | None]:
 
 
 def _end(expires_ms: int | None) -> str:
-    return "no end" if expires_ms is None else f"{from_ms(min(expires_ms, LAST_MS)):%Y-%m-%d %H:%M} UTC"
+    return "no end" if expires_ms is None else format_end(from_ms(min(expires_ms, LAST_MS)))

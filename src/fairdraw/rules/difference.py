@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from fairdraw.rules.model import SECRET, Rules
+from fairdraw.values.times import format_end, format_moment
 
 SHOWN_CHARS_MAX = 300
 
@@ -29,7 +30,7 @@ def _changes(path: str, old: Any, new: Any) -> Iterator[str]:
     elif _written(old) != _written(new):
         # Metadata is small, and may differ only at its end.
         cut = str if path.endswith(".metadata") else _short
-        yield f"{path}: {cut(_written(old))} -> {cut(_written(new))}"
+        yield f"{path}: {cut(_shown(path, old))} -> {cut(_shown(path, new))}"
 
 
 def _has_ids(value: object) -> bool:
@@ -45,9 +46,10 @@ def _changes_by_id(path: str, old: dict[str, Any], new: dict[str, Any]) -> Itera
             yield from _changes(f"{path}.{item_id}", old[item_id], item)
         else:
             stated = {key: value for key, value in msgspec.to_builtins(item).items() if key != "id"}
+            stated |= {key: value for key in stated if isinstance(value := getattr(item, key), datetime)}
             if isinstance(getattr(item, "moments", None), tuple):
                 stated["moments"] = SECRET
-            details = ", ".join(f"{key} = {_written(value)}" for key, value in stated.items())
+            details = ", ".join(f"{key} = {_shown(key, value)}" for key, value in stated.items())
             yield f"{path}.{item_id}: added" + (f" ({details})" if details else "")
     if [item_id for item_id in old if item_id in new] != [item_id for item_id in new if item_id in old]:
         yield f"{path}: reordered: {', '.join(old)} -> {', '.join(new)}"
@@ -56,6 +58,13 @@ def _changes_by_id(path: str, old: dict[str, Any], new: dict[str, Any]) -> Itera
 def _short(text: str) -> str:
     """A picture's data or a page of terms would bury the other changes."""
     return text if len(text) <= SHOWN_CHARS_MAX else f"{text[:SHOWN_CHARS_MAX]}… ({len(text):,} characters)"
+
+
+def _shown(path: str, value: object) -> str:
+    if not isinstance(value, datetime):
+        return _written(value)
+    is_end = path.rpartition(".")[2] in ("ends", "closes", "expires")
+    return format_end(value) if is_end else format_moment(value)
 
 
 def _written(value: object) -> str:

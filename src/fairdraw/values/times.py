@@ -51,6 +51,36 @@ def day_start_ms(day: int, zone: tzinfo) -> int:
     return to_ms(datetime.combine(date.fromordinal(day), datetime.min.time(), zone))
 
 
+def format_moment(moment: datetime, zone: tzinfo | None = None) -> str:
+    """A moment as pages and commands write it, in `zone` or else in its own: "2027-03-31 14:05:09 CEST".
+
+    One on the very minute, as typed times are, has no seconds.
+    """
+    local = moment.astimezone(zone) if zone else moment
+    seconds = f":{local:%S}" if local.second or local.microsecond else ""
+    return f"{local:%Y-%m-%d %H:%M}{seconds} {_zone_name(local)}"
+
+
+def format_end(end: datetime, zone: tzinfo | None = None) -> str:
+    """The first instant after a span, as it was typed: one through 31 March is "2027-03-31 24:00 CEST"."""
+    zone = zone or end.tzinfo or UTC
+    if not ends_a_day(end, zone):
+        return format_moment(end, zone)
+    last = from_ms(to_ms(end) - 1, zone)
+    return f"{last:%Y-%m-%d} 24:00 {_zone_name(last)}"
+
+
+def ends_a_day(end: datetime, zone: tzinfo) -> bool:
+    end_ms = to_ms(end)
+    return end_ms == day_start_ms(day_of(end_ms, zone), zone)
+
+
+def _zone_name(local: datetime) -> str:
+    name = local.tzname() or ""
+    # Many zones have only a number for a short name, such as "+08".
+    return f"UTC{name}" if name.startswith(("+", "-")) else name
+
+
 def parse_instant(value: object, zone: tzinfo, *, end: bool) -> datetime:
     """A date or a time as an instant in whole milliseconds, at the fixed offset that `zone` has then.
 

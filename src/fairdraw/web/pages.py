@@ -1,12 +1,13 @@
 """Renders templates, for the console, the till, the wheel and the proof alike."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 from litestar import Response
 
+from fairdraw.values.times import format_end, format_moment
 from fairdraw.web.static_files import file_url, inline_url
 
 _HERE = Path(__file__).parent
@@ -18,8 +19,12 @@ _POLICY = (
 )
 
 
-def _when(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S} {moment.tzname()}" if moment else "–"
+def _when(moment: datetime | None, zone: tzinfo | None = None) -> str:
+    return format_moment(moment, zone) if moment else "–"
+
+
+def _until(end: datetime | None, zone: tzinfo | None = None) -> str:
+    return format_end(end, zone) if end else "–"
 
 
 def _number(count: int | None) -> str:
@@ -39,7 +44,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"asset": file_url, "inline": inline_url}
-_templates.filters |= {"when": _when, "number": _number}
+_templates.filters |= {"when": _when, "until": _until, "number": _number}
 
 
 def page_headers(framed_by: str, styles: str = "'self'") -> dict[str, str]:

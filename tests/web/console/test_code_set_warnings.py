@@ -30,7 +30,7 @@ def test_new_code_set_changes_none_that_exists_and_the_sets_own_page_does(visit,
     assert_sound_at_both_widths(page)
     page.fill("#dates [name=expires]", "2091-12-31")
     press(page, "Change for all its codes")
-    expect(page.locator(".notice.good")).to_contain_text("2091-01-01T00:00:00+00:00 → 2092-01-01")
+    expect(page.locator(".notice.good")).to_contain_text("2090-12-31 24:00 UTC → 2091-12-31 24:00 UTC")
     later = shop.code_sets.create(gifts, expires="2092-12-31")
     page.reload()
     assert shop.code_sets.get(gifts).expires == later.expires, "a reload sent the form again"
@@ -50,7 +50,7 @@ def test_a_prize_with_no_codes_is_sold_out_on_every_page_until_codes_come(visit,
         f'prizes = [{{ id = "card", odds = "50%", stock = 80, code_set = "{cards}" }}]\n',
     )
     press(page, "Preview")
-    expect(page.locator("#difference .changes")).to_contain_text("expires: not set → 2091-01-01")
+    expect(page.locator("#difference .changes")).to_contain_text("expires: not set → 2090-12-31")
     expect(page.locator("#difference .warn")).to_contain_text("has no codes to give")
     expect(page.locator("[aria-label='Forecast by prize'] td")).to_contain_text(["card", "0", "0 to 0"])
     press(page, "Create the campaign")

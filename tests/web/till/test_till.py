@@ -28,7 +28,7 @@ def uses_left(shop, code):
 def test_cashier_serves_customers_by_keyboard_alone(till, shop):
     code = shop.draw(awkward_campaign(shop), "ann").code
     with Fairdraw(shop.url, clock=lambda: 1_577_836_800_000) as in_2020:
-        expired = new_code(in_2020, expires="2020-06-15")
+        expired = new_code(in_2020, expires="2020-06-15", timezone="Asia/Tokyo")
 
     till.scan(code, "Valid")
     expect(till["what"]).to_have_text(AWKWARD)
@@ -42,10 +42,10 @@ def test_cashier_serves_customers_by_keyboard_alone(till, shop):
     expect(till["answer"]).to_have_text("ReadyEnter the customer's code.")
 
     till.scan(code, "Already used")
-    till.shows(f", {datetime.now(UTC).year}")
+    till.shows(f"{datetime.now(UTC).year}-")
     expect(till["undo"]).to_be_hidden()
     till.scan(expired, "Expired")
-    till.shows("2020")
+    till.shows("It ended 2020-06-15 24:00 UTC+09:00")
     till.scan("123456789012", "Unknown code")
     expect(till["redeem"]).to_be_hidden()
     till.assert_sound()

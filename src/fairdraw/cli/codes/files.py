@@ -10,7 +10,7 @@ from fairdraw.cli.codes.flags import SetId
 from fairdraw.cli.codes.sets import guessing_note
 from fairdraw.cli.progress import PhaseBars, progress_bar, stop_requested
 from fairdraw.cli.reading import AS_FOUND, ReadingFlags
-from fairdraw.cli.terminal import DEFAULTS, Bom, Common, counts_note, table, tell
+from fairdraw.cli.terminal import DEFAULTS, Bom, Common, counts_note, end_cell, table, tell
 from fairdraw.codes.images import MEDIA_TYPES, ImageKind, draw_image
 from fairdraw.codes.importing.options import Report
 from fairdraw.codes.inventory import CodeSetView
@@ -97,7 +97,7 @@ def _import_summary(report: Report, set_id: str, dry_run: bool, rejects: Path | 
         return summary
     header = ("FROM", "CODE", "PIN", "STATE", "USES LEFT", "OWNER", "OWN EXPIRY")
     rows = [
-        (s.place, s.code, s.pin, s.state, s.uses_left, s.user_id, s.expires)
+        (s.place, s.code, s.pin, s.state, s.uses_left, s.user_id, end_cell(s.expires))
         for s in report.sample + report.last
     ]
     return f"{table(header, rows)}\n\n{summary}"

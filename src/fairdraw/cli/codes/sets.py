@@ -20,6 +20,7 @@ from fairdraw.cli.terminal import (
     Common,
     Yes,
     confirm,
+    end_cell,
     facts_table,
     table,
     tell,
@@ -116,7 +117,16 @@ def list_sets(*, common: Common = DEFAULTS) -> None:
         *("CODES", "USE", "WORTH", "METADATA"),
     )
     rows = [
-        (v.id, v.source, *v.counts.values(), v.expires, shape_of(v), terms_of(v), v.worth, v.metadata)
+        (
+            v.id,
+            v.source,
+            *v.counts.values(),
+            end_cell(v.expires),
+            shape_of(v),
+            terms_of(v),
+            v.worth,
+            v.metadata,
+        )
         for v in views
     ]
     common.show(views, table(header, rows))
@@ -211,7 +221,7 @@ def _show_set(common: Common, view: CodeSetView) -> None:
         "Uses per user": view.uses_per_user,
         "Owner only": "yes" if view.owner_only else None,
         "Valid from": view.valid_from,
-        "Valid until": view.expires,
+        "Valid until": end_cell(view.expires),
         "Days from issue": view.valid_days,
         "Time zone": view.timezone,
         "Worth": view.worth,

@@ -13,7 +13,7 @@ from fairdraw.cli.codes.flags import (
     naming_flags,
     read_table,
 )
-from fairdraw.cli.terminal import DEFAULTS, Common, facts_table, table, tell
+from fairdraw.cli.terminal import DEFAULTS, Common, end_cell, facts_table, table, tell
 from fairdraw.codes.descriptions import in_currency
 from fairdraw.codes.messages import HOLD_SECONDS_DEFAULT, CodeStatus, Redemption
 
@@ -218,7 +218,7 @@ def _describe(status: CodeStatus, pin: str | None = None) -> str:
         "Issued for": status.issue_reference,
         "Uses left": status.uses_left,
         "Valid from": status.valid_from,
-        "Valid until": status.expires,
+        "Valid until": end_cell(status.expires),
         "Held until": status.held_until,
         "Last redeemed": status.redeemed_at,
         "Reference": status.reference,

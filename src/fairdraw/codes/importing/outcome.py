@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from fairdraw.codes.importing.description import Details
 from fairdraw.codes.rows import CodeState
 from fairdraw.codes.sets import CodeSet, State
+from fairdraw.values.times import format_moment, from_ms
 
 
 def state_of(details: Details, code_set: CodeSet, now_ms: int) -> CodeState:
@@ -28,7 +29,7 @@ def sentences(states: Mapping[CodeState, int], code_set: CodeSet, now_ms: int) -
         "voided": "voided: the till will refuse these",
     }
     if code_set.valid_from_ms and code_set.valid_from_ms > now_ms:
-        meanings["issued"] += f" from {code_set.moment(code_set.valid_from_ms):%Y-%m-%d %H:%M %Z}"
+        meanings["issued"] += f" from {format_moment(from_ms(code_set.valid_from_ms, code_set.zone))}"
     if code_set.source == "partner":
         meanings = {
             "issued": "already handed out: nobody will win these",

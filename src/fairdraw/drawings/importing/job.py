@@ -23,7 +23,7 @@ from fairdraw.storage import Storage, Tx
 from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.storage.tables import campaigns
-from fairdraw.values.times import from_ms
+from fairdraw.values.times import format_end, from_ms
 
 ACTION = "drawing.import"
 
@@ -212,4 +212,4 @@ class EntrantImport:
         )
         if stored.drawing.tickets == "per_player":
             effect = "Each of these players holds one ticket, however often they have entered."
-        return [effect, f"An entry cannot be taken back, and the close stays at {closes:%Y-%m-%d %H:%M %Z}."]
+        return [effect, f"An entry cannot be taken back, and the close stays at {format_end(closes)}."]

@@ -14,7 +14,7 @@ from fairdraw.rules.formats.v2 import ENTRANTS_AN_ENTRY_MAX
 from fairdraw.rules.tickets import IMPORTED_TICKETS_MAX
 from fairdraw.storage import BatchChange, BatchQuery, Tx
 from fairdraw.storage.tables import entrants
-from fairdraw.values.times import from_ms
+from fairdraw.values.times import format_end, from_ms
 
 CHUNK_ROWS = ENTRANTS_AN_ENTRY_MAX
 
@@ -47,11 +47,12 @@ def require_open(stored: StoredDrawing, clock_ms: int) -> int:
         raise NotOpen("the campaign is closed, so its drawings take no entries", state="closed")
     now_ms = stored.campaign.time_at(clock_ms)
     if now_ms >= stored.window.closes_ms:
-        closes = from_ms(stored.window.closes_ms, stored.rules.zone).isoformat()
+        closes = from_ms(stored.window.closes_ms, stored.rules.zone)
         raise NotOpen(
-            f"the drawing {stored.drawing.id!r} closed at {closes}, and an entry after the close cannot count",
+            f"the drawing {stored.drawing.id!r} closed at {format_end(closes)}, "
+            "and an entry after the close cannot count",
             state="ended",
-            closes=closes,
+            closes=closes.isoformat(),
         )
     return now_ms
 

@@ -17,7 +17,10 @@ async def ask_for_player(request: AnyRequest) -> Response[bytes]:
 async def show_player(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
     file = await worker.call(worker.app.player_file, form.get("user_id", ""))
-    return page(request, "console/player.html", file=redact(signed_in_as(request), file), as_lines=as_lines)
+    zone_of = worker.app.campaigns.zone_of
+    zones = {part.campaign: await worker.call(zone_of, part.campaign) for part in file.campaigns}
+    shown = redact(signed_in_as(request), file)
+    return page(request, "console/player.html", file=shown, zones=zones, as_lines=as_lines)
 
 
 HANDLERS = [ask_for_player, show_player]

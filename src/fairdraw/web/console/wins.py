@@ -86,6 +86,7 @@ async def show_win(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respo
         "console/win.html",
         win=redact(principal, win),
         campaign_id=campaign_id,
+        zone=await worker.call(worker.app.campaigns.zone_of, campaign_id),
         as_lines=as_lines,
         fates=await _fates(worker, campaign_id, [win]),
     )

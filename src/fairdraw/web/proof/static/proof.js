@@ -23,7 +23,7 @@ function element(tag, className, ...children) {
 const verdict = (kind, text) => element("p", `verdict ${kind}`, text);
 
 function when(time) {
-  const style = { dateStyle: "medium", timeStyle: "short", timeZone: setup.timezone };
+  const style = { dateStyle: "medium", timeStyle: "long", timeZone: setup.timezone };
   return new Date(time).toLocaleString(document.documentElement.lang, style);
 }
 

@@ -77,7 +77,7 @@ const counter = (() => {
     sale.isOpen = true;
     if (missing()) return askForMissing();
     const uses = status.uses_left > 1 && `${status.uses_left} uses left`;
-    const detail = lines(uses, status.expires && `Until ${when(status.expires)}`);
+    const detail = lines(uses, status.expires && `Until ${until(status.expires)}`);
     present({ look: "valid", verdict: "✓ Valid", detail, discount: status });
   }
 

@@ -3,7 +3,7 @@
 
 const REFUSALS = {
   already_redeemed: (it) => ["Already used", lines(usedWhen(it), it.reference && `Reference: ${it.reference}`)],
-  expired: (it) => ["Expired", it.expires && `It ended ${when(it.expires)}`],
+  expired: (it) => ["Expired", it.expires && `It ended ${until(it.expires)}`],
   not_yet_valid: (it) => ["Not valid yet", `It starts ${when(it.valid_from)}`],
   voided: () => ["Voided", "It was cancelled or replaced."],
   held: (it) => ["In use", `A checkout holds it until ${when(it.held_until)}`],
@@ -22,8 +22,23 @@ function lines(...parts) {
   return parts.filter(Boolean).join("\n");
 }
 
+// The API writes a time in its code set's zone, and that is kept, whatever this device's zone is.
+function clockOf(text) {
+  const [, day, time, offset] = text.match(/^(.{10})T(.{5}).*?(Z|[+-]\d\d:\d\d)$/);
+  return { day, time, zone: offset === "Z" ? "UTC" : `UTC${offset}` };
+}
+
 function when(text) {
-  return new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const { day, time, zone } = clockOf(text);
+  return `${day} ${time} ${zone}`;
+}
+
+// An end at midnight belongs to the day before, which is the one that was typed.
+function until(text) {
+  if (!/T00:00:00[Z+-]/.test(text)) return when(text);
+  const { day, zone } = clockOf(text);
+  const lastDay = new Date(Date.parse(day) - 1).toISOString().slice(0, 10);
+  return `${lastDay} 24:00 ${zone}`;
 }
 
 // A code that was imported as used has no time.
