@@ -42,6 +42,7 @@ NOT_PERSONAL = {
     "rules": "document plans",
     "sessions": "digest key_id",
     "staff": "id email name role campaigns password_hash link_digest",  # not about any player
+    "submissions": "session id answer",  # encrypted under a token that is not stored, and kept for an hour
     "ticket_pages": "drawing",
     "uses": "tag status key_id confirmed_by undone_by order_total discount",
     "win_states": "status",

@@ -124,6 +124,7 @@ def test_a_database_without_the_column_reads_the_same_before_and_after_its_migra
         "INDEX uses_reference",
         "INDEX uses_per_user",
         "TABLE past_offers",
+        "TABLE submissions",
     ):
         query(database_url, f"DROP {later}")
     for table in ("drawings", "entrants", "ticket_pages", "picks", "claims", "staff"):

@@ -84,7 +84,10 @@ class Intake:
                     cors.allow(request, campaign)
                 header = headers.get("authorization")
                 if header not in principals:
-                    principals[header] = admit(header, DRAW.permission, campaign.rules.id)
+                    principal = admit(header, DRAW.permission, campaign.rules.id)
+                    if principal and principal.campaigns and not principal.covers(campaign.rules.id):
+                        principal = None  # the slow way refuses it
+                    principals[header] = principal
                 principal = principals[header]
                 if principal is None or len(request.body) > BODY_BYTES_MAX:
                     self._route_slowly(request)

@@ -13,6 +13,7 @@ from fairdraw.api.intake import Intake
 from fairdraw.api.replies import Replies
 from fairdraw.api.visit import Site, VisitRoutes
 from fairdraw.api.wire import decode_body, from_http, idempotency_key
+from fairdraw.campaigns.records import unknown_campaign
 from fairdraw.rules.file import FILE_BYTES_MAX
 from fairdraw.server.draw_pipeline import DirectPlayer
 from fairdraw.server.http.asgi import call_asgi, path_and_query
@@ -68,6 +69,8 @@ class RequestRouter:
         """Wait for the caller's key, the body and the campaign, in that order, and queue the request."""
         worker = self._worker
         principal = await worker.access.admit(request.headers.get("authorization"), route.permission, target)
+        if not principal.covers(target):  # of the keys that can be limited, only draw keys come here
+            raise unknown_campaign(target)
         body = decode_body(route.decoder, await request.read(BODY_BYTES_MAX))
         if route.answer is None:
             campaign = await worker.campaign(target)

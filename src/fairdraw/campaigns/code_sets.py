@@ -135,7 +135,7 @@ class Declarations:
     def _other_users(self) -> dict[str, list[str]]:
         """For each set that would change, the other campaigns that use it, closed ones too."""
         users: dict[str, set[str]] = {set_id: set() for set_id in self.changed}
-        for campaign_id, is_current, used in _rules_that_mention(self._tx, self.changed, self._rules.id):
+        for campaign_id, is_current, used in rules_that_mention(self._tx, self.changed, [self._rules.id]):
             for set_id in used.intersection(users):
                 # Players may hold codes from rules that have since moved on to another set.
                 if is_current or self._existing[set_id].has_issued:
@@ -171,8 +171,8 @@ def sets_in(rules: Rules) -> set[str]:
     return names
 
 
-def _rules_that_mention(
-    tx: Tx, set_ids: Collection[str], own_id: str
+def rules_that_mention(
+    tx: Tx, set_ids: Collection[str], own_ids: Collection[str]
 ) -> Iterator[tuple[str, bool, set[str]]]:
     """Other campaigns' versions that may name these sets: the campaign, whether it is its latest, its sets."""
     if not set_ids:
@@ -180,7 +180,7 @@ def _rules_that_mention(
     stored, campaign = tables.rules.c, tables.campaigns.c
     mentions = or_(*(stored.document.contains(f'"{set_id}"', autoescape=True) for set_id in set_ids))
     query = select(campaign.number, stored.version, campaign.version).where(
-        stored.campaign == campaign.number, campaign.id != own_id, mentions
+        stored.campaign == campaign.number, campaign.id.not_in(own_ids), mentions
     )
     is_current = {(number, version): version == latest for number, version, latest in tx.execute(query)}
     wanted = list(is_current)

@@ -15,6 +15,7 @@ from fairdraw.campaigns import drawings, log
 from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.campaigns.drawing_warnings import rule_warnings
 from fairdraw.campaigns.file import read_file
+from fairdraw.campaigns.limits import check_within_limit, ids_within
 from fairdraw.campaigns.records import load_campaign, load_campaigns, load_given, save_campaigns
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.versions import add_version, check_format, load_rules
@@ -93,6 +94,7 @@ class Campaigns:
         prepare_calendar(rules)
 
         def work(tx: Tx) -> Applied:
+            check_within_limit(tx, caller, rules, source)
             applied = _apply(self._seeds, rules, source, if_version, tx, for_real=True)
             record(tx, caller, "campaign.apply", rules.id)
             for set_id, changes in (*applied.redated.items(), *applied.new_offers.items()):
@@ -102,11 +104,12 @@ class Campaigns:
         storage = self._storage_for(rules, source)
         return write_once(storage, caller.scoped_key("campaign.apply", rules.id, rules), work, Applied)
 
-    def dry_run(self, rules: Rules, *, if_version: int | None = None) -> Applied:
+    def dry_run(self, rules: Rules, *, if_version: int | None = None, caller: Caller = LOCAL) -> Applied:
         """What `apply` would answer or raise. It does the same work, and rolls it back."""
         prepare_calendar(rules)
 
         def work(tx: Tx) -> Applied:
+            check_within_limit(tx, caller, rules, "")
             raise _RolledBack(_apply(self._seeds, rules, "", if_version, tx, for_real=False))
 
         try:
@@ -139,11 +142,11 @@ class Campaigns:
         """Closing is final."""
         return self._change_status(campaign_id, "close", caller)
 
-    def list(self, after: str = "") -> builtins.list[CampaignView]:
+    def list(self, after: str = "", *, caller: Caller = LOCAL) -> builtins.list[CampaignView]:
         """One page, in order of id. It leaves out a campaign that cannot be read, and logs the cause."""
         if not after.isprintable():
             raise InvalidRequest("`after` is not a campaign's id; give the last id of the page before")
-        views = self._databases.gather(partial(_page, after))
+        views = self._databases.gather(partial(_page, after, caller.campaigns))
         return sorted(views, key=lambda view: view.id)[:PAGE_SIZE]
 
     def _storage_for(self, rules: Rules, source: str) -> Storage:
@@ -172,12 +175,14 @@ class Campaigns:
         return write_once(self._databases.of_campaign(campaign_id), key, work, CampaignView)
 
 
-def _page(after: str, tx: Tx) -> list[CampaignView]:
+def _page(after: str, limit: tuple[str, ...] | None, tx: Tx) -> list[CampaignView]:
     column = tables.campaigns.c.id
     views: list[CampaignView] = []
     # A short page says that the list has ended, so one that is left out must be made up for.
     while len(views) < PAGE_SIZE:
         query = select(column).where(column > after).order_by(column).limit(PAGE_SIZE - len(views))
+        if limit is not None:
+            query = query.where(column.in_(ids_within(limit)))
         ids = tx.column(query)
         if not ids:
             break

@@ -3,7 +3,9 @@
 from cyclopts import App
 
 from fairdraw.access.actions import Action
+from fairdraw.access.keys import Key
 from fairdraw.access.permissions import Role
+from fairdraw.cli.blocks import parse_expiry
 from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, tell_next_page, warn
 
 app = App(name="keys")
@@ -11,7 +13,13 @@ app = App(name="keys")
 
 @app.command
 def create(
-    *, role: Role, name: str = "", code_set: list[str] | None = None, common: Common = DEFAULTS
+    *,
+    role: Role,
+    name: str = "",
+    code_set: list[str] | None = None,
+    campaign: list[str] | None = None,
+    expires: str | None = None,
+    common: Common = DEFAULTS,
 ) -> None:
     """Create a key and print it. It cannot be shown again.
 
@@ -19,9 +27,11 @@ def create(
         role: What the key may do.
         name: A note on who holds it.
         code_set: Limit an issue or redeem key to this set. May be repeated.
+        campaign: Limit a key of any other role but admin to this campaign. May be repeated.
+        expires: A span such as 90d, or a date or time (UTC without an offset). By default it lasts.
     """
     with common.open() as fairdraw:
-        key = fairdraw.keys.create(role, name, code_set)
+        key = fairdraw.keys.create(role, name, code_set, campaigns=campaign, expires=parse_expiry(expires))
     tell(f"Created the {role} key {key.id}. Keep it now: only its hash is stored.")
     common.show(key, key.secret)
     warn(key.warnings)
@@ -32,12 +42,13 @@ def list_keys(*, common: Common = DEFAULTS) -> None:
     """List the keys, without their secrets."""
     with common.open() as fairdraw:
         keys = fairdraw.keys.list()
-    rows = [
-        (key.id, key.role, key.created, key.revoked, key.code_sets and ",".join(key.code_sets), key.name)
-        for key in keys
-    ]
-    common.show(keys, table(("ID", "ROLE", "CREATED", "REVOKED", "CODE SETS", "NAME"), rows))
+    rows = [(key.id, key.role, key.created, key.revoked, key.expires, _limit(key), key.name) for key in keys]
+    common.show(keys, table(("ID", "ROLE", "CREATED", "REVOKED", "EXPIRES", "LIMITED TO", "NAME"), rows))
     warn(warning for key in keys for warning in key.warnings)
+
+
+def _limit(key: Key) -> str | None:
+    return ",".join(key.code_sets or key.campaigns or ()) or None
 
 
 @app.command

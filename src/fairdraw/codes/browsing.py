@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from fairdraw.access.actions import Caller
 from fairdraw.codes import support
 from fairdraw.codes.inventory import Shortage, Stocktaker
 from fairdraw.codes.registry import wherever
@@ -34,10 +35,12 @@ class Words(NamedTuple):
     total: int
 
 
-def locate(databases: Databases, typed: str) -> StoredCode:
+def locate(databases: Databases, typed: str, caller: Caller) -> StoredCode:
     """The code that is typed this way. Raises UnknownCode."""
     wanted = spellings(typed)
-    code = wherever(databases, lambda storage: storage.read(lambda tx: support.lock_code(tx, wanted).code))
+    code = wherever(
+        databases, lambda storage: storage.read(lambda tx: support.lock_code(tx, wanted, caller).code)
+    )
     return StoredCode(code.id, code.text)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import update
 
+from fairdraw.access.actions import Caller
 from fairdraw.codes.importing.code_cells import shape_fault
 from fairdraw.codes.importing.store import holders_of, set_named
 from fairdraw.codes.issue import encode_metadata
@@ -84,7 +85,7 @@ def reads_as_partners(storage: Storage, word: Word) -> bool:
     return any(word.code in readings for readings in partner_readings(storage))
 
 
-def add_word(tx: Tx, set_id: str, word: Word, key_id: str, *, is_partners: bool) -> LockedCode:
+def add_word(tx: Tx, set_id: str, word: Word, caller: Caller, *, is_partners: bool) -> LockedCode:
     """Store a word as a live code. The unique index settles a race for it."""
     # The set that has the word now is locked in the same statement, which keeps the order of locks.
     holders = [holder.id for holder in read_sets_of(tx, [(None, word.code)]).values()]
@@ -95,14 +96,15 @@ def add_word(tx: Tx, set_id: str, word: Word, key_id: str, *, is_partners: bool)
     if is_partners:
         raise _refused(f"reads as one of a partner's codes: {HOW_READ}; choose another")
     for earlier in find_codes_by_text(tx, [(word.code,)]):
-        if earlier.set_number in locked and is_chosen(tx, earlier):
-            _take_over(tx, word, earlier, locked[earlier.set_number])
+        its_set = locked.get(earlier.set_number)
+        if its_set and caller.may_use(its_set.id) and is_chosen(tx, earlier):
+            _take_over(tx, word, earlier, its_set)
     [row] = code_set.new_ids(1)
-    live = (State.ISSUED, code_set.uses, now_ms, code_set.offer_version, key_id)
+    live = (State.ISSUED, code_set.uses, now_ms, code_set.offer_version, caller.key_id)
     labels = (word.user_id, word.reference, word.metadata, 1 if word.reference else None)
     shown = word.written if code_set.has_letters and word.written != word.code else None
     if not register(tx, [word.code]) or not _INSERT(tx, [(row, word.code, shown, 1, *live, *labels)]):
-        holder = holders_of(tx, [word.code]).get(word.code, "another set")
+        holder = holders_of(tx, [word.code], caller=caller).get(word.code, "another set")
         if not word.reuse:
             raise _exists(holder, "choose another")
         if read_sets_of(tx, [(None, word.code)]):

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import select, tuple_
+from sqlalchemy import Column, ColumnElement, select, tuple_
 
 from fairdraw.access.actions import Caller
 from fairdraw.codes import support
@@ -76,13 +76,21 @@ def _places(tx: Tx, reference: str, start: tuple[int, int], caller: Caller) -> l
     place = (uses.c.code, uses.c.n)
     query = select(*place).where(uses.c.reference == reference, tuple_(*place) > start)
     if caller.code_sets is not None:
-        allowed = select(code_sets.c.number).where(code_sets.c.id.in_(caller.code_sets))
-        query = query.where((uses.c.code // (1 << POSITION_BITS)).in_(allowed))
+        query = query.where(_in_sets(uses.c.code, caller.code_sets))
     return [(row, n) for row, n in tx.execute(query.order_by(*place).limit(PAGE_SIZE + 1))]
 
 
+def _in_sets(code_row: Column[int], set_ids: tuple[str, ...]) -> ColumnElement[bool]:
+    allowed = select(code_sets.c.number).where(code_sets.c.id.in_(set_ids))
+    return (code_row // (1 << POSITION_BITS)).in_(allowed)
+
+
 def find_issued(
-    databases: Databases, reference: str, after: str | None, issued_by: str | None
+    databases: Databases,
+    reference: str,
+    after: str | None,
+    issued_by: str | None,
+    set_ids: tuple[str, ...] | None = None,
 ) -> tuple[dict[int, CodeStatus], str | None]:
     """One page of the codes that were issued with this reference, by row id, and the `after` of the next.
 
@@ -96,6 +104,8 @@ def find_issued(
     )
     if issued_by is not None:
         query = query.filter_by(issued_by=issued_by)
+    if set_ids is not None:
+        query = query.where(_in_sets(codes.c.id, set_ids))
 
     def read(tx: Tx) -> dict[int, CodeStatus]:
         rows = tx.column(query.order_by(codes.c.id).limit(PAGE_SIZE + 1))

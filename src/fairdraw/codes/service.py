@@ -123,7 +123,7 @@ class Codes:
         is_partners = chosen.reads_as_partners(storage, word)
 
         def work(tx: Tx) -> CodeStatus:
-            added = chosen.add_word(tx, set_id, word, caller.key_id, is_partners=is_partners)
+            added = chosen.add_word(tx, set_id, word, caller, is_partners=is_partners)
             record(tx, caller, "code.add", set_id)
             return support.status(tx, added)
 
@@ -232,11 +232,11 @@ class Codes:
         found, later = find_issued(self._databases, reference, after, issued_by)
         return CodePage(list(found.values()), later)
 
-    def history(self, code: str, *, before: int | None = None) -> CodeHistory:
+    def history(self, code: str, *, before: int | None = None, caller: Caller = LOCAL) -> CodeHistory:
         wanted = spellings(code)
 
         def work(tx: Tx) -> CodeHistory:
-            return support.history(tx, support.lock_code(tx, wanted), before)
+            return support.history(tx, support.lock_code(tx, wanted, caller), before)
 
         return wherever(self._databases, lambda storage: storage.read(work))
 
@@ -245,7 +245,7 @@ class Codes:
         asked = (self._as_asked(wanted), optional_label("reason", reason))
 
         def work(tx: Tx) -> CodeStatus:
-            locked = support.lock_code(tx, wanted)
+            locked = support.lock_code(tx, wanted, caller)
             support.void(tx, locked, caller.key_id, reason)
             return support.status(tx, locked)
 
@@ -271,7 +271,7 @@ class Codes:
         asked = (self._as_asked(wanted), optional_label("reason", reason))
 
         def work(tx: Tx) -> CodeStatus:
-            lost = support.lock_code(tx, wanted)
+            lost = support.lock_code(tx, wanted, caller)
             return support.status(tx, support.replace(tx, self._pool, lost, caller.key_id, reason))
 
         return self._change(caller, "code.replace", work, asked)
@@ -320,6 +320,9 @@ class CodeSets:
     ) -> CodeSetView:
         """Create a set, or change its dates or its offer. With `only_new`, a set that exists is refused."""
         set_id = parse_code_set(table).id
+        if not caller.may_use(set_id):
+            remedy = "declare it in one of your campaigns, or ask an admin"
+            raise InvalidDocument("", [Fault("id", f"names no set that only your campaigns use; {remedy}")])
 
         def work(tx: Tx) -> CodeSetView:
             existing = load_sets(tx, [set_id], lock=True).get(set_id)
@@ -406,11 +409,17 @@ class CodeSets:
     ) -> Report:
         """Check a whole file, then store its new codes. `options` are those of `fairdraw codes import`."""
         chosen = Options(issued=issued, dry_run=dry_run, **options)
-        return Import(self._databases.of_set(set_id), set_id, Path(path), chosen, progress, stop).run(caller)
+        return Import(
+            self._databases.of_set(set_id), set_id, Path(path), chosen, progress, stop, caller
+        ).run()
 
-    def preview_import(self, set_id: str, path: str | Path, **options: Any) -> Preview[Report]:
+    def preview_import(
+        self, set_id: str, path: str | Path, *, caller: Caller = LOCAL, **options: Any
+    ) -> Preview[Report]:
         """How a file would be read and what storing it would do, even if it would be refused."""
-        return Import(self._databases.of_set(set_id), set_id, Path(path), Options(**options)).preview()
+        return Import(
+            self._databases.of_set(set_id), set_id, Path(path), Options(**options), caller=caller
+        ).preview()
 
     def void(self, set_id: str, *, caller: Caller = LOCAL) -> CodeSetView:
         """Void every code of the set that is not yet redeemed, for good."""
@@ -427,14 +436,14 @@ class CodeSets:
         key = caller.scoped_key("code_set.void", set_id)
         return write_once(self._databases.of_set(set_id), key, work, CodeSetView)
 
-    def list(self, after: str = "") -> builtins.list[CodeSetView]:
+    def list(self, after: str = "", *, caller: Caller = LOCAL) -> builtins.list[CodeSetView]:
         """One page, in order of id."""
+        query = select(code_sets.c.id).where(code_sets.c.id > after).order_by(code_sets.c.id).limit(PAGE_SIZE)
+        if caller.code_sets is not None:
+            query = query.where(code_sets.c.id.in_(caller.code_sets))
 
         def page(tx: Tx) -> list[CodeSetView]:
-            ids = (
-                select(code_sets.c.id).where(code_sets.c.id > after).order_by(code_sets.c.id).limit(PAGE_SIZE)
-            )
-            sets = load_sets(tx, tx.column(ids), lock=False)
+            sets = load_sets(tx, tx.column(query), lock=False)
             return [set_view(tx, sets[set_id]) for set_id in sorted(sets)]
 
         return sorted(self._databases.gather(page), key=lambda view: view.id)[:PAGE_SIZE]

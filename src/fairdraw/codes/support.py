@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 from sqlalchemy import select, update
 
+from fairdraw.access.actions import LOCAL, Caller
 from fairdraw.access.names import names_of
 from fairdraw.codes.issue import available, hand_out, shortage
 from fairdraw.codes.locked_codes import LockedCode, LockedCodes, void_code
@@ -56,13 +57,14 @@ class CodeHistory(Struct, frozen=True, omit_defaults=True):
     pin: str | None = None
 
 
-def lock_code(tx: Tx, spellings: tuple[str, ...]) -> LockedCode:
-    """Lock and read one code, in any state."""
+def lock_code(tx: Tx, spellings: tuple[str, ...], caller: Caller = LOCAL) -> LockedCode:
+    """Lock and read one code, in any state. One of a set that the caller may not use is unknown."""
     found = LockedCodes(tx, set(spellings), set())
     found.read_codes()
     found.read_uses(tx.now_ms())
     for text in spellings:
-        if locked := found.find(text, spellings):
+        locked = found.find(text, spellings)
+        if locked and caller.may_use(locked.code_set.id):
             return locked
     raise unknown_code()
 

@@ -67,6 +67,12 @@ class DrawingView(Struct, frozen=True):
     warnings: list[str] = []  # of erased or blocked winners and reserves, and of a slow clock
 
 
+def without_players(view: DrawingView) -> DrawingView:
+    """The view for those who may not know who won: its places have only their aliases."""
+    lists = {name: getattr(view, name) for name in ("winners", "reserves", "forfeited")}
+    return replace(view, **{name: [replace(each, user_id=None) for each in of] for name, of in lists.items()})
+
+
 def seal_advice(view: DrawingView) -> str:
     """What an operator must know once a drawing is sealed."""
     due = format_moment(view.round_due)

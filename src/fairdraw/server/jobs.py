@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 from functools import partial
 
-from fairdraw.access import sessions
+from fairdraw.access import sessions, submissions
 from fairdraw.codes import guesses, issue
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.guards import blocks, suspects
@@ -69,7 +69,7 @@ def prune(storage: Storage, running_time: pruning.RunningTime) -> bool:
     storage.write(running_time.note)
     more = [
         storage.write(table.prune)
-        for table in (idempotency, guesses, blocks, suspects, live_statistics, sessions)
+        for table in (idempotency, guesses, blocks, suspects, live_statistics, sessions, submissions)
     ]
     more.append(issue.restore_unexpired(storage))
     return any(more)

@@ -21,7 +21,10 @@ _ADDED_TABLES = {
     "0002": ["clock_readings"],
     "0005": ["past_offers"],
     "0006": ["drawings", "entrants", "ticket_pages", "picks", "claims"],
-    "0007": ["staff"],
+    "0007": [
+        "staff",
+        "submissions",
+    ],
 }
 _ALEMBIC = threading.Lock()  # it keeps its context in module globals
 

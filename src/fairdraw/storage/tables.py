@@ -102,6 +102,16 @@ sessions = Table(
     _required("expires_ms", BigInteger),
 )
 
+# The forms that sessions have sent of late. See `access/submissions.py`.
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("session", LargeBinary, primary_key=True),
+    Column("id", _Name, primary_key=True),
+    _required("at_ms", BigInteger),
+    Column("answer", LargeBinary),  # null while its handler runs
+)
+
 pulses = Table(
     "pulses",
     metadata,

@@ -8,8 +8,9 @@ from fairdraw.access import sessions
 from fairdraw.api.routes.base import PUBLIC, AnyRequest, ThisWorker
 from fairdraw.errors import Forbidden, Unauthenticated
 from fairdraw.values.addresses import client_address
+from fairdraw.web.forms import OWN_PAGE
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import COOKIE, OWN_PAGE, form_of, page, signed_in, signed_in_as, start_page
+from fairdraw.web.session import COOKIE, form_of, page, signed_in, signed_in_as, start_page
 
 _attempts = sessions.SignInAttempts()
 

@@ -1,25 +1,27 @@
 """What the console and the till share: the session's cookie, the CSRF check, forms and error pages."""
 
 import hmac
-import re
 from functools import partial
+from secrets import token_hex
 from typing import Any
 from urllib.parse import parse_qsl
 
 from litestar import Response
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairdraw.access import sessions
 from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import Permission, Principal, authorize
 from fairdraw.api.framework import as_refusal, problem_response
 from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.limits import hold_to_limit
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, Unauthenticated
-from fairdraw.web.pages import render
+from fairdraw.web import forms
+from fairdraw.web.pages import redirect, render
 
 COOKIE = "fairdraw_session"
 FIELDS_MAX = 3_000
-OWN_PAGE = re.compile(r"/(console|redeem)(/[\w.-]+)*", re.ASCII)
 
 _PADDING = " \t\r\n\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
@@ -27,6 +29,10 @@ _PADDING = " \t\r\n\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 class Session(Struct, frozen=True):
     principal: Principal
     csrf: str
+
+
+class _OutOfDate(Forbidden):
+    """The form's page was served to another session."""
 
 
 def signed_in(permission: Permission) -> dict[str, Any]:
@@ -46,10 +52,18 @@ async def _admit(request: AnyRequest, permission: Permission) -> None:
         raise Forbidden(
             f"A {session.principal.role} key may not do this. Sign in with another key."
         ) from None
-    if request.method != "GET":
-        sent = request.headers.get("x-csrf-token") or (await form_of(request)).get("csrf", "")
-        if not hmac.compare_digest(sent.encode(), session.csrf.encode()):
-            raise Forbidden("This form is out of date. Go back, reload the page, and try again.")
+    request.scope["auth"] = replace(
+        session, principal=await hold_to_limit(request, session.principal, permission)
+    )
+    token = request.cookies[COOKIE]
+    if request.method == "GET":
+        await forms.show_kept_page(request, token)
+        return
+    sent = request.headers.get("x-csrf-token") or (await form_of(request)).get("csrf", "")
+    if not hmac.compare_digest(sent.encode(), session.csrf.encode()):
+        raise _OutOfDate("This form is out of date. Go back, reload the page, and try again.")
+    if forms.is_navigation(request) and "once" in await form_of(request):
+        await forms.claim(request, token)
 
 
 async def _find_session(request: AnyRequest) -> Session:
@@ -62,7 +76,9 @@ async def _find_session(request: AnyRequest) -> Session:
 
 
 def start_page(principal: Principal) -> str:
-    return "/console" if principal.may("campaigns.read") else "/redeem"
+    if principal.may("campaigns.read"):
+        return "/console"
+    return "/console/wins" if principal.may("wins.read") else "/redeem"
 
 
 def signed_in_as(request: AnyRequest) -> Principal:
@@ -97,6 +113,7 @@ def page(request: AnyRequest, template: str, *, status: int = 200, **values: Any
     session = _confirmed(request)
     if session:
         values["may"] = session.principal.may
+        values["once"] = token_hex(16)
     return render(template, status=status, session=session, path=request.url.path, **values)
 
 
@@ -108,11 +125,17 @@ def _confirmed(request: AnyRequest) -> Session | None:
 
 def show_error(request: AnyRequest, error: Exception, template: str) -> Response[bytes]:
     """Answer a failed request: a script's with a problem document, and a person's with this error page."""
+    if isinstance(error, forms.Answered):
+        kept = error.answer
+        return Response(kept.body, status_code=kept.status, headers=kept.headers)
     session = _confirmed(request)
     refusal = as_refusal(error)
     answer = problem_response(refusal, keyless=session is None, way_in="console")
     if "json" in request.headers.get("accept", "") or "x-csrf-token" in request.headers:
         return answer
+    # The browser has kept the form, and offers it again once its sender has a session.
+    if isinstance(error, Unauthenticated | _OutOfDate) and (back := forms.form_page(request, unsent="1")):
+        return redirect(back)
     if isinstance(error, Unauthenticated):
         if request.method == "GET":
             return page(request, "login.html", next=request.url.path, error=None)
@@ -125,12 +148,4 @@ def show_error(request: AnyRequest, error: Exception, template: str) -> Response
         message = refusal.worded_for("console")
     status = answer.status_code or 500
     start = start_page(session.principal) if session else "/console"
-    return page(request, template, status=status, message=message, back=_form_page(request), start=start)
-
-
-def _form_page(request: AnyRequest) -> str | None:
-    """The page that a form was sent from. One that was itself reached by a POST cannot be opened again."""
-    came_from = re.sub(r"^https?://[^/]*|\?.*", "", request.headers.get("referer", ""))
-    if request.method == "POST" and OWN_PAGE.fullmatch(came_from) and came_from != request.url.path:
-        return came_from
-    return None
+    return page(request, template, status=status, message=message, back=forms.form_page(request), start=start)

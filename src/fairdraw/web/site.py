@@ -19,6 +19,7 @@ from fairdraw.web.console import (
     upload,
     wins,
 )
+from fairdraw.web.forms import keep_answers
 from fairdraw.web.play import routes as play
 from fairdraw.web.play.page import WheelPages
 from fairdraw.web.proof import routes as proof
@@ -47,7 +48,9 @@ def build_site(*, demo: bool) -> Site:
         *keys.HANDLERS,
     ]
     console_error = partial(show_error, template="console/error.html")
-    console = Router("/", route_handlers=handlers, exception_handlers={Exception: console_error})
+    console = Router(
+        "/", route_handlers=handlers, exception_handlers={Exception: console_error}, middleware=[keep_answers]
+    )
     pages = WheelPages(demo=demo)
     wheel = play.build_router(pages, demo=demo)
     router = Router(

@@ -15,6 +15,7 @@ from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import ROLES, Permission, Principal, key_roles_with
 from fairdraw.api.fast_routes import FastRoute
 from fairdraw.api.prepared import Prepared
+from fairdraw.api.routes.limits import hold_to_limit
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.errors import Forbidden
 from fairdraw.server.draw_pipeline import DirectPlayer
@@ -91,7 +92,8 @@ def route(
 async def _admit(request: AnyRequest, permission: Permission) -> None:
     header = request.headers.get("authorization")
     campaign_id = request.path_params.get("id", "")
-    request.scope["auth"] = await worker_of(request).access.admit(header, permission, campaign_id)
+    principal = await worker_of(request).access.admit(header, permission, campaign_id)
+    request.scope["auth"] = await hold_to_limit(request, principal, permission)
 
 
 def problems(*statuses: int) -> dict[int, ResponseSpec]:

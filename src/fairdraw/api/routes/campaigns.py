@@ -38,8 +38,8 @@ class CampaignPage(Struct):
 
 
 @get(**route("campaigns.read", summary="List campaigns"))
-async def list_campaigns(worker: ThisWorker, after: After = "") -> CampaignPage:
-    page = await worker.call(worker.app.campaigns.list, after)
+async def list_campaigns(request: AnyRequest, worker: ThisWorker, after: After = "") -> CampaignPage:
+    page = await worker.call(worker.app.campaigns.list, after, caller=caller_of(request))
     return CampaignPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
 
 

@@ -63,8 +63,8 @@ async def create_code_set(
 
 
 @get(**route("code_sets.read", summary="List code sets"))
-async def list_code_sets(worker: ThisWorker, after: After = "") -> CodeSetPage:
-    page = await worker.call(worker.app.code_sets.list, after)
+async def list_code_sets(request: AnyRequest, worker: ThisWorker, after: After = "") -> CodeSetPage:
+    page = await worker.call(worker.app.code_sets.list, after, caller=caller_of(request))
     return CodeSetPage(page, page[-1].id if len(page) == PAGE_SIZE else None)
 
 

@@ -133,7 +133,9 @@ async def _change_use(
 )
 async def code_history(request: AnyRequest, worker: ThisWorker) -> CodeHistory:
     body = await body_of(request, HistoryBody)
-    return await worker.call(worker.app.codes.history, body.code, before=body.before)
+    return await worker.call(
+        worker.app.codes.history, body.code, before=body.before, caller=principal_of(request).caller()
+    )
 
 
 @post(

@@ -6,9 +6,9 @@ from litestar import Response, Router, get, post
 from msgspec import Struct
 
 from fairdraw.api.downloads import GZIP_TYPE, long_job, long_job_slot, proof_download
-from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker, body_of, caller_of, route
+from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker, body_of, caller_of, principal_of, route
 from fairdraw.api.routes.entrants import import_entrants
-from fairdraw.drawings.views import DrawingView
+from fairdraw.drawings.views import DrawingView, without_players
 from fairdraw.values.text import json_text
 
 
@@ -30,23 +30,23 @@ class SignatureBody(Struct, forbid_unknown_fields=True):
 
 
 @get(**route("drawings.read", summary="List a campaign's drawings", errors=(404,)))
-async def list_drawings(worker: ThisWorker, id: PathId) -> DrawingList:
-    return DrawingList(await worker.call(worker.app.drawings.list, id))
+async def list_drawings(request: AnyRequest, worker: ThisWorker, id: PathId) -> DrawingList:
+    return DrawingList([_as_seen(request, view) for view in await worker.call(worker.app.drawings.list, id)])
 
 
 @get("/{drawing:str}", **route("drawings.read", summary="Show a drawing", errors=(404,)))
-async def show_drawing(worker: ThisWorker, id: PathId, drawing: PathId) -> DrawingView:
+async def show_drawing(request: AnyRequest, worker: ThisWorker, id: PathId, drawing: PathId) -> DrawingView:
     counting = await worker.counting_for(id)
     if not await counting.is_long(id, drawing):
-        return await worker.call(worker.app.drawings.get, id, drawing)
+        return _as_seen(request, await worker.call(worker.app.drawings.get, id, drawing))
     with long_job_slot():
-        return await counting.count_long(id, drawing)
+        return _as_seen(request, await counting.count_long(id, drawing))
 
 
 @post("/{drawing:str}/seal", **route("drawings.run", summary="Seal a drawing", errors=(404, 409)))
 async def seal_drawing(request: AnyRequest, worker: ThisWorker, id: PathId, drawing: PathId) -> DrawingView:
     counting = await worker.counting_for(id)
-    return await counting.seal(id, drawing, caller_of(request))
+    return _as_seen(request, await counting.seal(id, drawing, caller_of(request)))
 
 
 @post(
@@ -55,9 +55,8 @@ async def seal_drawing(request: AnyRequest, worker: ThisWorker, id: PathId, draw
 )
 async def draw_drawing(request: AnyRequest, worker: ThisWorker, id: PathId, drawing: PathId) -> DrawingView:
     body = await body_of(request, SignatureBody)
-    return await long_job(
-        partial(worker.app.drawings.draw, id, drawing, body.pasted(), caller=caller_of(request))
-    )
+    draw = partial(worker.app.drawings.draw, id, drawing, body.pasted(), caller=caller_of(request))
+    return _as_seen(request, await long_job(draw))
 
 
 @get(
@@ -68,6 +67,10 @@ async def draw_drawing(request: AnyRequest, worker: ThisWorker, id: PathId, draw
 )
 async def download_proof(worker: ThisWorker, id: PathId, drawing: PathId) -> Response[bytes]:
     return await proof_download(worker, id, drawing)
+
+
+def _as_seen(request: AnyRequest, view: DrawingView) -> DrawingView:
+    return view if principal_of(request).may("wins.read") else without_players(view)
 
 
 router = Router(

@@ -10,7 +10,7 @@ from math import isqrt
 from pathlib import Path
 from threading import Event
 
-from fairdraw.access.actions import Caller, record_alone
+from fairdraw.access.actions import LOCAL, Caller, record_alone
 from fairdraw.codes.importing import outcome
 from fairdraw.codes.importing.description import CodeFile, Details
 from fairdraw.codes.importing.odd_codes import Card, OddRows, stray_words
@@ -59,7 +59,9 @@ class Import:
         options: Options,
         progress: Progress | None = None,
         stop: Event | None = None,
+        caller: Caller = LOCAL,
     ) -> None:
+        self._caller = caller
         self._storage = storage
         self._path = path
         self._options = options
@@ -71,7 +73,7 @@ class Import:
         )
         self._report = Report()
 
-    def run(self, caller: Caller) -> Report:
+    def run(self) -> Report:
         report = self._report
         with closing(self._check):
             try:
@@ -82,7 +84,7 @@ class Import:
                     self._describe()
                 else:
                     self._set_aside()
-                    record_alone(self._storage, caller, "code_set.import", self._set.id)
+                    record_alone(self._storage, self._caller, "code_set.import", self._set.id)
                     self._store()
             except Stopped:
                 report.interrupted = self._options.dry_run or not 0 < report.new == report.stored
@@ -168,7 +170,7 @@ class Import:
         subject = "this code, or one that reads as it," if self._set.has_letters else "this code"
         for chunk in scratch.keys(CHUNK_ROWS):
             stored = stored_forms(self._set, chunk)
-            holders = self._storage.read(partial(holders_of, codes=stored))
+            holders = self._storage.read(partial(holders_of, codes=stored, caller=self._caller))
             for holder in set(holders.values()):
                 held = {
                     code: key for code, key in zip(stored, chunk, strict=True) if holders.get(code) == holder
@@ -189,7 +191,9 @@ class Import:
     def _find_read_as_own(self, new: list[str]) -> None:
         """Give a fault to those of a partner's new codes that would be taken for one of ours, or the reverse."""
         readings = {key: reading for key in new if (reading := reading_of(key)) and reading != key}
-        holders = self._storage.read(partial(holders_of, codes=sorted(readings.values()), only_own=True))
+        holders = self._storage.read(
+            partial(holders_of, codes=sorted(readings.values()), only_own=True, caller=self._caller)
+        )
         for key, reading in readings.items():
             if reading in holders:
                 fault = f"this code reads as one in {holders[reading]}: {HOW_READ}; remove the row"

@@ -7,6 +7,7 @@ from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
 
+from fairdraw.access.actions import LOCAL, Caller
 from fairdraw.codes.importing.description import Details
 from fairdraw.codes.registry import register
 from fairdraw.codes.sets import CodeSet, State, load_set, save_counts
@@ -46,11 +47,13 @@ _KINDS: dict[str, ColumnKind] = {
 }
 
 
-def set_named(set_id: str) -> str:
-    return f"the set {set_id!r}"
+def set_named(set_id: str, caller: Caller = LOCAL) -> str:
+    return f"the set {set_id!r}" if caller.may_use(set_id) else "another set"
 
 
-def holders_of(tx: Tx, codes: Iterable[str], *, only_own: bool = False) -> dict[str, str]:
+def holders_of(
+    tx: Tx, codes: Iterable[str], *, only_own: bool = False, caller: Caller = LOCAL
+) -> dict[str, str]:
     """For each of these codes that exists, its set, or else the other database that has it, in words.
 
     `only_own` leaves out those that are known to be a partner's.
@@ -60,7 +63,7 @@ def holders_of(tx: Tx, codes: Iterable[str], *, only_own: bool = False) -> dict[
     if tx.storage.home:
         found += tx.read_home(lambda home: _HOLDERS(home, wanted))
     return {
-        code: set_named(set_id) if set_id else f"the database {database!r}"
+        code: set_named(set_id, caller) if set_id else f"the database {database!r}"
         for code, set_id, source, database in found
         if database != tx.storage.name and not (only_own and source == "partner")
     }
@@ -145,9 +148,9 @@ class Chunk:
         if len(register(tx, codes)) == len(codes) and is_first_try:
             return self._rows
         holders = holders_of(tx, codes)
-        if others := set(holders.values()) - {set_named(self._set_id)}:
+        if set(holders.values()) - {set_named(self._set_id)}:
             raise InvalidRequest(
-                f"{min(others)} took one of these codes during the import; run it again to find the line"
+                "another set took one of these codes during the import; run it again to find the line"
             )
         return [row for row, code in zip(self._rows, codes, strict=True) if code not in holders]
 

@@ -73,7 +73,7 @@ async def _sets_page(
     request: AnyRequest, after: str, form: dict[str, str], faults: dict[str, str]
 ) -> Response[bytes]:
     worker = worker_of(request)
-    sets = await worker.call(worker.app.code_sets.list, after)
+    sets = await worker.call(worker.app.code_sets.list, after, caller=session_caller(request))
     later = sets[-1].id if len(sets) == PAGE_SIZE else None
     return page(
         request,
@@ -165,6 +165,8 @@ async def add_word(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respo
         return await _set_page(request, view, _Refused("add", form, error.faults))
     except KeyReused:
         raise KeyReused(_FORM_USED) from None
+    if not signed_in_as(request).may("codes.support"):
+        return redirect(f"/console/code-sets/{view.id}?stored=1")
     return await redirect_to_code(request, added.code, "added")
 
 

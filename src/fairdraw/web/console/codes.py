@@ -38,7 +38,7 @@ def page_of(request: AnyRequest, code: StoredCode) -> str:
 
 async def redirect_to_code(request: AnyRequest, text: str, done: Done) -> Response[bytes]:
     worker = worker_of(request)
-    code = await worker.call(locate, worker.app.databases, text)
+    code = await worker.call(locate, worker.app.databases, text, session_caller(request))
     return redirect(f"{page_of(request, code)}?done={done}")
 
 
@@ -47,15 +47,13 @@ async def look_up(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     """Show a code's page; with `void`, void it first. The code is posted, so that it is in no address."""
     form = await trimmed_form_of(request)
     try:
-        code = await worker.call(locate, worker.app.databases, form.get("code", ""))
+        code = await worker.call(locate, worker.app.databases, form.get("code", ""), session_caller(request))
     except UnknownCode:
         return page(request, "console/code.html", status=404, history=None)
     if "void" in form:
         reason = form.get("reason") or None
         await worker.call(worker.app.codes.void, code.text, reason=reason, caller=session_caller(request))
-        return redirect(page_of(request, code))
-    history = await worker.call(worker.app.codes.history, code.text)
-    return _code_page(request, page_of(request, code), history)
+    return redirect(page_of(request, code))
 
 
 @get("/console/codes/{id:str}", **signed_in("codes.support"))
@@ -72,7 +70,7 @@ async def show_code(
         raise _stale_link()
     row = int(link[1], 16)
     history = await worker.call(history_at, worker.app.databases, row, None)
-    if history is None:
+    if history is None or not session_caller(request).may_use(history.status.code_set):
         raise _stale_link()
     address = page_of(request, StoredCode(row, history.status.code))
     if not hmac.compare_digest(address, f"/console/codes/{id}"):
@@ -134,7 +132,9 @@ async def find_uses(
         return redirect("/console/code-sets")
     caller = session_caller(request)
     found = await worker.call(worker.app.codes.redemptions, reference, after=after or None, caller=caller)
-    issued, later = await worker.call(find_issued, worker.app.databases, reference, codes_after or None, None)
+    issued, later = await worker.call(
+        find_issued, worker.app.databases, reference, codes_after or None, None, caller.code_sets
+    )
     return page(
         request,
         "console/code_uses.html",

@@ -24,7 +24,7 @@ async def list_campaigns(request: AnyRequest, worker: ThisWorker, after: After =
     principal = signed_in_as(request)
     if not principal.may("campaigns.read"):
         return redirect(start_page(principal))
-    campaigns = await worker.call(worker.app.campaigns.list, after)
+    campaigns = await worker.call(worker.app.campaigns.list, after, caller=principal.caller())
     later = campaigns[-1].id if len(campaigns) == PAGE_SIZE else None
     down = [name for name, storage in worker.app.databases.others.items() if storage.suspended]
     return page(request, "console/campaigns.html", campaigns=campaigns, later=later, down=down)

@@ -35,7 +35,7 @@ class Importer(NamedTuple):
 async def upload(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     sets = worker.app.code_sets
     importer = Importer(
-        preview=partial(sets.preview_import, id),
+        preview=partial(sets.preview_import, id, caller=session_caller(request)),
         store=partial(sets.import_file, id),
         template="console/upload_codes.html",
         texts=("date_order",),

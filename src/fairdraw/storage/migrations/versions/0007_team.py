@@ -10,6 +10,17 @@ down_revision = "0006"
 def upgrade() -> None:
     _limit_keys()
     _add_staff()
+    _keep_submissions()
+
+
+def _keep_submissions() -> None:
+    op.create_table(
+        "submissions",
+        sa.Column("session", sa.LargeBinary(), primary_key=True),
+        sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("answer", sa.LargeBinary()),
+    )
 
 
 def _limit_keys() -> None:
