@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from hashlib import sha256
 
 import pytest
@@ -25,6 +26,19 @@ def test_a_key_is_revoked_once_by_its_id_or_by_itself(app, clock):
     for unknown in ("", "k0", "%", "\x00"):
         with pytest.raises(NotFound):
             app.keys.revoke(unknown)
+
+
+def test_a_key_works_until_its_expiry(app, clock):
+    ends = datetime(2027, 3, 3, tzinfo=UTC)
+    key = app.keys.create("support", campaigns=["spring"], expires=ends)
+    assert [(each.id, each.campaigns, each.expires) for each in app.keys.active().values()] == [
+        (key.id, ("spring",), ends)
+    ]
+    clock.set(ends.isoformat())
+    assert not app.keys.active() and app.keys.list()[0].expired
+    for wrong, cause in [(ends, "in the past"), (ends.replace(year=2030, tzinfo=None), "time zone")]:
+        with pytest.raises(InvalidRequest, match=cause):
+            app.keys.create("read", expires=wrong)
 
 
 def test_roles_names_and_the_number_of_keys_are_bounded(app, monkeypatch):

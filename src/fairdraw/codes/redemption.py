@@ -220,6 +220,8 @@ class _Batch:
             raise unknown_use()
         if request.use_id != use.id and request.use_id != use.masked_id(locked.code.code):
             raise unknown_use()
+        if request.caller.campaigns is not None and not request.caller.may_use(locked.code_set.id):
+            raise unknown_use()  # they must not learn of another campaign's
         _check_may_use(request.caller, locked)
         return locked, use
 

@@ -1,0 +1,29 @@
+"""Every route and page that a server has, read from the framework itself."""
+
+import warnings
+
+from litestar.routes import HTTPRoute
+
+from fairdraw.api.framework import build_framework
+from fairdraw.web.site import build_site
+
+
+def framework(worker, site):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Litestar's own
+        return build_framework(worker, site)
+
+
+def declared_routes(*, demo=False):
+    """The permission that each one declares, by such names as "GET /v1/campaigns/{id}"."""
+    return {
+        f"{method} {route.path_format}": handler.opt.get("permission", "nothing")
+        for route in framework(None, build_site(demo=demo).router).routes
+        if isinstance(route, HTTPRoute)
+        for handler in route.route_handlers
+        for method in handler.http_methods - {"OPTIONS"}
+    }
+
+
+def is_page(route):
+    """Whether it takes a session, and no key."""
+    return route.split()[1].startswith(("/console", "/redeem"))
