@@ -36,6 +36,39 @@ def test_spike_that_fills_the_sample_in_a_second_is_taken_at_its_speed(app, cloc
     assert run_out(app) == {"mug": at("02T12:00:11")}
 
 
+def win_each_second(app, clock, count, seconds):
+    for _ in range(seconds):
+        draw_batch(app, players(count))
+        clock.advance(seconds=1)
+
+
+def seconds_left(app, clock, draws_per_s=0):
+    return run_out(app, draws_per_s)["mug"].timestamp() - clock() / 1000
+
+
+def test_rush_after_a_test_draw_and_three_quiet_minutes_is_taken_at_its_own_pace(app, clock):
+    apply(app, prize(stock=2101))
+    app.draw(CAMPAIGN, "tester")
+    clock.advance(minutes=3)
+    win_each_second(app, clock, 10, 10)
+    assert seconds_left(app, clock) == 200
+
+
+def test_rush_after_a_trickle_and_the_trickle_after_it_are_each_followed(app, clock):
+    apply(app, prize(stock=1210))
+    win_each_second(app, clock, 1, 10)
+    win_each_second(app, clock, 40, 5)
+    assert seconds_left(app, clock) == 25
+    win_each_second(app, clock, 2, 15)
+    assert seconds_left(app, clock) == 485
+
+
+def test_time_outside_the_hours_does_not_count(app, clock):
+    win_30_in_a_minute(app, clock, stock=330)
+    apply(app, prize(stock=330), hours="09:00-12:05")
+    assert run_out(app) == {"mug": at("03T09:06")}
+
+
 def test_daily_stock_puts_the_end_on_the_day_of_the_last_prize(app, clock):
     win_30_in_a_minute(app, clock, stock=110, stock_per_day=40)
     assert run_out(app) == {"mug": at("04T00:01")}

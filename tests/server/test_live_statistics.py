@@ -1,5 +1,12 @@
-from fairdraw.server.live_statistics import LiveStatistics, commit_counts, read_samples
+from fairdraw.server.live_statistics import (
+    IntervalSample,
+    LiveStatistics,
+    commit_counts,
+    read_samples,
+    summarize,
+)
 from fairdraw.storage.batches import commit_alone
+from fairdraw.values.times import from_ms
 
 
 def store(app, *notes, campaign="spring"):
@@ -33,3 +40,9 @@ def test_beat_is_shown_once_complete_and_for_five_minutes(app, clock):
         clock.advance(seconds=seconds)
         shown.append(any(sample.wins_per_s for sample in read(app)))
     assert shown == [False, True, True, False]
+
+
+def test_lone_draw_shortly_before_a_rush_does_not_slow_its_pace():
+    rates = [0.5, *[0] * 10, 100, 100, 100, 100]
+    samples = [IntervalSample(from_ms(0), rate, 0, {}, None, None) for rate in rates]
+    assert summarize(samples).sustained_per_s == 100

@@ -1,25 +1,36 @@
 """When each prize will run out, at the present pace."""
 
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
+from math import sqrt
+from typing import NamedTuple
 
-from sqlalchemy import func, select
+from msgspec.structs import replace
+from sqlalchemy import select
 
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.rules.prizes import segments_of
+from fairdraw.rules.schedules import Plan, instant_after, open_windows
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import draws, owned_by
-from fairdraw.values.times import day_of, day_start_ms, from_ms, to_ms
+from fairdraw.values.times import from_ms, moment_or_none, to_ms
 
 WINS_SAMPLED = 2_000
 DRAWS_SAMPLED = 2_000  # for the mix of segments
 WINS_ENOUGH = 20  # fewer show mostly luck, so the prize's odds are the better guide
-SAMPLE_MS_MAX = 600_000
-SAMPLE_MS_MIN = 10_000
+LOOKS_MS = (5_000, 15_000, 45_000, 150_000, 600_000)
+LUCK_SIGMAS = 3  # a pace that differs by more has changed
 HORIZON_DAYS = 365
 
 _ALL_PLAIN: dict[str | None, float] = {None: 1}
+
+
+class _Pace(NamedTuple):
+    wins: int
+    span_ms: int
 
 
 def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, datetime | None]:
@@ -31,11 +42,11 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
         return {}
     campaign = load_campaign(tx, view.id, lock=False)
     now_ms = campaign.time_at(tx.now_ms())
-    zone = view.rules.zone
     counts, span_ms = _latest_wins(tx, campaign.number, now_ms)
     mix = _latest_mix(tx, campaign.number) if segments_of(view.rules.prizes) else _ALL_PLAIN
     horizon_ms = now_ms + HORIZON_DAYS * 86_400_000
     end_ms = min(to_ms(view.ends), horizon_ms) if view.ends else horizon_ms
+    windows = open_windows(replace(view.rules, ends=from_ms(end_ms)), Plan(now_ms))  # one a day, from today
     times: dict[str, datetime | None] = {}
     for prize, rule in zip(view.prizes, view.rules.prizes, strict=True):
         per_ms = counts.get(prize.id, 0) / span_ms
@@ -45,14 +56,14 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
             per_ms = max(per_ms, rolled_per_ms) if rule.guaranteed_by else rolled_per_ms
         if not (prize.left and per_ms) or rule.moments or rule.pace or rule.stock_per_day == 0:
             continue
-        at_ms = now_ms + prize.left / per_ms
-        if rule.stock_per_day:
+        at_ms = instant_after(windows, round(prize.left / per_ms))
+        if at_ms and rule.stock_per_day:
             after_today = prize.left - max(0, rule.stock_per_day - prize.given_today)
             if after_today > 0:
                 full_days, before_last = divmod(after_today - 1, rule.stock_per_day)
-                last_day = day_of(now_ms, zone) + 1 + min(full_days, HORIZON_DAYS)
-                at_ms = max(at_ms, day_start_ms(last_day, zone) + (before_last + 1) / per_ms)
-        times[prize.id] = from_ms(round(at_ms)) if at_ms < end_ms else None
+                last_ms = instant_after(windows[1 + full_days :], round((before_last + 1) / per_ms))
+                at_ms = last_ms and max(at_ms, last_ms)
+        times[prize.id] = moment_or_none(at_ms)
     return times
 
 
@@ -63,14 +74,34 @@ def _latest_mix(tx: Tx, number: int) -> dict[str | None, float]:
     return {segment: count / counts.total() for segment, count in counts.items()} or _ALL_PLAIN
 
 
-def _latest_wins(tx: Tx, number: int, now_ms: int) -> tuple[dict[str, int], int]:
-    """Count the latest wins by prize, and give the time that they took."""
+def _latest_wins(tx: Tx, number: int, now_ms: int) -> tuple[Counter[str], int]:
+    """Count the wins since the pace last changed, by prize, and give the time that they took."""
     wins = select(draws.c.prize, draws.c.at_ms).where(owned_by(draws, number), draws.c.prize.is_not(None))
-    latest = wins.order_by(draws.c.id.desc()).limit(WINS_SAMPLED).subquery()
-    by_prize = select(latest.c.prize, func.count(), func.min(latest.c.at_ms)).group_by(latest.c.prize)
-    rows = tx.execute(by_prize.where(latest.c.at_ms > now_ms - SAMPLE_MS_MAX)).all()
-    counts = {prize: count for prize, count, _ in rows}
-    span_ms = now_ms - min((first_ms for _, _, first_ms in rows), default=now_ms)
-    # A full sample may cover only a second or two of a spike, and is right all the same.
-    is_full = sum(counts.values()) == WINS_SAMPLED
-    return counts, max(span_ms, 1 if is_full else SAMPLE_MS_MIN)
+    latest = tx.execute(wins.order_by(draws.c.id.desc()).limit(WINS_SAMPLED)).all()
+    count, span_ms = _present_pace([now_ms - at_ms for _, at_ms in latest])
+    return Counter(prize for prize, _ in latest[:count]), span_ms
+
+
+def _present_pace(ages_ms: Sequence[int]) -> _Pace:
+    """Look back as far as the pace has been the same, by the ages of the wins from the newest on.
+
+    A long look steadies the estimate, but the quiet before a rush would make its stock seem to last.
+    """
+    present = _Pace(0, LOOKS_MS[-1])
+    for look_ms in LOOKS_MS:
+        count = bisect_left(ages_ms, look_ms)
+        if not count:
+            continue
+        longer = _Pace(count, max(ages_ms[count - 1], _span_ms_min(count)))
+        expected = longer.wins * present.span_ms / longer.span_ms
+        if present.wins and abs(present.wins - expected) > LUCK_SIGMAS * sqrt(expected + 1):
+            break
+        present = longer
+    return present
+
+
+def _span_ms_min(wins: int) -> int:
+    """A few wins that came together show no speed. A full sample may cover a mere second, and is right."""
+    if wins == WINS_SAMPLED:
+        return 1
+    return 1_000 if wins >= WINS_ENOUGH else 10_000

@@ -3,7 +3,7 @@
 import hmac
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -65,6 +65,15 @@ def open_windows(rules: Rules, plan: Plan) -> list[tuple[int, int]]:
     first_day = day_of(first_ms, zone)
     days = range(first_day, min(day_of(end_ms, zone), first_day + DAYS_MAX) + 1)
     return [(start, end) for _, start, end in _windows(zone, rules.hours, days, first_ms, end_ms)]
+
+
+def instant_after(windows: Iterable[tuple[int, int]], open_ms: int) -> int | None:
+    """The instant before which this much of the windows has passed. None if they are over by then."""
+    for start, end in windows:
+        if open_ms < end - start:
+            return start + open_ms
+        open_ms -= end - start
+    return None
 
 
 def _windows(

@@ -22,6 +22,7 @@ SHOWN_MS = 300_000
 KEPT_MS = 900_000
 LATEST_SAMPLES = 3
 SUSTAINED_SAMPLES = 15
+QUIET_SHARE = 0.25  # of the present rate
 # Each is a quarter above the last, from 1 ms to 28 s, so a percentile is right to within that.
 LATENCY_EDGES_MS = [1.25**step for step in range(47)]
 
@@ -119,10 +120,12 @@ def summarize(samples: Sequence[IntervalSample]) -> Summary:
     for sample in samples:
         refusals.update(sample.refusals)
     latest = samples[-LATEST_SAMPLES:]
-    # The quiet before a launch would make its stock seem to last.
-    busy = list(dropwhile(lambda sample: not sample.answers_per_s, samples[-SUSTAINED_SAMPLES:]))
+    present_per_s = fmean(sample.answers_per_s for sample in latest)
+    # The quiet before a rush, test draws and all, would make its stock seem to last.
+    quiet_per_s = present_per_s * QUIET_SHARE
+    busy = list(dropwhile(lambda sample: sample.answers_per_s <= quiet_per_s, samples[-SUSTAINED_SAMPLES:]))
     return Summary(
-        answers_per_s=fmean(sample.answers_per_s for sample in latest),
+        answers_per_s=present_per_s,
         sustained_per_s=sum(sample.answers_per_s for sample in busy) / max(len(busy), LATEST_SAMPLES),
         p99_ms=max((sample.p99_ms for sample in latest if sample.p99_ms), default=None),
         refusals=refusals.most_common(),
