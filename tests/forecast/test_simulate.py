@@ -41,7 +41,7 @@ def test_traffic_has_its_shape(traffic, hour, share):
         (rules(prize(stock=5000)), {}, ["left_over"], "4,000 of 5,000"),
         (rules(prize(stock_per_day=10)), {}, ["gone_early_daily"], "7 of 7 days"),
         (rules({"id": "tv", "moments": "random", "stock": 3000}, **WEEK), {}, ["moments_unclaimed"], "2,000"),
-        (rules({"id": "tv", "moments": "secret", "stock": 1}, **WEEK), {}, ["secret_moments"], "random"),
+        (rules({"id": "tv", "moments": "secret", "stock": 1}, **WEEK), {}, ["secret_moments"], "evenly"),
         (rules(limits={"draws_per_user": 2}), {"draws_per_player": 3}, ["turned_away"], "1,000 of 3,000"),
     ],
 )

@@ -13,15 +13,15 @@ from sqlalchemy import func, insert, select
 from fairdraw.access.actions import LOCAL, Caller, record, write_once
 from fairdraw.campaigns import drawings, log
 from fairdraw.campaigns.code_sets import Declarations
+from fairdraw.campaigns.conditions import Conditions, conditions_of
 from fairdraw.campaigns.drawing_warnings import rule_warnings
 from fairdraw.campaigns.file import read_file
 from fairdraw.campaigns.limits import check_within_limit, ids_within
 from fairdraw.campaigns.records import load_campaign, load_campaigns, load_given, save_campaigns
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.versions import add_version, check_format, load_rules
-from fairdraw.campaigns.views import CampaignView, prize_sets, view_of
-from fairdraw.codes.inventory import Stocktaker, Supply, supply_of
-from fairdraw.codes.sets import DATES, OFFER, record_changes, unknown_set
+from fairdraw.campaigns.views import CampaignView, view_of
+from fairdraw.codes.sets import DATES, OFFER, record_changes
 from fairdraw.errors import (
     Fault,
     InvalidDocument,
@@ -62,13 +62,6 @@ class Applied(Struct, frozen=True):
     warnings: list[str] = []
     redated: dict[str, list[str]] = {}  # the changes of dates, by code set
     new_offers: dict[str, list[str]] = {}  # the changes of worth and metadata, likewise
-
-
-class Conditions(Struct, frozen=True):
-    """What a forecast of some rules needs from the database."""
-
-    now_ms: int  # the campaign's own time
-    supplies: dict[str, Supply]  # of its prizes' sets, as they would be once the rules are applied
 
 
 class _RolledBack(Exception):
@@ -118,8 +111,8 @@ class Campaigns:
             return undone.applied
 
     def conditions(self, rules: Rules) -> Conditions:
-        """The time and the codes that these rules would find. It changes nothing."""
-        return self._storage_for(rules, "").read(partial(_conditions, rules))
+        """The time, the codes and the counts that these rules would find. It changes nothing."""
+        return self._storage_for(rules, "").read(partial(conditions_of, rules))
 
     def get(self, campaign_id: str) -> CampaignView:
         return self._databases.of_campaign(campaign_id).read(
@@ -229,20 +222,6 @@ def _apply(
         redated=declarations.changes_of(DATES),
         new_offers=declarations.changes_of(OFFER),
     )
-
-
-def _conditions(rules: Rules, tx: Tx) -> Conditions:
-    clock_ms = now_ms = tx.now_ms()
-    old = None
-    for campaign in load_campaigns(tx, [rules.id], lock=False):
-        old = load_rules(tx, campaign)
-        now_ms = campaign.time_at(clock_ms)
-    sets = Declarations(tx, old, rules, lock=False).sets
-    wanted = prize_sets(rules)
-    if missing := wanted - sets.keys():
-        raise unknown_set(min(missing))
-    available = Stocktaker().judge(tx, [sets[name] for name in wanted], clock_ms)
-    return Conditions(now_ms, {name: supply_of(tx, sets[name], available[name]) for name in wanted})
 
 
 def _change_rules(

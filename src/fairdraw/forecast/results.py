@@ -37,6 +37,12 @@ class PrizeForecast(Struct, frozen=True, kw_only=True):
     cost: Estimate | None
     sells_out: datetime | None  # in the median run
     remaining: list[int] | None  # at each of the forecast's `times`; None without a stock
+    given: int = 0  # before the forecast starts, and not among its `wins`
+
+    @property
+    def left(self) -> int | None:
+        """The stock with which the forecast starts."""
+        return None if self.stock is None else max(0, self.stock - self.given)
 
 
 class DrawingPrizeForecast(Struct, frozen=True, kw_only=True):
@@ -65,10 +71,13 @@ class Forecast(Struct, frozen=True, kw_only=True):
     starts: datetime
     ends: datetime
     draws: int  # those made
-    refused: dict[str, int]  # by limit
+    refused: dict[
+        str, int
+    ]  # by limit, or `not_open` between the drawings of a campaign with no instant prize
     prizes: list[PrizeForecast]
     cost: Estimate | None
     times: list[datetime]
     warnings: list[ForecastWarning]
     segments: dict[str, float] = {}  # each one's share of the players
     drawing_prizes: list[DrawingPrizeForecast] = []
+    draws_before: int = 0  # made before the forecast starts, and not among its `draws`

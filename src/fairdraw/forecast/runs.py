@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from math import ceil, floor, sqrt
 from statistics import fmean, stdev
 
+from fairdraw.campaigns.conditions import Standing
 from fairdraw.campaigns.views import is_on_offer
 from fairdraw.codes.inventory import Supply
 from fairdraw.forecast.results import Estimate
 from fairdraw.forecast.segments import Mix
-from fairdraw.forecast.traffic import Batch
+from fairdraw.forecast.traffic import Batch, OpenSpan
 from fairdraw.rules.chances import NEW_PLAYER, Player
 from fairdraw.rules.decide import CompiledRules, DrawInput, DrawState, Refusal, decide
 from fairdraw.rules.model import Rules
 from fairdraw.rules.prizes import Prize
 from fairdraw.rules.state import Tally
+from fairdraw.values.times import day_of, day_start_ms
 
 RUNS_TO_MEASURE = 20
 
@@ -31,6 +33,7 @@ class Run:
     draws: int = 0
     refused: Counter[str] = field(default_factory=Counter)
     wins: Counter[str] = field(default_factory=Counter)
+    given: Mapping[str, Tally] = field(default_factory=dict)  # at its end, with those from before it
     sold_out_ms: dict[str, int] = field(default_factory=dict)
     out_of_codes_ms: dict[str, int] = field(default_factory=dict)  # by code set
     day_gone_ms: dict[str, dict[int, int]] = field(default_factory=dict)  # by prize, then by window
@@ -52,13 +55,15 @@ class Run:
 
     def stopped_ms(self, prize: Prize) -> int | None:
         """When a want of codes stopped a prize that had stock to spare."""
-        if prize.code_set not in self.out_of_codes_ms or not is_on_offer(prize, Tally(self.wins[prize.id])):
+        given = self.given.get(prize.id, Tally())
+        if prize.code_set not in self.out_of_codes_ms or not is_on_offer(prize, given):
             return None
         return self.out_of_codes_ms[prize.code_set]
 
 
 def play(
     compiled: CompiledRules,
+    standing: Standing,
     batches: Sequence[Batch],
     players: int,
     returning: bool,
@@ -69,10 +74,10 @@ def play(
     """Play one campaign. Players take turns, so that each one's draws are spread over the traffic."""
     run = Run()
     sent = 0
-    draws = Tally()
-    given: dict[str, Tally] = {}
+    draws = standing.draws
+    given = standing.given
     totals = [NEW_PLAYER] * players if returning else []
-    stocks = {prize.id: prize.stock for prize in compiled.rules.prizes if prize.stock}
+    stocks = {prize.id: prize.stock for prize in compiled.rules.prizes if _left(prize, standing)}
     daily = {prize.id: prize.stock_per_day for prize in compiled.rules.prizes if prize.stock_per_day}
     codes_left = {name: supply.left for name, supply in supplies.items() if supply.left is not None}
     ends_ms = {name: supply.ends_ms for name, supply in supplies.items() if supply.ends_ms is not None}
@@ -88,6 +93,9 @@ def play(
         numbers = [turn % players for turn in range(sent, sent + size)]
         aliases = [str(number).zfill(32) for number in numbers]
         sent += size
+        if compiled.gives_nothing(at_ms):
+            run.refused[Refusal.NOT_OPEN.value] += size
+            continue
         known = {alias: totals[int(alias)] for alias in aliases} if returning else {}
         if mix.shares:
             batch = [DrawInput(alias, segment=mix.segment_of(int(alias))) for alias in aliases]
@@ -118,9 +126,15 @@ def play(
     if guaranteed_by:
         run.note_finished(totals, guaranteed_by)
     run.given_at += [given] * (len(times_ms) - len(run.given_at))
-    run.draws = draws.total
-    run.wins.update({prize_id: tally.total for prize_id, tally in given.items()})
+    run.draws = draws.total - standing.draws.total
+    run.given = given
+    for prize_id, tally in given.items():
+        run.wins[prize_id] = tally.total - standing.given_of(prize_id)
     return run
+
+
+def _left(prize: Prize, standing: Standing) -> int | None:
+    return None if prize.stock is None else max(0, prize.stock - standing.given_of(prize.id))
 
 
 class Spread:
@@ -129,18 +143,21 @@ class Spread:
     def __init__(
         self,
         rules: Rules,
+        standing: Standing,
         runs: Sequence[Run],
         players: int,
-        days: int,
+        windows: Sequence[OpenSpan],
         supplies: Mapping[str, Supply],
         mix: Mix,
     ) -> None:
         self._mix = mix
         self._supplies = supplies
         self._rules = rules
+        self._standing = standing
         self._runs = runs
         self._players = players
-        self._days = days
+        self._days = len(windows)
+        self._first_day_ms = day_start_ms(day_of(windows[0][0], rules.zone), rules.zone)
         self._draws = runs[0].draws
         self._returning = self._draws + runs[0].refused.total() > players
 
@@ -176,24 +193,27 @@ class Spread:
 
     def _sure_to_sell_out(self, prize: Prize) -> bool:
         """Whether every run sold out with so many draws to spare that luck cannot undo it."""
-        if not prize.stock or prize.odds is None or prize.pace or prize.stock_per_day is not None:
+        left = _left(prize, self._standing)
+        if not left or prize.odds is None or prize.pace or prize.stock_per_day is not None:
             return False
         if self._depends_on_history(prize) or any(prize.id not in run.sold_out_ms for run in self._runs):
             return False
         if any(prize.code_set in run.out_of_codes_ms for run in self._runs):
             return False  # with other luck, its codes may go before its stock does
-        displaced = sum(other.stock or 0 for other in self._rules.prizes if other.moments)
+        displaced = sum(_left(other, self._standing) or 0 for other in self._rules.prizes if other.moments)
         landings = max(0, self._draws - displaced) * self._mix.mean_odds(prize)
-        return landings - 4 * sqrt(landings) >= prize.stock
+        return landings - 4 * sqrt(landings) >= left
 
     def _ceiling(self, prize: Prize) -> int:
         """The most wins that the rules and the codes allow."""
-        caps = [self._draws, prize.stock, self._supplies.get(prize.code_set or "", Supply()).left]
+        codes_left = self._supplies.get(prize.code_set or "", Supply()).left
+        caps = [self._draws, _left(prize, self._standing), codes_left]
         if prize.odds is not None and self._mix.mean_odds(prize) == 0:
             is_reached = prize.guaranteed_by and prize.guaranteed_by <= self._runs[0].longest
             caps.append(self._players if is_reached else 0)
         if prize.stock_per_day is not None:
-            caps.append(prize.stock_per_day * self._days)
+            given_today = self._standing.given.get(prize.id, Tally()).since(self._first_day_ms)
+            caps.append(prize.stock_per_day * self._days - min(given_today, prize.stock_per_day))
         if prize.per_user is not None:
             caps.append(prize.per_user * self._players)
         return min(cap for cap in caps if cap is not None)

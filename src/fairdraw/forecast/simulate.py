@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from fairdraw.campaigns.conditions import Standing
 from fairdraw.codes.inventory import Supply
 from fairdraw.errors import InvalidDocument, InvalidRequest
 from fairdraw.forecast.results import DrawingPrizeForecast, Estimate, Forecast, PrizeForecast, Traffic
@@ -17,10 +18,11 @@ from fairdraw.forecast.segments import Mix
 from fairdraw.forecast.traffic import OpenSpan, batches_of
 from fairdraw.forecast.warnings import drawing_warnings, limit_warnings, prize_warnings, tier_warnings
 from fairdraw.rules.decide import CompiledRules
+from fairdraw.rules.drawing_terms import window_of
 from fairdraw.rules.edits import schedule_faults
 from fairdraw.rules.model import SECRET, Rules
 from fairdraw.rules.prizes import Prize
-from fairdraw.rules.schedules import DAYS_MAX, Plan, open_windows, plans_for, span_of
+from fairdraw.rules.schedules import DAYS_MAX, Plan, instant_after, open_windows, plans_for, span_of
 from fairdraw.rules.state import Tally
 from fairdraw.values.times import from_ms, to_ms
 
@@ -48,23 +50,27 @@ def forecast(
     source: str = "",
     supplies: Mapping[str, Supply] | None = None,
     segments: Mapping[str, str] | None = None,
+    standing: Standing | None = None,
 ) -> Forecast:
     """Forecast a campaign, as if its rules were applied at `now_ms`.
 
     Runs are repeated while they fit in `budget` draws.
     `supplies` say what each code set can give. Without them, only the expiries in the rules are known.
     `segments` give each one's share of the players, written as odds are.
+    With the `standing` of a stored campaign it goes on from there, and counts only what is still to come.
     """
     _check(players, traffic, draws_per_player, days, seed)
     mix = Mix(rules, segments or {})
-    playable = replace(rules, prizes=tuple(map(_playable, rules.prizes)))
-    plans = plans_for(None, {}, playable, {}, now_ms)
-    if faults := list(schedule_faults(playable, plans)):
-        raise InvalidDocument(source, faults)
+    standing = standing or Standing("open", Tally(), {}, plans_for(None, {}, rules, {}, now_ms))
+    if standing.status == "closed":
+        raise InvalidRequest("the campaign is closed, so no draw is to come; forecast a copy with a new id")
     zone = rules.zone
     windows = _windows(rules, now_ms, days, zone)
     first_ms = windows[0][0]
     end_ms = windows[-1][1]
+    playable = _playable(rules, standing, first_ms, end_ms)
+    if faults := list(schedule_faults(playable, standing.plans)):
+        raise InvalidDocument(source, faults)
     times_ms = [first_ms + (end_ms - first_ms) * point // (POINTS - 1) for point in range(POINTS)]
     supplies = _supplies_from(first_ms, _declared(rules) if supplies is None else supplies)
 
@@ -74,7 +80,8 @@ def forecast(
     seeds = (sha256(f"forecast {seed} {number}".encode()).digest() for number in range(count))
     runs = [
         play(
-            CompiledRules(playable, each, plans),
+            CompiledRules(playable, each, standing.plans),
+            standing,
             batches,
             players,
             draws_per_player > 1,
@@ -85,18 +92,30 @@ def forecast(
         for each in seeds
     ]
 
-    spread = Spread(playable, runs, players, len(windows), supplies, mix)
-    prizes = [_prize_forecast(prize, spread.wins(prize), runs, times_ms, zone) for prize in rules.prizes]
-    wins = {prize.id: prize.wins for prize in prizes}
-    drawing_prizes = list(_drawing_prizes(rules, wins))
-    leftovers = {prize.leftover_of for drawing in rules.drawings for prize in drawing.prizes}
+    spread = Spread(playable, standing, runs, players, windows, supplies, mix)
+    prizes = [
+        _prize_forecast(prize, standing.given_of(prize.id), spread.wins(prize), runs, times_ms, zone)
+        for prize in rules.prizes
+    ]
+    instant = {prize.id: prize for prize in prizes}
+    drawings = [drawing for drawing in rules.drawings if window_of(rules, drawing).closes_ms > now_ms]
+    to_come = replace(rules, drawings=tuple(drawings))
+    drawing_prizes = list(_drawing_prizes(to_come, instant))
+    leftovers = {prize.leftover_of for drawing in drawings for prize in drawing.prizes}
     warnings = [
         warning
         for prize, seen in zip(rules.prizes, prizes, strict=True)
-        for warning in prize_warnings(prize, seen, runs, windows, goes_to_drawing=prize.id in leftovers)
+        for warning in prize_warnings(
+            prize,
+            seen,
+            runs,
+            windows,
+            goes_to_drawing=prize.id in leftovers,
+            has_begun=bool(standing.draws.total),
+        )
     ]
     warnings += tier_warnings(rules, runs, mix)
-    warnings += drawing_warnings(rules, drawing_prizes, runs[0], players)
+    warnings += drawing_warnings(to_come, drawing_prizes, runs[0], players, standing.draws)
     warnings += limit_warnings(runs[0])
     return Forecast(
         campaign=rules.id,
@@ -110,11 +129,12 @@ def forecast(
         draws=runs[0].draws,  # no limit on draws depends on luck
         refused=dict(runs[0].refused),
         prizes=prizes,
-        cost=_total_cost(rules, wins),
+        cost=_total_cost(to_come, instant),
         times=[from_ms(at_ms, zone) for at_ms in times_ms],
         warnings=warnings,
         segments={name: float(share) for name, share in mix.shares.items()},
         drawing_prizes=drawing_prizes,
+        draws_before=standing.draws.total,
     )
 
 
@@ -134,9 +154,23 @@ def _check(players: int, traffic: str, draws_per_player: int, days: int | None, 
         raise InvalidRequest("seed is out of range; give a whole number from 0, of up to 18 digits")
 
 
-def _playable(prize: Prize) -> Prize:
-    """The prize with random moments in place of hidden ones. Its stock says how many there are."""
-    return replace(prize, moments="random") if prize.moments == SECRET and prize.stock else prize
+def _playable(rules: Rules, standing: Standing, first_ms: int, end_ms: int) -> Rules:
+    """The rules with made-up moments in place of hidden ones. A prize's stock says how many there are."""
+    prizes = []
+    for prize in rules.prizes:
+        if prize.moments == SECRET and prize.stock:
+            given = min(prize.stock, standing.given_of(prize.id))
+            with_end = replace(rules, ends=rules.ends or from_ms(end_ms))
+            to_come = _evenly_over(open_windows(with_end, Plan(first_ms)), prize.stock - given)
+            prize = replace(prize, moments=tuple(map(from_ms, [first_ms] * given + to_come)))
+        prizes.append(prize)
+    return replace(rules, prizes=tuple(prizes))
+
+
+def _evenly_over(windows: Sequence[OpenSpan], count: int) -> list[int]:
+    """The middle of each of so many equal parts of the open time."""
+    open_ms = sum(end - start for start, end in windows)
+    return [instant_after(windows, open_ms * (2 * part + 1) // (2 * count)) or 0 for part in range(count)]
 
 
 def _declared(rules: Rules) -> dict[str, Supply]:
@@ -169,14 +203,14 @@ def _windows(rules: Rules, now_ms: int, days: int | None, zone: ZoneInfo) -> lis
 
 
 def _prize_forecast(
-    prize: Prize, wins: Estimate, runs: Sequence[Run], times_ms: Sequence[int], zone: ZoneInfo
+    prize: Prize, given: int, wins: Estimate, runs: Sequence[Run], times_ms: Sequence[int], zone: ZoneInfo
 ) -> PrizeForecast:
     gone_ms = sorted(at_ms for run in runs if (at_ms := run.gone_ms(prize)) is not None)
     middle = len(runs) // 2
     remaining = None
     if prize.stock is not None:
         remaining = [
-            prize.stock - round(fmean(_stock_gone(prize, run, point, at_ms) for run in runs))
+            max(0, prize.stock - round(fmean(_stock_gone(prize, run, point, at_ms) for run in runs)))
             for point, at_ms in enumerate(times_ms)
         ]
     return PrizeForecast(
@@ -187,6 +221,7 @@ def _prize_forecast(
         cost=None if prize.value is None else _money([(prize.value, wins)]),
         sells_out=from_ms(gone_ms[middle], zone) if middle < len(gone_ms) else None,
         remaining=remaining,
+        given=given,
     )
 
 
@@ -198,23 +233,21 @@ def _stock_gone(prize: Prize, run: Run, point: int, at_ms: int) -> int:
     return run.given_at[point].get(prize.id, Tally()).total
 
 
-def _drawing_prizes(rules: Rules, instant_wins: Mapping[str, Estimate]) -> Iterator[DrawingPrizeForecast]:
-    stocks = {prize.id: prize.stock or 0 for prize in rules.prizes}
+def _drawing_prizes(rules: Rules, instant: Mapping[str, PrizeForecast]) -> Iterator[DrawingPrizeForecast]:
     for drawing in rules.drawings:
         for prize in drawing.prizes:
             wins = _exactly(prize.count or 0)
             if prize.leftover_of:
-                stock = stocks[prize.leftover_of]
-                won = instant_wins[prize.leftover_of]
+                stock = instant[prize.leftover_of].left or 0
+                won = instant[prize.leftover_of].wins
                 wins = Estimate(round(stock - won.expected, 1), stock - won.high, stock - won.low)
             value = prize.as_prize(rules.prizes).value
             cost = None if value is None else _money([(value, wins)])
             yield DrawingPrizeForecast(drawing=drawing.id, id=prize.id, name=prize.name, wins=wins, cost=cost)
 
 
-def _total_cost(rules: Rules, instant_wins: Mapping[str, Estimate]) -> Estimate | None:
+def _total_cost(rules: Rules, instant: Mapping[str, PrizeForecast]) -> Estimate | None:
     """The cost of all prizes. Each instant win spares a drawing one leftover, so their ranges do not add up."""
-    stocks = {prize.id: prize.stock or 0 for prize in rules.prizes}
     values = {prize.id: prize.value for prize in rules.prizes if prize.value is not None}
     parts = []
     for drawing in rules.drawings:
@@ -223,11 +256,11 @@ def _total_cost(rules: Rules, instant_wins: Mapping[str, Estimate]) -> Estimate 
             if value is None:
                 continue
             if source := prize.leftover_of:
-                parts.append((value, _exactly(stocks[source])))
+                parts.append((value, _exactly(instant[source].left or 0)))
                 values[source] = values.get(source, 0) - value
             else:
                 parts.append((value, _exactly(prize.count or 0)))
-    parts += [(value, instant_wins[name]) for name, value in values.items()]
+    parts += [(value, instant[name].wins) for name, value in values.items()]
     return _money(parts) if parts else None
 
 

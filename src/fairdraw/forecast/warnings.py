@@ -8,9 +8,11 @@ from fairdraw.forecast.results import DrawingPrizeForecast, ForecastWarning, Pri
 from fairdraw.forecast.runs import Run
 from fairdraw.forecast.segments import Mix
 from fairdraw.forecast.traffic import MINUTE_MS, OpenSpan
+from fairdraw.rules.decide import Refusal
 from fairdraw.rules.drawing_terms import window_of
 from fairdraw.rules.model import SECRET, Rules
 from fairdraw.rules.prizes import Prize, segments_of
+from fairdraw.rules.state import Tally
 from fairdraw.values.times import to_ms
 
 
@@ -21,18 +23,20 @@ def prize_warnings(
     windows: Sequence[OpenSpan],
     *,
     goes_to_drawing: bool,
+    has_begun: bool,
 ) -> Iterator[ForecastWarning]:
     def warning(kind: WarningKind, text: str) -> ForecastWarning:
         return ForecastWarning(kind, prize.id, f"{prize.id}: {text}")
 
-    if prize.moments == SECRET:
-        text = "its secret moments are played as random ones; list the instants for a closer forecast"
+    first = "next" if has_begun else "first"
+    if prize.moments == SECRET and seen.left:
+        text = "its secret moments are played as if evenly spread; list the instants for a closer forecast"
         yield warning("secret_moments", text)
-    left = (prize.stock or 0) - seen.wins.expected
+    left = (seen.left or 0) - seen.wins.expected
     stopped_runs = sum(run.stopped_ms(prize) is not None for run in runs)
     if seen.sells_out and 2 * stopped_runs > len(runs):
         lasts_ms = to_ms(seen.sells_out) - windows[0][0]
-        when = f"after the first {_duration(lasts_ms)}" if lasts_ms else "from the start"
+        when = f"after the {first} {_duration(lasts_ms)}" if lasts_ms else "from the start"
         text = (
             f'its code set "{prize.code_set}" has no codes to give {when}; '
             "add codes, move their expiry, or use another set"
@@ -50,7 +54,7 @@ def prize_warnings(
         open_before_ms = sum(max(0, min(end, gone_ms) - start) for start, end in windows)
         if 2 * open_before_ms < sum(end - start for start, end in windows):
             remedy = "lower its pace_stock" if prize.pace else 'give it a pace, such as pace = "hour"'
-            text = f"gone in the first {_duration(gone_ms - windows[0][0])}; add stock, or {remedy}"
+            text = f"gone in the {first} {_duration(gone_ms - windows[0][0])}; add stock, or {remedy}"
             yield warning("gone_early", text)
     elif prize.stock and 2 * left > prize.stock and not goes_to_drawing:
         text = f"about {left:,.0f} of {prize.stock:,} will be left over; lower its stock, or make it easier to win"
@@ -92,11 +96,13 @@ def tier_warnings(rules: Rules, runs: Sequence[Run], mix: Mix) -> Iterator[Forec
 
 
 def drawing_warnings(
-    rules: Rules, prizes: Sequence[DrawingPrizeForecast], run: Run, players: int
+    rules: Rules, prizes: Sequence[DrawingPrizeForecast], run: Run, players: int, before: Tally
 ) -> Iterator[ForecastWarning]:
     for drawing in rules.drawings:
         window = window_of(rules, drawing)
         entrants = min(players, sum(count for at_ms, count in run.made if window.holds(at_ms)))
+        if before.last_ms >= window.opens_ms:
+            entrants += before.total  # at most, so that the warning is never false
         winners = round(sum(prize.wins.expected for prize in prizes if prize.drawing == drawing.id))
         if entrants < winners:
             text = (
@@ -109,7 +115,13 @@ def drawing_warnings(
 def limit_warnings(run: Run) -> Iterator[ForecastWarning]:
     tried = run.draws + run.refused.total()
     for limit, count in run.refused.most_common():
-        text = f"limits.{limit} turns away {count:,} of {tried:,} draws; raise it if that is not meant"
+        if limit == Refusal.NOT_OPEN.value:
+            text = (
+                f"{count:,} of {tried:,} draws come while no drawing takes tickets, and are refused; "
+                "move the drawings' opens and closes if that is not meant"
+            )
+        else:
+            text = f"limits.{limit} turns away {count:,} of {tried:,} draws; raise it if that is not meant"
         yield ForecastWarning("turned_away", None, text)
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fairdraw.campaigns.service import Conditions
+from fairdraw.campaigns.conditions import Conditions
 from fairdraw.errors import InvalidRequest
 from fairdraw.forecast import Forecast, Traffic, forecast
 from fairdraw.forecast.segments import parse_shares
@@ -59,6 +59,7 @@ def preview(rules: Rules, crowd: Crowd, conditions: Conditions) -> Preview:
             crowd.players,
             now_ms=conditions.now_ms,
             supplies=conditions.supplies,
+            standing=conditions.standing,
             traffic=crowd.traffic,
             draws_per_player=crowd.draws_each,
             segments=crowd.segments,
