@@ -138,3 +138,14 @@ TEXTS = {
     language: {name: pair[at] for name, pair in (_ENGLISH_AND_CHINESE | DRAWING_AND_CLAIM_TEXTS).items()}
     for at, language in enumerate(("en", "zh"))
 }
+# A grid's page has these in place of the texts that speak of a wheel.
+GRID_TEXTS = {
+    "en": {
+        "ready": "Press the button, and see where the light stops!",
+        "odds_note": "Odds are for each spin, while stock and limits allow. The cells do not show them.",
+    },
+    "zh": {
+        "ready": "点一点，试试手气！",
+        "odds_note": "以上为每次抽奖的概率，受库存和中奖次数限制，与格子数量无关。",
+    },
+}

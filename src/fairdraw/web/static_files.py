@@ -18,15 +18,16 @@ _MEDIA_TYPES = {
     ".js": "text/javascript; charset=utf-8",
     ".svg": "image/svg+xml",
 }
+_PLAY = ("play_terms.js", "play_odds.js", "play_labels.js", "play_game.js", "play_prizes.js")
+_PLAY_FULL = (*_PLAY, "play_drawings.js", "play_claims.js")
 # Files that are also served as one, to spare each visitor requests.
 _BUNDLES = {
-    "wheel.js": ("play_wheel.js", "play_terms.js", "play_prizes.js", "play.js"),
+    "wheel.js": (*_PLAY, "play_wheel.js", "play.js"),
+    "wheel_full.js": (*_PLAY_FULL, "play_wheel.js", "play.js"),
+    "grid.js": (*_PLAY, "play_grid.js", "play.js"),
+    "grid_full.js": (*_PLAY_FULL, "play_grid.js", "play.js"),
     "proof_page.js": ("proof_roll.js", "proof.js"),
     "proof_page.css": ("base.css", "proof.css"),
-    "wheel_full.js": (
-        *("play_wheel.js", "play_terms.js", "play_prizes.js"),
-        *("play_drawings.js", "play_claims.js", "play.js"),
-    ),
     "redeem.js": (
         *("till_words.js", "till_screen.js", "till_calls.js", "till_keys.js", "till_sound.js"),
         *("till_camera.js", "till_counter.js", "till_gate.js", "till.js"),
@@ -76,9 +77,12 @@ def inline_url(name: str) -> str:
     return f"data:{_MEDIA_TYPES[Path(name).suffix]},{quote(_contents()[name].strip())}"
 
 
-def inline_style(*names: str) -> tuple[str, str]:
-    """Style sheets as one text for a page to hold, and the source by which a security policy allows just that."""
-    content = b"".join(_contents()[name] for name in names)
+def inline_style(*names: str, own: str = "") -> tuple[str, str]:
+    """Style sheets as one text for a page to hold, and the source by which a security policy allows just that.
+
+    `own` is the page's own rules, which come last.
+    """
+    content = b"".join(_contents()[name] for name in names) + own.encode()
     return content.decode(), f"'sha256-{b64encode(sha256(content).digest()).decode()}'"
 
 

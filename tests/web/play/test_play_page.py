@@ -1,3 +1,5 @@
+import base64
+import random
 import re
 
 import msgspec
@@ -6,7 +8,8 @@ import pytest
 from fairdraw.errors import InvalidDocument
 from fairdraw.rules.file import parse_rules
 from fairdraw.rules.play import PICTURES_CHARS_MAX, Play
-from fairdraw.web.play.page import choose_language, ink_on
+from fairdraw.web.play.colours import ink_on
+from fairdraw.web.play.page import choose_language
 from tests.api.shop import as_player, new_id
 
 PRIZES = [{"id": f"p{n}", "name": f"Prize number {n}", "odds": "1%"} for n in range(20)]
@@ -69,14 +72,18 @@ def test_ink_turns_from_white_to_black_where_black_reads_better():
 
 
 def test_the_page_with_the_most_pictures_and_terms_is_under_100_kb(shop):
-    picture = "data:image/png;base64,".ljust(PICTURES_CHARS_MAX, "A")
-    rules = rules_with({"banner": picture, "terms": "规" * 5_000, "language": "zh"})
+    noise = random.Random(1)  # which no compression shrinks
+    picture = f"data:image/png;base64,{base64.b64encode(noise.randbytes(30_000)).decode()}"[
+        :PICTURES_CHARS_MAX
+    ]
+    terms = "".join(chr(noise.randrange(0x4E00, 0x9FA5)) for _ in range(5_000))
+    rules = rules_with({"banner": picture, "terms": terms, "language": "zh"})
     shop.campaigns.apply(rules)
     anyone = shop.server.client()
     page = anyone.get(f"/play/{rules.id}").raise_for_status()
     assets = [anyone.get(path).raise_for_status() for path in re.findall(r'"(/static/[^"]+)"', page.text)]
     assert len(assets) == 1
-    assert sum(len(each.content) for each in (page, *assets)) < 100_000
+    assert sum(each.num_bytes_downloaded for each in (page, *assets)) < 100_000
     assert "set-cookie" not in page.headers
 
 

@@ -1,27 +1,23 @@
-"""The wheel's page. It holds only what is public, so one copy serves all who read the same language."""
+"""The player's page. It holds only what is public, so one copy serves all who read the same language."""
 
-import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 import msgspec
 
 from fairdraw.api.prepared import Prepared
 from fairdraw.cache.bounded import BoundedDict
-from fairdraw.campaigns.campaign_cache import CachedCampaign
+from fairdraw.campaigns.campaign_cache import CachedCampaign, PublicView
 from fairdraw.rules.model import Rules
 from fairdraw.rules.play import Play
-from fairdraw.rules.play_texts import DRAWING_AND_CLAIM_TEXTS, TEXTS
+from fairdraw.rules.play_texts import DRAWING_AND_CLAIM_TEXTS, GRID_TEXTS, TEXTS
 from fairdraw.values.text import json_text
 from fairdraw.values.times import system_clock
 from fairdraw.web.pages import page_headers, render_html
+from fairdraw.web.play.colours import BACKGROUND, slot_colours, theme
 from fairdraw.web.static_files import inline_style
 
 PAGES_BYTES_MAX = 8_000_000
-
-BACKGROUND = "#2b1655"
-ACCENT = "#ffc53d"
-SEGMENTS = ("#d6246e", "#ff9f45", "#0b7f86", "#ffdd6b", "#6741d9", "#8fdc7a")
 
 # Not among `TEXTS`, whose names are fixed by the log's format.
 _PIN_TEXTS = {"en": {"pin": "PIN", "copy_pin": "Copy PIN"}, "zh": {"pin": "卡密", "copy_pin": "复制卡密"}}
@@ -46,52 +42,73 @@ class WheelPages:
         return page
 
     def _make(self, campaign: CachedCampaign, language: str, now_ms: int) -> Prepared:
-        rules = campaign.rules
-        play = rules.play
-        full = bool(rules.drawings) or campaign.has_had_claims
-        unused = _unused_texts(rules, full)
-        texts = {name: text for name, text in texts_in(language, play).items() if name not in unused}
-        background = play.background or BACKGROUND
-        accent = play.accent or ACCENT
-        view = msgspec.structs.asdict(campaign.public_view(now_ms))
-        del view["log_head"]  # it changes with every draw, and the page does not show it
-        setup = {
-            "campaign": view,
-            "texts": texts | _pin_texts(language, texts["copy"]),
-            "undated": sorted(campaign.undated),
-            "pictures": play.pictures or {},
-            "colours": {
-                "page": background,
-                "on-page": ink_on(background),
-                "accent": accent,
-                "on-accent": ink_on(accent),
-            },
-            "segments": [(colour, ink_on(colour)) for colour in play.segments or SEGMENTS],
-            "origins": rules.origins,
-            "proof": rules.public_proof,
-            "full": full,
-            "demo": self._demo and is_sample(rules),
-        }
-        sheets = ["play.css", "play_full.css"] if full else ["play.css"]
-        style, style_source = inline_style(*sheets)  # the first paint would wait for a file
-        html = render_html(
-            "play/play.html",
-            name=rules.name,
-            play=play,
-            language=language,
-            texts=texts,
-            style=style,
-            full=full,
-            # Inside a script element, only "<" can end the data.
-            setup=json_text(setup).replace("<", "\\u003c"),
-        )
-        headers = page_headers(framed_by=" ".join(("'self'", *rules.origins)), styles=style_source)
+        demo = self._demo and is_sample(campaign.rules)
+        html, headers = render_page(campaign, campaign.public_view(now_ms), language, demo=demo)
         headers |= {"vary": "accept-language", "cache-control": "no-cache"}
         return Prepared("text/html; charset=utf-8", html, headers)
 
 
+def render_page(
+    campaign: CachedCampaign,
+    public: PublicView,
+    language: str,
+    *,
+    demo: bool = False,
+    pretend: Mapping[str, object] | None = None,
+) -> tuple[bytes, dict[str, str]]:
+    """The page and its headers. `pretend` is what a preview's script answers with, in the server's place."""
+    rules = campaign.rules
+    play = rules.play
+    full = bool(rules.drawings) or campaign.has_had_claims
+    unused = _unused_texts(rules, full)
+    texts = {name: text for name, text in texts_in(language, play).items() if name not in unused}
+    view = msgspec.structs.asdict(public)
+    del view["log_head"]  # it changes with every draw, and the page does not show it
+    setup = {
+        "campaign": view,
+        "texts": texts | _pin_texts(language, texts["copy"]),
+        "undated": sorted(campaign.undated),
+        "paced": [prize.id for prize in rules.prizes if prize.pace],
+        "game": play.game,
+        "pictures": play.pictures or {},
+        "segments": slot_colours(play),
+        "origins": rules.origins,
+        "proof": rules.public_proof,
+        "full": full,
+        "demo": demo,
+    }
+    sheets = ["play.css", f"play_{play.game}.css"]
+    scripts = [f"{play.game}.js"]
+    if full:
+        sheets.append("play_full.css")
+        scripts = [f"{play.game}_full.js"]
+    if pretend is not None:
+        setup["pretend"] = pretend
+        scripts.insert(0, "play_preview.js")
+    style, style_source = inline_style(*sheets, own=theme(play))  # the first paint would wait for a file
+    html = render_html(
+        "play/play.html",
+        name=rules.name,
+        play=play,
+        background=play.background or BACKGROUND,
+        language=language,
+        texts=texts,
+        style=style,
+        scripts=scripts,
+        full=full,
+        # Inside a script element, only "<" can end the data.
+        setup=json_text(setup).replace("<", "\\u003c"),
+    )
+    return html, page_headers(framed_by=" ".join(("'self'", *rules.origins)), styles=style_source)
+
+
 def texts_in(language: str, play: Play) -> dict[str, str]:
-    built_in = TEXTS.get(language.partition("-")[0], TEXTS["en"])
+    known = language.partition("-")[0]
+    if known not in TEXTS:
+        known = "en"
+    built_in = TEXTS[known]
+    if play.game == "grid":
+        built_in = built_in | GRID_TEXTS[known]
     return built_in | (play.texts or {}).get(language, {})
 
 
@@ -121,19 +138,6 @@ def choose_language(play: Play, asked: str, accepted: str) -> str:
             if language in known:
                 return language
     return "en"
-
-
-def ink_on(colour: str) -> str:
-    """Black or white, whichever has more contrast: by WCAG's measure, never under 4.5 to 1."""
-    red, green, blue = (_linear(byte / 255) for byte in bytes.fromhex(colour[1:]))
-    return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 else "#ffffff"
-
-
-def _linear(channel: float) -> float:
-    """Undo sRGB's gamma."""
-    if channel <= 0.04045:
-        return channel / 12.92
-    return math.pow((channel + 0.055) / 1.055, 2.4)
 
 
 def is_sample(rules: Rules) -> bool:

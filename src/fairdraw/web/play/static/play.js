@@ -17,7 +17,7 @@ const framed = parent !== window;
 const arrival = performance.getEntriesByType("navigation")[0]?.type;
 // The page brings the public view with it, unless it came out of the browser's history.
 const freshUntil = arrival === "back_forward" || document.wasDiscarded ? 0 : Date.now() + PAGE_FRESH_MS;
-const wheel = new Wheel(byId("wheel"), setup);
+const wheel = setup.game === "grid" ? new Grid(setup) : new Wheel(setup); // the script holds only that one
 // Only a campaign that has drawings or claims gets the full script.
 const lists = new (setup.full ? FullPrizeLists : PrizeLists)(setup, async (code) => {
   const answer = await call(`/play/${campaign.id}/qr`, { method: "POST", body: JSON.stringify({ code }) });
@@ -135,10 +135,11 @@ function show() {
   byId("proof").textContent = texts[result && me?.alias ? "check_result" : "proof"];
   byId("proof").href = proofLink(result);
   lists.showWins((me?.wins ?? []).map((win) => ({ ...win, proof: me.alias && proofLink(win) })));
-  lists.showOdds(campaign.prizes, me?.odds);
+  showWonCode(lists, result?.prize && (me.wins.find(({ id }) => id === result.id) ?? result));
+  showOdds(lists, campaign.prizes, me?.odds);
   drawings?.show();
   if (!setup.full) reloadIfOutgrown();
-  if (!spinning) wheel.draw(prizesWith(result?.prize));
+  if (!spinning) wheel.draw(campaign.prizes, me?.odds);
 }
 
 // An edit may bring the first drawing or claim while the page is open. The history entry notes the one try.
@@ -146,12 +147,6 @@ function reloadIfOutgrown() {
   if (history.state?.outgrown || !(campaign.drawings?.length || me?.wins?.some((win) => win.claim))) return;
   history.replaceState({ ...history.state, outgrown: true }, "");
   location.reload();
-}
-
-// The rules may have changed since the page learned them.
-function prizesWith(won) {
-  const prizes = campaign.prizes.map((prize) => (prize.id === won?.id ? won : prize));
-  return won && !prizes.includes(won) ? [...prizes, won] : prizes;
 }
 
 function askParent() {
@@ -261,10 +256,7 @@ async function spin() {
   wheel.start();
   const answer = await askForDraw(key);
   const draw = isDrawn(answer) && answer.body;
-  if (draw) {
-    wheel.draw(prizesWith(draw.prize));
-    await inThisVisit(wheel.stopOn(draw.prize?.id ?? null));
-  }
+  if (draw) await inThisVisit(wheel.stopOn(draw.prize ?? null));
   spinning = false;
   if (draw || isRefused(answer)) remember("localStorage", name, null);
   if (draw) {
@@ -347,7 +339,7 @@ async function begin(fresh) {
   if (setup.demo) useToken(await demoToken());
 }
 
-byId("spin").onclick = byId("hub").onclick = () => {
+byId("spin").onclick = () => {
   if (byId("spin").getAttribute("aria-disabled") === "true") return;
   if (trouble && !pendingKey()) refresh();
   else spin();
@@ -375,6 +367,5 @@ setInterval(() => {
   if (mayPlayOn || drawings?.isBehind || ["not_started", "outside_hours", "paused"].includes(campaign.state)) refresh();
 }, REOPEN_CHECK_MS);
 
-for (const name in setup.colours) document.documentElement.style.setProperty(`--${name}`, setup.colours[name]);
 document.querySelector("main").hidden = false;
 begin(tokenOnLoad());

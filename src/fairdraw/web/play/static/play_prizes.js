@@ -1,4 +1,4 @@
-// The lists beside the wheel: the player's wins, and the stated odds.
+// The player's wins, and the rows that every list of prizes is made of.
 "use strict";
 
 class PrizeLists {
@@ -19,22 +19,6 @@ class PrizeLists {
     this.add(row, "bdi", { className: "name", textContent: prize.name });
     this.add(row, "span", { className: "aside", textContent: aside });
     return row;
-  }
-
-  // `own` has the odds of the player's segment, once they are known.
-  showOdds(prizes, own) {
-    const { sold_out, by_consolation, by_moment, by_guarantee, guarantee, odds_differ } = this.texts;
-    const rows = prizes.map((prize) => {
-      const odds = (prize.odds_differ_by_segment && own?.[prize.id]) || prize.odds;
-      const isNeverRolled = parseFloat(odds?.normalize("NFKC").replace(",", ".")) === 0;
-      const stated = prize.guaranteed_by && isNeverRolled ? by_guarantee : odds ?? (prize.consolation ? by_consolation : by_moment);
-      const row = this.row(prize, stated + (prize.sold_out ? ` · ${sold_out}` : ""));
-      const note = (text, blanks) => text && this.add(row, "p", { className: "dates note", textContent: fillIn(text, blanks) });
-      if (prize.odds_differ_by_segment && !own) note(odds_differ);
-      if (prize.guaranteed_by && !prize.sold_out) note(guarantee, { count: prize.guaranteed_by });
-      return row;
-    });
-    document.getElementById("odds").replaceChildren(...rows);
   }
 
   // Rows are kept, so that a refresh closes no QR code that a cashier is scanning.
@@ -66,8 +50,7 @@ class PrizeLists {
     if (!code || revoked) return row;
     this.addTerms(row, worth, !ending || win.state === "expired");
     const shown = this.add(row, "code");
-    // Grouped by margins, so that a selection holds no spaces.
-    for (const part of /^\d+$/.test(code) ? code.match(/.{1,4}/g) : [code]) this.add(shown, "span", { textContent: part });
+    for (const part of groupsOf(code)) this.add(shown, "span", { textContent: part });
     if (!ending) {
       this.addCopy(row, shown, code, this.texts.copy);
       this.addQr(row, code);

@@ -12,6 +12,9 @@ const LOCALE = (() => {
 
 const fillIn = (text, blanks = {}) => text.replace(/\{(\w+)\}/g, (_, blank) => blanks[blank] ?? "");
 
+// A code's digits in fours. They are set apart by margins, so that a selection holds no spaces.
+const groupsOf = (code) => (/^\d+$/.test(code) ? code.match(/.{1,4}/g) : [code]);
+
 // It stays text, which Intl formats exactly, and keeps its own places, which Intl's for a currency may not be.
 function formatDecimal(decimal, style) {
   const places = decimal.split(".")[1]?.length ?? 0;

@@ -1,138 +1,107 @@
-// Draws the wheel and turns it. It decides nothing: it is told where to stop.
+// Draws the wheel and turns it.
 "use strict";
 
-class Wheel {
-  static RADIUS = 180;
+class Wheel extends Game {
+  static RADIUS = 140;
+  static TEXT_RADIUS = 128; // clear of the pointer
+  static HUB_RADIUS = 30;
+  static SLICES_MAX = 16;
   static TURN_MS = 600;
   static SLOW_DOWN_MS = 3600;
-  static LOSS_COLOURS = ["#e9e7ef", "#5b566b"];
 
-  constructor(svg, { segments, pictures, texts }) {
-    Object.assign(this, { svg, pictures, colours: segments, lossLabel: texts.no_prize, angle: 0 });
-    this.ruler = document.createElement("canvas").getContext("2d");
-    this.font = getComputedStyle(svg).fontFamily;
+  constructor(setup) {
+    super(document.getElementById("wheel"), setup);
+    document.getElementById("hub").onclick = () => document.getElementById("spin").click();
   }
 
-  get still() {
-    return !this.slots.length || matchMedia("(prefers-reduced-motion: reduce)").matches;
+  get step() {
+    return 360 / this.slots.length;
   }
 
-  // A slot is a prize, or null for a loss. There is always a loss, since even a consolation can run out.
-  draw(prizes) {
-    const drawn = JSON.stringify(prizes.map(({ id, name }) => [id, name]));
-    if (drawn === this.drawn) return;
-    this.drawn = drawn;
-    const shown = Array(prizes.length === 1 ? 3 : prizes.length === 2 ? 2 : 1).fill(prizes).flat();
-    const run = shown.length <= 4 ? 1 : Math.ceil(shown.length / 2);
-    this.slots = shown.flatMap((prize, at) => ((at + 1) % run && at + 1 < shown.length ? [prize] : [prize, null]));
-    this.step = 360 / this.slots.length;
-    this.svg.replaceChildren();
-    this.slots.forEach((prize, at) => {
-      this.segment(prize, at, prize ? this.colours[prizes.indexOf(prize) % this.colours.length] : Wheel.LOSS_COLOURS);
-    });
-    if (this.result !== undefined) this.settle(this.slotOf(this.result));
+  // Few results are repeated, so that it looks like a wheel.
+  slotCount(results) {
+    return [0, 6, 6, 6, 8, 8, 6, 8][results] ?? Math.min(results, Wheel.SLICES_MAX);
   }
 
-  segment(prize, at, [fill, ink]) {
-    const add = (parent, tag, attributes) => {
-      const node = parent.appendChild(document.createElementNS(this.svg.namespaceURI, tag));
-      for (const name in attributes) node.setAttribute(name, attributes[name]);
-      return node;
+  widthAt(radius) {
+    return 2 * radius * Math.tan((this.step * Math.PI) / 360);
+  }
+
+  // Text runs across the slices, or along the radius if more fits that way.
+  layouts() {
+    return [...Game.TEXT_SIZES.map((size) => this.across(size)), ...Game.TEXT_SIZES.map((size) => this.along(size))];
+  }
+
+  across(size) {
+    const rows = ({ picture }) => {
+      const widths = [];
+      const leading = size * Game.LEADING;
+      for (let outer = Wheel.TEXT_RADIUS; outer - leading >= (picture ? 72 : 56); outer -= leading) {
+        const chord = 2 * Math.sqrt(Wheel.RADIUS ** 2 - outer ** 2);
+        widths.push(Math.min(chord, this.widthAt(outer - leading)) - 5);
+      }
+      return widths;
     };
-    const group = add(this.svg, "g", { transform: `rotate(${(at + 0.5) * this.step})`, "data-prize": prize?.id ?? "" });
-    const radius = Wheel.RADIUS, half = (this.step * Math.PI) / 360;
-    const x = radius * Math.sin(half), y = -radius * Math.cos(half);
-    add(group, "path", { d: `M0 0L${-x} ${y}A${radius} ${radius} 0 0 1 ${x} ${y}z`, fill });
-    const write = (text, size, place) => {
-      add(group, "text", { fill: ink, "font-size": size, "text-anchor": "middle", ...place }).textContent = text;
+    return { size, rows, isAlong: false };
+  }
+
+  // More lines must begin further from the hub, where the slice is wide enough for them.
+  along(size) {
+    const rows = ({ picture, label, out }) => {
+      const outer = Wheel.TEXT_RADIUS - (picture ? 20 : 0);
+      const choices = [1, 2, 3].map((lines) => {
+        const inner = Math.max(Wheel.HUB_RADIUS + 2, (lines * size * Game.LEADING) / this.widthAt(1));
+        return Array(lines).fill(outer - inner);
+      });
+      const roomy = choices.filter(([width], at) => at === 0 || width >= 3.5 * size).slice(0, out ? 2 : 3);
+      const whole = !out && roomy.find((widths) => this.typesetter.fit(label, size, widths).flaws === 0);
+      return whole || roomy[Math.min(1, roomy.length - 1)];
     };
-    const picture = prize && Object.hasOwn(this.pictures, prize.id) && this.pictures[prize.id];
-    const paint = (size, y) => {
-      if (!picture) return;
-      if (!picture.startsWith("data:image/")) write(picture, size, { y });
-      else add(group, "image", { href: picture, x: -size / 2, y: y - size / 2, width: size, height: size });
-    };
-    const label = prize ? prize.name : this.lossLabel;
-    const widthAt = (distance) => 2 * distance * Math.tan(half);
-    if (this.slots.length <= 8) {
-      const [first, rest] = this.fit(label, 16, Math.min(112, widthAt(128) - 8), true);
-      write(first, 16, { y: rest ? -144 : -134 });
-      if (rest) write(this.fit(rest, 16, widthAt(116) - 10)[0], 16, { y: -125 });
-      paint(36, -90);
-    } else {
-      // Narrow slices are written along the radius.
-      const outer = picture ? 130 : 154;
-      const size = Math.min(this.fit(label, 14, outer - 42)[0] === label ? 14 : 11, widthAt(60));
-      const along = { transform: "rotate(-90)", x: outer, "text-anchor": "end" };
-      write(this.fit(label, size, outer - 42)[0], size, along);
-      paint(Math.min(22, widthAt(120)), -146);
+    return { size, rows, isAlong: true };
+  }
+
+  drawSlot(group, face, at) {
+    const radius = Wheel.RADIUS + 1;
+    const half = (this.step * Math.PI) / 360;
+    const x = radius * Math.sin(half);
+    const y = -radius * Math.cos(half);
+    group.setAttribute("transform", `rotate(${(at + 0.5) * this.step})`);
+    this.add(group, "path", { d: `M0 0L${-x} ${y}A${radius} ${radius} 0 0 1 ${x} ${y}z`, fill: face.colours[0] });
+    const lines = this.linesOf(face);
+    if (this.layout.isAlong) {
+      const outer = Wheel.TEXT_RADIUS - (face.picture ? 20 : 0);
+      this.write(group, lines, 0, { transform: "rotate(-90)", x: outer, "text-anchor": "end" });
+      if (face.picture) this.addPicture(group, face.picture, 21, -121);
+      return;
     }
+    const height = lines.length * this.layout.size * Game.LEADING;
+    const inner = Wheel.TEXT_RADIUS - Math.max(height, 30);
+    this.write(group, lines, -(Wheel.TEXT_RADIUS + inner) / 2);
+    if (!face.picture) return;
+    // The largest square that fits the slice below the text.
+    const size = Math.min(36, this.widthAt(inner - 3) / (1 + this.widthAt(1)));
+    this.addPicture(group, face.picture, size, -(inner - 3 - size / 2));
   }
 
-  // What fits in `width`, and the rest: broken at a space if it may wrap, and cut short if not.
-  fit(text, size, width, wrap = false) {
-    this.ruler.font = `700 ${size}px ${this.font}`;
-    const fits = (part) => this.ruler.measureText(part).width <= width;
-    if (fits(text)) return [text, ""];
-    let head = "";
-    for (const letter of text) {
-      if (!fits(head + letter + (wrap ? "" : "…"))) break;
-      head += letter;
-    }
-    if (!wrap) return [`${head.trimEnd()}…`, ""];
-    const space = text.lastIndexOf(" ", head.length);
-    const end = space > 0 ? space : head.length;
-    return [text.slice(0, end), text.slice(end).trim()];
-  }
-
-  slotOf(prizeId) {
-    const matching = this.slots.flatMap((prize, at) => ((prize?.id ?? null) === prizeId ? [at] : []));
-    return matching[Math.floor(Math.random() * matching.length)];
-  }
-
-  start() {
-    this.rest();
-    if (this.still) return;
-    const transform = [`rotate(${this.angle}deg)`, `rotate(${this.angle + 360}deg)`];
+  run() {
+    const transform = ["rotate(0deg)", "rotate(360deg)"];
     this.motion = this.svg.animate({ transform }, { duration: Wheel.TURN_MS, iterations: Infinity });
   }
 
+  // Always to the middle of a slice, so that a loss never looks like a near miss.
+  slowDownTo(slot) {
+    const from = (((this.motion?.currentTime ?? 0) / Wheel.TURN_MS) * 360) % 360;
+    const transform = [`rotate(${from}deg)`, `rotate(${6 * 360 - (slot + 0.5) * this.step}deg)`];
+    this.standAt(slot);
+    this.motion = this.svg.animate({ transform }, { duration: Wheel.SLOW_DOWN_MS, easing: "cubic-bezier(.2,.45,.15,1)" });
+    return new Promise((resolve) => (this.motion.onfinish = resolve));
+  }
+
   // With no result, the pointer waits on a line between two slices.
-  rest() {
-    this.result = undefined;
-    this.svg.classList.remove("settled");
-    this.svg.querySelector(".chosen")?.classList.remove("chosen");
-    this.turnTo(0);
-  }
-
-  // Always in the middle of a slice, so that a loss never looks like a near miss.
-  // If the wheel is put to rest meanwhile, this never settles.
-  async stopOn(prizeId) {
-    const slot = this.slotOf(prizeId);
-    if (!this.still) {
-      const from = (((this.motion?.currentTime ?? 0) / Wheel.TURN_MS) * 360) % 360;
-      const to = 6 * 360 - (slot + 0.5) * this.step;
-      this.turnTo(to);
-      const transform = [`rotate(${from}deg)`, `rotate(${to}deg)`];
-      this.motion = this.svg.animate({ transform }, { duration: Wheel.SLOW_DOWN_MS, easing: "cubic-bezier(.2,.45,.15,1)" });
-      await new Promise((resolve) => (this.motion.onfinish = resolve));
-    }
-    this.result = prizeId;
-    this.settle(slot);
-  }
-
-  settle(slot) {
-    if (slot === undefined) return this.rest();
-    this.turnTo(-(slot + 0.5) * this.step);
-    [...this.svg.children].forEach((group, at) => group.classList.toggle("chosen", at === slot));
-    this.svg.classList.add("settled");
-  }
-
-  turnTo(angle) {
+  standAt(slot) {
     if (this.motion) this.motion.onfinish = null; // its event may be queued already
     this.motion?.cancel();
     this.motion = null;
-    this.angle = angle;
-    this.svg.style.transform = `rotate(${angle}deg)`;
+    this.svg.style.transform = `rotate(${slot === undefined ? 0 : -(slot + 0.5) * this.step}deg)`;
   }
 }
