@@ -60,6 +60,17 @@ class CampaignView(Struct, frozen=True):
     warnings: list[str] = []  # prizes and exchanges that their sets cannot serve, and guarantees out of reach
     drawings: list[DrawingSummary] = []
 
+    @property
+    def consolations(self) -> int:
+        prizes = zip(self.prizes, self.rules.prizes, strict=True)
+        return sum(prize.given for prize, rule in prizes if rule.consolation)
+
+    @property
+    def wins(self) -> int:
+        """The prizes given, by draws and by drawings, but for consolations."""
+        given = sum(prize.given for prize in self.prizes) + sum(drawing.given for drawing in self.drawings)
+        return given - self.consolations
+
 
 def is_over(rules: Rules, status: Status, now_ms: int) -> bool:
     """Whether no draw is to come, so that what its sets can give no longer matters."""

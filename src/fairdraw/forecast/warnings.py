@@ -53,7 +53,7 @@ def prize_warnings(
         gone_ms = to_ms(seen.sells_out)
         open_before_ms = sum(max(0, min(end, gone_ms) - start) for start, end in windows)
         if 2 * open_before_ms < sum(end - start for start, end in windows):
-            remedy = "lower its pace_stock" if prize.pace else 'give it a pace, such as pace = "hour"'
+            remedy = "slow its pace" if prize.pace else "pace it by the hour or by the day"
             text = f"gone in the {first} {_duration(gone_ms - windows[0][0])}; add stock, or {remedy}"
             yield warning("gone_early", text)
     elif prize.stock and 2 * left > prize.stock and not goes_to_drawing:
@@ -70,7 +70,7 @@ def prize_warnings(
     if days and not prize.moments:
         text = (
             f"the day's stock is gone in the first {_duration(median(early_ms))} on {days} of "
-            f"{len(windows)} days; raise stock_per_day, or pace it by the hour"
+            f"{len(windows)} days; raise its stock per day, or pace it by the hour"
         )
         yield warning("gone_early_daily", text)
 
@@ -121,7 +121,10 @@ def limit_warnings(run: Run) -> Iterator[ForecastWarning]:
                 "move the drawings' opens and closes if that is not meant"
             )
         else:
-            text = f"limits.{limit} turns away {count:,} of {tried:,} draws; raise it if that is not meant"
+            name = limit.replace("_", " ").replace("user", "player")
+            text = (
+                f"the limit on {name} turns away {count:,} of {tried:,} draws; raise it if that is not meant"
+            )
         yield ForecastWarning("turned_away", None, text)
 
 

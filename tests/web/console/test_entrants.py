@@ -36,6 +36,9 @@ def test_an_operator_settles_a_file_and_stores_its_entries_once(visit, shop, tmp
     upload.preview("m1\n")
     expect(upload.summary).to_contain_text("0 new, 1 already in the drawing")
 
+    upload.mend("1.2E+15\n", "m3\n")
+    expect(upload.summary).to_contain_text("1 new")
+
 
 def test_a_drawing_that_has_closed_offers_no_upload(visit, shop):
     campaign, clock = new_id(), Clock()

@@ -24,6 +24,7 @@ def test_launch_view_follows_the_draws_and_pauses_them(visit, shop):
     expect(page.locator("#rate")).not_to_have_text("0")
     expect(page.locator("#draws")).to_have_text("25")
     expect(page.locator("#wins")).to_have_text("25")
+    expect(page.locator("#log-head")).to_have_text(shop.campaigns.get(campaign).log_head)
     stock = page.locator("[aria-label=Stock] td")
     expect(stock).to_contain_text([AWKWARD, "100%", "25", "75", "about"])
     expect(page.locator("tr:has-text('Not open') .num")).to_have_text("1")

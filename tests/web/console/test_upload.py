@@ -42,6 +42,16 @@ class Upload:
         """By keyboard, which need not wait for the shield over the last click."""
         self.page.get_by_role("button", name=name).press("Enter")
 
+    def mend(self, faulty, mended):
+        """Preview a faulty file, mend it on disk, and choose it again when Preview asks for that."""
+        self.preview(faulty)
+        expect(self.page.get_by_role("button", name="Leave out").first).to_be_visible()
+        self.path.write_text(mended)
+        os.utime(self.path, (1, 1))
+        self.press("Preview")
+        expect(self.progress).to_contain_text("Choose it again")
+        self.preview()
+
     def menu(self, heading):
         return self.page.locator("#columns").get_by_label(heading, exact=True)
 
@@ -224,6 +234,12 @@ def test_file_that_changed_on_disk_is_asked_for_again(upload, page, button):
     assert (upload.store.count(), upload.counts()) == (0, {})
     upload.preview()
     expect(upload.store).to_have_text("Store 2 codes")
+
+
+def test_faulty_file_that_was_mended_is_asked_for_again(upload):
+    first, second = codes(2)
+    upload.mend(f"code\n{first}\n123\n", f"code\n{first}\n{second}\n")
+    upload.store_and_see("2 ready")
 
 
 def test_choices_outlast_a_session_and_each_refusal_says_why(upload, page, shop):

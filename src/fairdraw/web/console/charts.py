@@ -1,7 +1,7 @@
 """Line charts, as points for an inline SVG."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 WIDTH = 600
@@ -18,7 +18,7 @@ class Chart(NamedTuple):
     lines: list[Line]
 
 
-def chart(series: dict[str, Sequence[float | None]]) -> Chart:
+def chart(series: Mapping[str, Sequence[float | None]]) -> Chart:
     """One scale for all, from zero to a round number. None leaves a gap."""
     peak = max((value for values in series.values() for value in values if value), default=1)
     unit = 10 ** math.floor(math.log10(max(peak, 1)))

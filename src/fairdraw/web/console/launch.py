@@ -10,10 +10,12 @@ from litestar.exceptions import NotFoundException
 from fairdraw.api.downloads import audit_download
 from fairdraw.api.routes.base import After, AnyRequest, PathId, ThisWorker
 from fairdraw.app import Fairdraw
+from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.sell_out_estimate import run_out_times
 from fairdraw.campaigns.service import PAGE_SIZE
 from fairdraw.codes.sets import load_sets
 from fairdraw.server.live_statistics import read_samples, summarize
+from fairdraw.values.times import from_ms
 from fairdraw.web.console.charts import chart
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import page, session_caller, signed_in, signed_in_as, start_page
@@ -49,14 +51,19 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     sets = list(storage.read(lambda tx: load_sets(tx, codes_left, lock=False)).values())
     depths = (app.pool.depths(sets) if app.pool else None) or []
     summary = summarize(samples)
+    rates = {"draws": [s.answers_per_s for s in samples]}
+    # The statistics count a consolation as a win, so with one, that line would only hide the other.
+    if not any(prize.consolation for prize in campaign.rules.prizes):
+        rates["wins"] = [s.wins_per_s for s in samples]
+    stored, clock_ms = storage.read(lambda tx: (load_campaign(tx, campaign_id, lock=False), tx.now_ms()))
     return {
         "campaign": campaign,
         "zone": campaign.rules.zone,
+        "now": from_ms(stored.time_at(clock_ms)),
+        "counted_draws": stored.draws.total,  # blocked players' draws use up no limit
         "rate": summary.answers_per_s,
         "p99_ms": summary.p99_ms,
-        "rates": chart(
-            {"draws": [s.answers_per_s for s in samples], "wins": [s.wins_per_s for s in samples]}
-        ),
+        "rates": chart(rates),
         "latencies": chart({"median": [s.p50_ms for s in samples], "p99": [s.p99_ms for s in samples]}),
         "refusals": summary.refusals,
         "run_out": storage.read(partial(run_out_times, campaign, summary.sustained_per_s)),

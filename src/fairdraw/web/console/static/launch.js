@@ -4,6 +4,16 @@ const live = document.getElementById("live");
 const state = () => live.querySelector("[data-state]").dataset.state;
 const shownState = state();
 
+// The head stands still while it is selected, so that it can be copied.
+function showLogHead() {
+  const head = document.getElementById("log-head");
+  const selection = getSelection();
+  if (!selection.isCollapsed && selection.containsNode(head, true)) return;
+  const { logHead, logLength } = live.querySelector("[data-log-head]").dataset;
+  head.textContent = logHead;
+  document.getElementById("log-length").textContent = logLength;
+}
+
 async function refresh() {
   const answer = await fetch(live.dataset.source, {
     headers: { Accept: "text/html, application/problem+json" },
@@ -20,6 +30,7 @@ async function refresh() {
   live.innerHTML = html;
   tables().forEach((table, at) => (table.scrollLeft = scrolled[at] ?? 0));
   stops()[focus]?.focus({ preventScroll: true });
+  showLogHead();
   if (state() !== shownState) location.reload();
 }
 
