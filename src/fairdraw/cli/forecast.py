@@ -14,7 +14,7 @@ from fairdraw.forecast.results import Estimate, PrizeForecast
 from fairdraw.forecast.segments import parse_shares
 from fairdraw.rules.model import SECRET, Rules
 from fairdraw.values.fields import ID_PATTERN
-from fairdraw.values.times import format_end, format_moment, system_clock
+from fairdraw.values.times import format_end, format_minute, system_clock
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _ASCII = " .:-=+*%#"
@@ -92,7 +92,7 @@ def _facts(result: Forecast) -> str:
     causes = {"not_open": "outside its drawings"}
     refused = ", ".join(f"{count:,} {causes.get(why, f'by {why}')}" for why, count in result.refused.items())
     facts = {
-        "Dates": f"{format_moment(result.starts)} to {format_end(result.ends)}",
+        "Dates": f"{format_minute(result.starts)} to {format_end(result.ends)}",
         "Players": f"{result.players:,}, in {result.traffic} traffic",
         "Draws": f"{result.draws:,}",
         "Refused": refused or "none",
@@ -114,7 +114,7 @@ def _prizes(result: Forecast) -> str:
             _stock(prize),
             _expected(prize.wins),
             _range(prize.wins, 0),
-            prize.sells_out and format_moment(prize.sells_out.replace(second=0, microsecond=0)),
+            prize.sells_out and format_minute(prize.sells_out),
             prize.cost and f"{prize.cost.expected:,.2f}",
         )
         for prize in result.prizes
@@ -159,6 +159,6 @@ def _chart(result: Forecast) -> str:
         if prize.stock and prize.remaining:
             line = "".join(levels[ceil(top * left / prize.stock)] for left in prize.remaining)
             rows.append((prize.id, f"|{line}|"))
-    first = format_moment(result.starts)
+    first = format_minute(result.starts)
     axis = first + f" {format_end(result.ends)}".rjust(len(result.times) + 2 - len(first))
     return table(("STOCK LEFT", axis), rows) if rows else ""

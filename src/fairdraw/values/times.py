@@ -61,6 +61,11 @@ def format_moment(moment: datetime, zone: tzinfo | None = None) -> str:
     return f"{local:%Y-%m-%d %H:%M}{seconds} {_zone_name(local)}"
 
 
+def format_minute(moment: datetime, zone: tzinfo | None = None) -> str:
+    """An estimated moment, whose seconds would mean nothing."""
+    return format_moment(moment.replace(second=0, microsecond=0), zone)
+
+
 def format_end(end: datetime, zone: tzinfo | None = None) -> str:
     """The first instant after a span, as it was typed: one through 31 March is "2027-03-31 24:00 CEST"."""
     zone = zone or end.tzinfo or UTC

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 from litestar import Response
 
-from fairdraw.values.times import format_end, format_moment
+from fairdraw.values.times import format_end, format_minute, format_moment
 from fairdraw.web.static_files import file_url, inline_url
 
 _HERE = Path(__file__).parent
@@ -44,7 +44,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"asset": file_url, "inline": inline_url}
-_templates.filters |= {"when": _when, "until": _until, "number": _number}
+_templates.filters |= {"when": _when, "until": _until, "minute": format_minute, "number": _number}
 
 
 def page_headers(framed_by: str, styles: str = "'self'") -> dict[str, str]:
