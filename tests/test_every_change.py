@@ -12,12 +12,15 @@ import pytest
 from litestar.routes import HTTPRoute
 
 from fairdraw import Fairdraw, cli
+from fairdraw.access.sessions import csrf_token
 from fairdraw.api.framework import build_framework
+from fairdraw.web.session import COOKIE
 from fairdraw.web.site import build_site
 from tests.release.pinned import query
 from tests.support.beacon import DRAWING, ROUND, SIGNATURES, drawing, launch, unseen_by_servers
 from tests.support.clock import Clock
 from tests.support.server import Server
+from tests.support.staff import PASSWORD, token_of
 from tests.web.signing_in import sign_in
 
 CHANGE_NOTHING = {
@@ -25,6 +28,7 @@ CHANGE_NOTHING = {
         /v1/campaigns/{id}/draws /v1/campaigns/{id}/me /v1/campaigns/{id}/public /v1/campaigns/{id}/wins
         /v1/campaigns/{id}/drawings /v1/campaigns/{id}/drawings/{drawing} /v1/campaigns/{id}/drawings/{drawing}/proof
         /v1/code-sets /v1/code-sets/{id} /v1/keys /v1/receivers /v1/receivers/{id}/failed /v1/suspects /v1/redemptions
+        /v1/staff /console/staff /console/staff/{id} /console/account /console/actions /console/join
         /v1/wins/{id} /console/wins/{id}
         /v1/codes / /healthz /readyz /metrics /openapi.json /docs /docs/{name} /static/{name}
         /schema /schema/openapi.json /schema/{path} /play/{id} /redeem
@@ -38,13 +42,13 @@ CHANGE_NOTHING = {
         /console/players /console/codes/{id} /console/code-uses""",
     # These are posted so that a code or a user_id stays out of the URL.
     "POST": """/v1/codes/check /v1/codes/history /v1/codes/image /v1/players/show
-        /console/players /redeem/check /play/{id}/qr /play/{id}/demo-player""",
+        /console/join/check /console/players /redeem/check /play/{id}/qr /play/{id}/demo-player""",
 }
 COMMANDS_THAT_CHANGE_NOTHING = """actions, check, doctor, audit export, audit report, audit verify, blocks list,
     blocks suspects, campaign list, campaign show, campaign simulate, codes check, codes history, codes image,
     drawing export, drawing list, drawing show,
     codes find, codes list, codes redemptions, codes show, events failed, events list, keys list, player show,
-    wins list, wins show"""
+    staff list, wins list, wins show"""
 # They run until stopped, and take no decision of their own: a server's routes are walked here.
 SERVICES = {"fairdraw serve", "fairdraw events deliver"}
 
@@ -210,6 +214,10 @@ def walk_api(walk, app, server):
     post("players/erase", None, "player.erase", user_id="alice")
     made = post("keys", None, r"key.create k\w+", role="read")
     post("keys/{id}/revoke", made["id"], f"key.revoke {made['id']}")
+    person = post("staff", None, r"staff.invite s\w+", email="api@example.com", role="read")["id"]
+    walk.request("PUT /v1/staff/{id}", person, f"staff.change {person}", json={"role": "fulfil"})
+    post("staff/{id}/disable", person, f"staff.disable {person}")
+    post("staff/{id}/reset", person, f"staff.enable {person}")
     post("campaigns/{id}/close", "api", "campaign.close api")
 
     webhook = post("receivers/webhooks", None, r"receiver.add \w+", url=f"{server.url}/healthz")
@@ -291,8 +299,20 @@ def walk_console(walk, app, server):
     post("keys", None, r"key.create k\w+", role="read")
     other = app.keys.create("read")
     post("keys/{id}/revoke", other.id, f"key.revoke {other.id}")
+    post("staff", None, r"staff.invite s\w+", email="web@example.com", role="read")
+    person = app.staff.get("web@example.com").id
+    post("staff/{id}", person, f"staff.change {person}", role="redeem")
+    post("staff/{id}/reset", person, f"staff.reset {person}")
+    post("staff/{id}/disable", person, f"staff.disable {person}")
     post("logout", None)
     assert query(walk.url, "SELECT key_id FROM sessions") == []
+
+    token = token_of(app.staff.reset(person).link)
+    walk.key_id = person
+    post("join", None, f"staff.join {person}", token=token, name="Ann", password=PASSWORD)
+    walk.client.csrf = csrf_token(walk.client.cookies[COOKIE])
+    post("account/name", None, f"staff.rename {person}", name="Ann Lee")
+    post("account/password", None, f"staff.change_password {person}", current=PASSWORD, password=PASSWORD * 2)
 
 
 def walk_commands(walk, app, server, folder):
@@ -348,6 +368,11 @@ def walk_commands(walk, app, server, folder):
     walk.command("blocks import", "list.txt --kind device", "block.import")
     made = walk.command("keys create", "--role read", r"key.create k\w+")
     walk.command("keys revoke", made["id"], f"key.revoke {made['id']}")
+
+    person = walk.command("staff invite", "cli@example.com --role read", r"staff.invite s\w+")["id"]
+    walk.command("staff change", "cli@example.com --role fulfil", f"staff.change {person}")
+    walk.command("staff reset", "cli@example.com", f"staff.reset {person}")
+    walk.command("staff disable", "cli@example.com", f"staff.disable {person}")
 
     webhook = walk.command("events add-webhook", f"{server.url}/healthz", r"receiver.add \w+")
     walk.command("events resend", webhook["id"], f"receiver.resend {webhook['id']}")

@@ -7,9 +7,11 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from fairdraw.access.accounts import Accounts
 from fairdraw.access.actions import LOCAL, ActionPage, Caller, list_actions, record, record_alone, write_once
 from fairdraw.access.keys import Keys
 from fairdraw.access.permissions import without_codes
+from fairdraw.access.staff import Staff
 from fairdraw.audit.check import CheckReport, check
 from fairdraw.audit.export import Exported, export_audit
 from fairdraw.cache.redis import SharedCache
@@ -62,6 +64,8 @@ class Fairdraw:
         self.campaigns = Campaigns(self.databases, self.seeds)
         self.blocks = Blocks(self.storage)
         self.keys = Keys(self.databases)
+        self.staff = Staff(self.storage)
+        self.accounts = Accounts(self.storage)
         size = self.settings.code_pool_size
         self.pool = Pool(self.redis, size) if self.redis and size else None
         self.wins = Wins(self.databases, self.seeds, self.pool)

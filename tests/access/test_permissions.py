@@ -26,6 +26,9 @@ from tests.api.shop import Shop, campaign_toml, refusal
 
 OPEN_TO_ANYONE = {
     "GET /",
+    "GET /console/join",
+    "POST /console/join",
+    "POST /console/join/check",
     "GET /console/login",
     "POST /console/login",
     "GET /docs",

@@ -16,13 +16,14 @@ GUARDED = sorted(
     (method, re.sub(r"\{\w+:\w+\}", "x", route.path))
     for route in build_site(demo=True).router.routes
     for method in route.methods - {"OPTIONS"}
-    if not route.path.startswith(("/static/", "/play/", "/proof/", "/console/login"))
+    if not route.path.startswith(("/static/", "/play/", "/proof/", "/console/login", "/console/join"))
 )
 # A route that is not named here must be for admins alone.
 OPEN_TO = {
     "redeem": {"GET /redeem", "POST /redeem/check", "POST /redeem/redeem", "POST /redeem/undo"},
     "read": {
         "GET /console",
+        "GET /console/actions",
         "GET /console/campaigns",
         "GET /console/campaigns/x",
         "GET /console/campaigns/x/live",
@@ -73,7 +74,7 @@ def test_each_role_reaches_its_own_routes_alone(shop, role):
     reached = {
         f"{method} {path}"
         for method, path in GUARDED
-        if path != "/console/logout"
+        if not path.startswith(("/console/logout", "/console/account"))
         and is_served(client.request(method, path, headers={"X-CSRF-Token": client.csrf}))
     }
 
@@ -148,7 +149,7 @@ def test_sessions_end_with_logout_or_their_key_and_guesses_are_throttled(databas
 
 def test_person_signs_in_after_a_wrong_key_and_out_again(visit, shop):
     page = visit("/console/keys", phone=True)
-    page.keyboard.type("wrong\n")
+    page.get_by_label("API key").press_sequentially("wrong\n")
     expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
     assert_sound(page)
 
@@ -165,5 +166,5 @@ def test_link_with_a_key_signs_in_and_leaves_the_address_bar(visit, shop):
     # Signed out; signed in with a key that the page refuses; signed in, and already on the page.
     for path, role in (("/console/guards", "read"), ("/redeem", "redeem"), ("/redeem", "admin")):
         page.goto(f"{path}#key={shop.secrets[role]}", wait_until="commit")
-        expect(page.get_by_role("button", name=f"Sign out ({role})")).to_be_visible()
+        expect(page.get_by_role("link", name=f"{role} key")).to_be_visible()
         expect(page).to_have_url(path)

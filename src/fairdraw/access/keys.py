@@ -85,18 +85,27 @@ class Keys:
         caller: Caller = LOCAL,
     ) -> NewKey:
         if role not in get_args(Role):
-            raise InvalidRequest(f"there is no role {role!r}; use one of {', '.join(get_args(Role))}")
+            raise InvalidRequest(
+                f"there is no role {role!r}; use one of {', '.join(get_args(Role))}", field="role"
+            )
         if len(name) > NAME_LENGTH_MAX or not name.isprintable():
-            raise InvalidRequest(f"a key's name is at most {NAME_LENGTH_MAX} printable characters")
+            raise InvalidRequest(
+                f"a key's name is at most {NAME_LENGTH_MAX} printable characters", field="name"
+            )
         sets = None if code_sets is None else tuple(code_sets)
         if sets is not None and role not in ("issue", "redeem"):
-            raise InvalidRequest("only an issue or a redeem key can be limited to code sets")
+            raise InvalidRequest(
+                "only an issue or a redeem key can be limited to code sets", field="code_sets"
+            )
         if sets is not None and not (0 < len(sets) <= CODE_SETS_MAX and all(map(ID_PATTERN.fullmatch, sets))):
-            raise InvalidRequest(f"name 1 to {CODE_SETS_MAX} code sets by their ids, or leave them out")
+            raise InvalidRequest(
+                f"name 1 to {CODE_SETS_MAX} code sets by their ids, or leave them out", field="code_sets"
+            )
         limit = check_limit(role, campaigns)
         if expires is not None and (expires.tzinfo is None or expires.year > YEAR_MAX):
             raise InvalidRequest(
-                f"`expires` needs a time zone and a year up to {YEAR_MAX}, such as 2027-04-01T00:00:00Z"
+                f"`expires` needs a time zone and a year up to {YEAR_MAX}, such as 2027-04-01T00:00:00Z",
+                field="expires",
             )
         expires_ms = None if expires is None else to_ms(expires)
         # Before the key is stored, so that a failure here cannot lose its secret.
@@ -105,7 +114,7 @@ class Keys:
         def store(tx: Tx) -> NewKey:
             now_ms = tx.now_ms()
             if expires_ms is not None and expires_ms <= now_ms:
-                raise InvalidRequest("that expiry is in the past; give a later one, or none")
+                raise InvalidRequest("that expiry is in the past; give a later one, or none", field="expires")
             active = tx.number(select(func.count()).where(_works_at(now_ms)))
             if active >= ACTIVE_KEYS_MAX:
                 raise LimitReached(f"there are already {ACTIVE_KEYS_MAX} keys; revoke one first")

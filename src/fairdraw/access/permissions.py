@@ -163,12 +163,15 @@ def check_limit(role: Role, campaigns: Sequence[str] | None) -> tuple[str, ...] 
     if role not in LIMITABLE_ROLES:
         raise InvalidRequest(
             f"the role {role} cannot be limited to campaigns; leave them out, "
-            f"or choose one of {', '.join(LIMITABLE_ROLES)}"
+            f"or choose one of {', '.join(LIMITABLE_ROLES)}",
+            field="campaigns",
         )
     ids = tuple(dict.fromkeys(campaigns))
     is_list = not isinstance(campaigns, str)
     if not (is_list and 0 < len(ids) <= LIMIT_CAMPAIGNS_MAX and all(map(ID_PATTERN.fullmatch, ids))):
-        raise InvalidRequest(f"list 1 to {LIMIT_CAMPAIGNS_MAX} campaigns by their ids, or leave them out")
+        raise InvalidRequest(
+            f"list 1 to {LIMIT_CAMPAIGNS_MAX} campaigns by their ids, or leave them out", field="campaigns"
+        )
     return ids
 
 

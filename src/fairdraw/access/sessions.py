@@ -1,4 +1,7 @@
-"""Browser sessions, each opened with an API key. Only a token's hash is stored."""
+"""Browser sessions, each of an API key or of a person. Only a token's hash is stored.
+
+A person's id stands in place of a key's. An older release finds no such key, so it admits nobody by their sessions.
+"""
 
 import secrets
 import struct
@@ -20,7 +23,7 @@ _TIME = struct.Struct("d")
 
 
 class SignInAttempts:
-    """Locks out an address that keeps sending wrong keys."""
+    """Locks out an address that keeps sending wrong keys or passwords, before they cost this process any work."""
 
     def __init__(self) -> None:
         self._failures = Generations(2_000_000)  # their packed times, by subscriber
@@ -36,7 +39,7 @@ class SignInAttempts:
         return True
 
     def forgive(self, address: Address | None) -> None:
-        """Take back the latest attempt, whose key was right."""
+        """Take back the latest attempt, which was right."""
         who = subscriber(address) if address else 0
         self._failures.put(who, self._failures.get(who)[: -_TIME.size])
 
@@ -73,6 +76,11 @@ def key_id_of(token: str, tx: Tx) -> str | None:
 
 def end_session(token: str, tx: Tx) -> None:
     tx.execute(delete(sessions).filter_by(digest=_digest(token)))
+
+
+def end_sessions_of(key_id: str, tx: Tx, *, but: str = "") -> None:
+    """End every session of a key or a person, but the one with that token."""
+    tx.execute(delete(sessions).where(sessions.c.key_id == key_id, sessions.c.digest != _digest(but)))
 
 
 def prune(tx: Tx) -> bool:

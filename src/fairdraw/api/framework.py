@@ -23,6 +23,7 @@ from fairdraw.api.routes import (
     events,
     health,
     keys,
+    staff,
     support,
     wins,
 )
@@ -43,6 +44,7 @@ _ROUTERS = (
     code_sets.router,
     blocks.router,
     keys.router,
+    staff.router,
     events.router,
     health.router,
     docs.router,

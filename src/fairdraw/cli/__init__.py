@@ -40,6 +40,7 @@ _add("drawing", "drawings:app", "Seal, draw and prove closing drawings.")
 _add("events", "events:app", "Webhooks and the event stream.")
 _add("keys", "keys:app", "Create, list and revoke API keys.")
 _add("player", "players:app", "Look after one player: their history, their chances and their data.")
+_add("staff", "staff:app", "Invite, list and disable the people who use the console.")
 _add("wins", "wins:app", "List, export, fulfil and revoke wins.")
 
 _add("actions", "keys:actions", "List who did what, newest first.")

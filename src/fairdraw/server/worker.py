@@ -6,6 +6,8 @@ from functools import partial
 
 from fairdraw.access.actions import Caller
 from fairdraw.access.authenticator import Authenticator
+from fairdraw.access.permissions import Principal
+from fairdraw.access.staff import is_person
 from fairdraw.access.tokens import PlayerToken, Tokens
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.campaign_cache import CachedCampaign
@@ -125,6 +127,12 @@ class Worker:
         if campaign is None:
             raise unknown_campaign(campaign_id)
         return campaign
+
+    async def session_holder(self, key_id: str) -> Principal | None:
+        """Return the person or the key that a session names, unless they were disabled or it was revoked."""
+        if is_person(key_id):
+            return await self.call(self.app.staff.principal, key_id)
+        return await self.access.with_key_id(key_id)
 
     def direct_player(self, token: PlayerToken, peer: str, headers: Mapping[str, str]) -> DirectPlayer:
         """Describe a token's player by their connection, behind any trusted proxies."""

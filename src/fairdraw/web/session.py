@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from fairdraw.access import sessions
 from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import Permission, Principal, authorize
+from fairdraw.access.staff import is_person
 from fairdraw.api.framework import as_refusal, problem_response
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.api.routes.limits import hold_to_limit
@@ -49,9 +50,7 @@ async def _admit(request: AnyRequest, permission: Permission) -> None:
     try:
         authorize(session.principal, permission)
     except Forbidden:
-        raise Forbidden(
-            f"A {session.principal.role} key may not do this. Sign in with another key."
-        ) from None
+        raise Forbidden(_not_allowed(session.principal)) from None
     request.scope["auth"] = replace(
         session, principal=await hold_to_limit(request, session.principal, permission)
     )
@@ -66,11 +65,18 @@ async def _admit(request: AnyRequest, permission: Permission) -> None:
         await forms.claim(request, token)
 
 
+def _not_allowed(principal: Principal) -> str:
+    if is_person(principal.key_id):
+        limit = ", limited to some campaigns," if principal.campaigns else ""
+        return f"Your role {principal.role}{limit} does not allow this. An admin can change that."
+    return f"A {principal.role} key may not do this. Sign in with another key."
+
+
 async def _find_session(request: AnyRequest) -> Session:
     worker = worker_of(request)
     if token := request.cookies.get(COOKIE):
         key_id = await worker.call(worker.app.storage.read, partial(sessions.key_id_of, token))
-        if key_id and (principal := await worker.access.with_key_id(key_id)):
+        if key_id and (principal := await worker.session_holder(key_id)):
             return Session(principal, sessions.csrf_token(token))
     raise Unauthenticated("Sign in to go on.")
 

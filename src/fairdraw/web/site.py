@@ -7,6 +7,8 @@ from litestar import Router
 from fairdraw.api.visit import Site
 from fairdraw.web import login
 from fairdraw.web.console import (
+    account,
+    actions,
     code_sets,
     codes,
     drawings,
@@ -16,6 +18,7 @@ from fairdraw.web.console import (
     keys,
     launch,
     players,
+    staff,
     upload,
     wins,
 )
@@ -32,9 +35,7 @@ def build_site(*, demo: bool) -> Site:
     """Gather the console, the till, the wheel and the proof. Demo players exist only with `demo`."""
     handlers = [
         static_file,
-        login.show_login,
-        login.log_in,
-        login.log_out,
+        *login.HANDLERS,
         *launch.HANDLERS,
         *drawings.HANDLERS,
         *editor.HANDLERS,
@@ -46,6 +47,9 @@ def build_site(*, demo: bool) -> Site:
         *players.HANDLERS,
         *guards.HANDLERS,
         *keys.HANDLERS,
+        *staff.HANDLERS,
+        *account.HANDLERS,
+        *actions.HANDLERS,
     ]
     console_error = partial(show_error, template="console/error.html")
     console = Router(

@@ -34,8 +34,8 @@ def test_new_code_set_changes_none_that_exists_and_the_sets_own_page_does(visit,
     later = shop.code_sets.create(gifts, expires="2092-12-31")
     page.reload()
     assert shop.code_sets.get(gifts).expires == later.expires, "a reload sent the form again"
-    page.goto("/console/keys")
-    recorded = page.locator("#actions tr", has_text="code_set.redate").filter(has_text=gifts).last
+    page.goto("/console/actions")
+    recorded = page.locator("tr", has_text="code_set.redate").filter(has_text=gifts).last
     expect(recorded).to_contain_text("valid_from: not set -> 2091-06-01")
     expect(recorded).to_contain_text(shop.secrets["admin"].split("_")[1])
 

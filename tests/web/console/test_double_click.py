@@ -12,6 +12,7 @@ from tests.support.beacon import DRAWING, ROUND, SIGNATURES, drawing, launch, un
 from tests.support.campaigns import apply
 from tests.support.clock import Clock
 from tests.support.daemon import wait_until
+from tests.support.staff import PASSWORD
 from tests.web.browsing import AWKWARD
 from tests.web.stocking import awkward_campaign
 
@@ -231,7 +232,29 @@ def signing_out_and_in(operator, shop):
     operator.click_twice("Look up")
     operator.click_twice("Sign out")
     operator.fill(key=shop.secrets["admin"])
-    operator.click_twice("Sign in")
+    operator.click_twice("Use the key")
+
+
+def among_the_staff(operator, shop):
+    """It comes last, since the new person's session takes the admin's place."""
+    email, page = f"{new_id()}@example.com", operator.page
+    page.goto("/console/staff")
+    operator.fill(email=email)
+    operator.click_twice("Make their link")
+    address = f"/console/staff/{shop.staff.get(email).id}"
+    operator.click_twice("Save")
+    page.goto(address)
+    operator.click_twice("Disable…", loads=False)
+    operator.click_twice("Disable them now")
+    page.goto(address)
+    operator.click_twice("Enable, with a new link")
+    page.goto(page.locator("#secret").inner_text())
+    operator.fill(name="Ann", password=PASSWORD)
+    operator.click_twice("Save and sign in")
+    page.goto("/console/account")
+    operator.click_twice("Save the name")
+    operator.fill(current=PASSWORD, password=PASSWORD * 2)
+    operator.click_twice("Change the password")
 
 
 def test_a_second_click_does_nothing_after_any_action(visit, shop, phone):
@@ -247,6 +270,7 @@ def test_a_second_click_does_nothing_after_any_action(visit, shop, phone):
         at_a_drawing,
         in_the_editor,
         signing_out_and_in,
+        among_the_staff,
     ):
         tour(operator, shop)
 

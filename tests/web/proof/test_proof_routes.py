@@ -9,8 +9,8 @@ import pytest
 from fairdraw.audit.verify import verify_audit
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import Busy
+from fairdraw.web.lane import Lane
 from fairdraw.web.proof.files import KeptFiles
-from fairdraw.web.proof.lane import Lane
 from tests.support import beacon
 from tests.support.campaigns import commit_requests, draw_batch, players, prize
 from tests.support.daemon import wait_until

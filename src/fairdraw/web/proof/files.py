@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 from typing import NamedTuple
 
 from fairdraw.api.downloads import KEPT_S, long_job
-from fairdraw.web.proof.lane import Lane
+from fairdraw.web.lane import Lane
 
 FILES_MAX = 100
 FILES_BYTES_MAX = 2_000_000_000

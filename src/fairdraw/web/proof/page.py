@@ -14,8 +14,8 @@ from fairdraw.rules.beacon import CHAIN
 from fairdraw.server.worker import Worker
 from fairdraw.storage import Tx
 from fairdraw.values.times import from_ms, system_clock
+from fairdraw.web.lane import Lane
 from fairdraw.web.pages import page_headers, render_html
-from fairdraw.web.proof.lane import Lane
 from fairdraw.web.proof.texts import TEXTS
 
 PAGES_BYTES_MAX = 16_000_000

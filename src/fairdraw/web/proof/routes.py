@@ -20,10 +20,10 @@ from fairdraw.rules.play import Play
 from fairdraw.server.http.asgi import HEAD_ONLY
 from fairdraw.server.worker import Worker
 from fairdraw.values.addresses import client_address
+from fairdraw.web.lane import Lane
 from fairdraw.web.pages import render
 from fairdraw.web.play.page import choose_language
 from fairdraw.web.proof.files import KeptFiles
-from fairdraw.web.proof.lane import Lane
 from fairdraw.web.proof.page import WAIT_S, WAITING_MAX, ProofPages, Wanted
 from fairdraw.web.proof.texts import TEXTS
 
