@@ -141,7 +141,7 @@ TEXTS = {
 # A grid's page has these in place of the texts that speak of a wheel.
 GRID_TEXTS = {
     "en": {
-        "ready": "Press the button, and see where the light stops!",
+        "ready": "Where will the light stop?",
         "odds_note": "Odds are for each spin, while stock and limits allow. The cells do not show them.",
     },
     "zh": {

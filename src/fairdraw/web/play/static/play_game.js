@@ -7,6 +7,8 @@ class Game {
   // The board is at least 300 pixels wide, and no more than 300 units, so no text is under 12 pixels.
   static TEXT_SIZES = [17, 15, 14, 13, 12];
   static LEADING = 1.15;
+  // With more results than a game has room for, it shows this many slots.
+  static SLOTS_OF_MANY = 12;
   static LOSS_COLOURS = ["#eeecf4", "#565165"];
   static OUT_COLOURS = ["#625e70", "#ffffff"];
   // No prize has these ids.
@@ -66,8 +68,9 @@ class Game {
   }
 
   arrange() {
+    if (this.prizes.length === 0 && !this.won) return this.place([]); // it only has drawings
     let results = this.results();
-    const count = this.slotCount(results.length);
+    const count = this.slotCount(results.length) ?? Game.SLOTS_OF_MANY;
     // What a draw gives when it misses. Its slots are spread between the others.
     const filler = results.find(({ id }) => id === Game.LOSS) ?? results.find(({ consolation, out }) => consolation && !out);
     results = results.filter((result) => result !== filler);
@@ -159,7 +162,7 @@ class Game {
     if (face.out && widths.length > 1 && this.typesetter.width(face.out, 12) * 0.85 <= widths[0]) {
       lines.push({ text: face.out, size: 12, width: widths.shift(), kind: "stamp" });
     }
-    const label = this.typesetter.balance(face.label, size, widths).lines;
+    const label = this.typesetter.balance(face.label, size, widths);
     return [...lines, ...label.map((text, row) => ({ text, size, width: widths[row], kind: "label" }))];
   }
 

@@ -14,8 +14,7 @@ class Grid extends Game {
   }
 
   slotCount(results) {
-    const counts = Object.keys(Grid.SHAPES).map(Number);
-    return results && (counts.find((count) => count >= results) ?? counts.at(-1));
+    return Object.keys(Grid.SHAPES).map(Number).find((count) => count >= results);
   }
 
   get shape() {
@@ -33,16 +32,17 @@ class Grid extends Game {
     style.setProperty("--rows", rows);
   }
 
-  // A picture keeps at least this much of its cell's height.
+  // The last resort is a small picture and narrow margins.
   layouts() {
     const { width, height } = this.shape;
-    return Game.TEXT_SIZES.map((size) => {
+    const layout = (size, pictureMin, margins) => {
       const rows = ({ picture }) => {
-        const room = height - 4 - (picture ? height * 0.32 : 0);
-        return Array(Math.max(1, Math.floor(room / (size * Game.LEADING)))).fill(width - 4);
+        const room = height - 5 - (picture ? pictureMin : 0);
+        return Array(Math.max(1, Math.floor(room / (size * Game.LEADING)))).fill(width - margins);
       };
       return { size, rows };
-    });
+    };
+    return [...Game.TEXT_SIZES.map((size) => layout(size, height * 0.4, 10)), layout(12, 16, 4)];
   }
 
   // The column and row of a cell. They go clockwise from the top left.

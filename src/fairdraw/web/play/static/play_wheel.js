@@ -20,7 +20,8 @@ class Wheel extends Game {
 
   // Few results are repeated, so that it looks like a wheel.
   slotCount(results) {
-    return [0, 6, 6, 6, 8, 8, 6, 8][results] ?? Math.min(results, Wheel.SLICES_MAX);
+    if (results > Wheel.SLICES_MAX) return null;
+    return { 1: 6, 2: 6, 3: 6, 4: 8, 5: 8, 7: 8 }[results] ?? results;
   }
 
   widthAt(radius) {
