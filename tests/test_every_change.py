@@ -38,6 +38,7 @@ CHANGE_NOTHING = {
         /console/campaigns/{id}/edit /console/campaigns/{id}/live /console/campaigns/{id}/wins
         /console/campaigns/{id}/drawings/{drawing}/entrants
         /console/campaigns/{id}/drawings/{drawing} /console/campaigns/{id}/drawings/{drawing}/proof
+        /v1/campaigns/{id}/file /console/campaigns/{id}/file /console/campaigns/{id}/rehearsal
         /console/new-campaign /console/code-sets /console/code-sets/{id} /console/guards /console/keys
         /console/players /console/codes/{id} /console/code-uses""",
     # These are posted so that a code or a user_id stays out of the URL.
@@ -46,7 +47,7 @@ CHANGE_NOTHING = {
 }
 COMMANDS_THAT_CHANGE_NOTHING = """actions, check, doctor, audit export, audit report, audit verify, blocks list,
     blocks suspects, campaign list, campaign show, campaign simulate, codes check, codes history, codes image,
-    drawing export, drawing list, drawing show,
+    campaign export, drawing export, drawing list, drawing show,
     codes find, codes list, codes redemptions, codes show, events failed, events list, keys list, player show,
     staff list, wins list, wins show"""
 # They run until stopped, and take no decision of their own: a server's routes are walked here.
@@ -169,6 +170,9 @@ def walk_api(walk, app, server):
     for verb in ("pause", "resume"):
         post(f"campaigns/{{id}}/{verb}", "api", f"campaign.{verb} api")
 
+    post("campaigns/{id}/copy", "api", "campaign.rehearse api-test", new_id="api-test", rehearsal=True)
+    post("campaigns/{id}/delete", "api-test", "campaign.delete api-test")
+
     draw = post("campaigns/{id}/draws", "api", user_id="alice")
     walk.find_draw(app, "api", "alice", draw)
     post("campaigns/{id}/claims", "api", f"win.claim {draw['id']}", win=draw["id"], user_id="alice")
@@ -252,6 +256,14 @@ def walk_console(walk, app, server):
         seal = re.search(r'name="apply" value="(\w+)"', review.text)[1]
         post(path, "web", "campaign.apply web", apply=seal, **form)
 
+    post("campaigns/{id}/copy", "web", "campaign.copy web-2", new_id="web-2")
+    post("campaigns/{id}/rehearsal", "web", "campaign.rehearse web-rehearsal")
+    post("campaigns/{id}/test-chances", "web-rehearsal")
+    walk.find_grant(app, "test-player-1", {"id": "web-rehearsal.3"})
+    shown = post("campaigns/{id}/test-code", "web-rehearsal", code_set="web-rehearsal-codes")
+    walk.find_in_history(app, re.search(r"TEST\w{8}", shown.text)[0], "issued")
+    post("campaigns/{id}/delete", "web-rehearsal", "campaign.delete web-rehearsal")
+
     win = app.draw("web", "alice")
     post("wins/{id}/fulfil", win.id, f"win.fulfil {win.id}")
     post("wins/{id}/revoke", win.id, f"win.revoke {win.id}", reason="fraud")
@@ -322,6 +334,10 @@ def walk_commands(walk, app, server, folder):
     walk.command("campaign apply", "cli.toml", "campaign.apply cli")
     for verb in ("pause", "resume"):
         walk.command(f"campaign {verb}", "cli", f"campaign.{verb} cli")
+
+    walk.command("campaign apply", "cli.toml --dry-run")
+    walk.command("campaign copy", "cli cli-test --rehearsal", "campaign.rehearse cli-test")
+    walk.command("campaign delete", "cli-test --yes", "campaign.delete cli-test")
 
     draw = walk.command("draw", "cli carol")
     walk.find_draw(app, "cli", "carol", draw)

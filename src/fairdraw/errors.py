@@ -156,6 +156,11 @@ class WrongSet(FairdrawError):
     status = 409
 
 
+class RehearsalCode(FairdrawError):
+    reason = "rehearsal_code"
+    status = 409
+
+
 class WrongOwner(FairdrawError):
     reason = "wrong_owner"
     status = 409

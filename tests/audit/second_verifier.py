@@ -16,7 +16,7 @@ from math import inf
 from zoneinfo import ZoneInfo
 
 FORMAT_2_KEYS = {"alphabet", "prefix", "uses_per_user", "owner_only", "valid_days", "worth", "metadata"}
-FORMAT_2_KEYS |= {"odds_by_segment", "guaranteed_by", "label", "game"}
+FORMAT_2_KEYS |= {"odds_by_segment", "guaranteed_by", "label", "game", "rehearsal"}
 
 
 def mac(seed, *fields):

@@ -23,7 +23,7 @@ NOT_PERSONAL = {
     "actions": "key_id operation detail",
     "api_keys": "id digest role name code_sets campaigns",
     "campaigns": "id status rules_hash log_head dry_sets commitment seed alias_key claim_key",
-    "code_sets": "id source timezone voided_by alphabet prefix offer",
+    "code_sets": "id source timezone voided_by alphabet prefix offer rehearsal",
     "codes": "code written pin issued_by voided_by",
     "counters": "name",
     "deliveries": "receiver id event lease result",

@@ -27,6 +27,8 @@ OPEN_TO = {
         "GET /console/campaigns",
         "GET /console/campaigns/x",
         "GET /console/campaigns/x/live",
+        "GET /console/campaigns/x/file",
+        "GET /console/campaigns/x/rehearsal",
         "GET /console/campaigns/x/audit",
         "GET /console/campaigns/x/drawings/x",
         "GET /console/campaigns/x/drawings/x/proof",

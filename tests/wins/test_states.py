@@ -104,12 +104,12 @@ def test_moves_made_after_going_back_are_understood_then_and_after_the_next_upgr
 COLUMNS_AFTER_0002 = {
     "win_states": "status",
     "codes": "pin written offer_version metadata original chosen findable",
-    "code_sets": "has_pins alphabet prefix uses_per_user owner_only valid_days offer offer_version words",
+    "code_sets": "has_pins alphabet prefix uses_per_user owner_only valid_days offer offer_version words rehearsal",
     "uses": "user_hash order_total discount",
     "grants": "refunded first_id",
     "draws": "segment",
     "api_keys": "campaigns expires_ms",
-    "campaigns": "claim_key",
+    "campaigns": "rehearsal deleting claim_key",
 }
 
 

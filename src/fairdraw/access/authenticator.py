@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from fairdraw.access.keys import ACTIVE_KEYS_MAX, Key, digest
 from fairdraw.access.permissions import ROLES, TOKEN_KEY_ID, Permission, Principal, authorize, key_roles_with
-from fairdraw.access.tokens import Tokens
+from fairdraw.access.tokens import Tokens, is_test_token
 from fairdraw.cache.snapshot import Snapshot
 from fairdraw.errors import Forbidden, Remedy, Unauthenticated
 
@@ -14,9 +14,15 @@ _PLAYERS_ONLY = {permission for permission in ROLES["player"] if not key_roles_w
 class Authenticator:
     """Admits a server process's requests, by a copy of the keys that is never more than a second old."""
 
-    def __init__(self, load_keys: Callable[[], Awaitable[dict[bytes, Key]]], tokens: Tokens) -> None:
+    def __init__(
+        self,
+        load_keys: Callable[[], Awaitable[dict[bytes, Key]]],
+        tokens: Tokens,
+        test_secret_of: Callable[[str], Awaitable[str | None]],
+    ) -> None:
         self._load_keys = load_keys
         self._tokens = tokens
+        self._test_secret_of = test_secret_of
         self.keys = Snapshot(self._load_principals)  # by the digest of their key
         self._digests: dict[str | None, bytes] = {}  # of headers that held a good key
 
@@ -24,6 +30,9 @@ class Authenticator:
         """Authenticate and authorize, or raise. A token must be for this campaign. A new key works at once."""
         if principal := self.admit_now(header, permission, campaign_id):
             return principal
+        if is_test_token(_secret(header)):
+            tokens = await self._tokens_for(header, campaign_id)
+            return Principal(TOKEN_KEY_ID, "player", token=tokens.verify(_secret(header), campaign_id))
         wanted = digest(_secret(header))
         if principal := (await self.keys.latest()).get(wanted):
             return authorize(principal, permission)
@@ -45,7 +54,13 @@ class Authenticator:
                 raise Forbidden(
                     "a player token may only draw, claim and read /me; this route needs an API key"
                 )
-            return Principal(TOKEN_KEY_ID, "player", token=self._tokens.verify(_secret(header), campaign_id))
+            try:
+                token = self._tokens.verify(_secret(header), campaign_id)
+            except Unauthenticated:
+                if is_test_token(_secret(header)):
+                    return None  # its secret must be read first
+                raise
+            return Principal(TOKEN_KEY_ID, "player", token=token)
         if permission in _PLAYERS_ONLY:
             _secret(header)  # a missing header has a message of its own
             raise Unauthenticated("this route needs a player token, not an API key")
@@ -54,6 +69,14 @@ class Authenticator:
             return None
         principal = keys.get(self._digests.get(header) or self._digest(header, keys))
         return principal and authorize(principal, permission)
+
+    async def _tokens_for(self, header: str | None, campaign_id: str) -> Tokens:
+        """The checker of this token: the shop's, or for a test player, their rehearsal's."""
+        if not is_test_token(_secret(header)):
+            return self._tokens
+        if secret := await self._test_secret_of(campaign_id):
+            return Tokens(secret)
+        raise Unauthenticated("this is a test player's token, and the campaign is no rehearsal")
 
     async def with_key_id(self, key_id: str) -> Principal | None:
         """The principal of a session's key, unless that was revoked."""

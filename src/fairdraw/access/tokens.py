@@ -33,6 +33,7 @@ UNUSABLE_SEGMENT = ""
 
 _HOW_TO_SIGN = "sign it with HS256, HS384 or HS512, and the text of FAIRDRAW_TOKEN_SECRET as the key"
 _KEY_BYTES = 64
+_TEST_KEY_ID = "fairdraw-rehearsal"
 # What a remembered token holds beside its texts. A test compares this with the allocator's count.
 _ENTRY_BYTES = 560
 _TO_URL_SAFE = bytes.maketrans(b"+/", b"-_")
@@ -207,6 +208,20 @@ def _decode(token: str, secret: bytes, campaign_id: str, now_s: float) -> _Verif
         raise Unauthenticated(
             f"this token is not valid ({str(error)[:100]!a}); see the docs on tokens"
         ) from None
+
+
+def sign_test_token(secret: str, user_id: str, campaign_id: str, segment: str | None) -> str:
+    """Make a test player's token, with the secret that a rehearsal has to itself."""
+    claims = {"sub": user_id, "aud": campaign_id, "exp": int(time.time()) + LIFE_S_MAX, "segment": segment}
+    return jwt.encode(claims, secret, "HS256", headers={"kid": _TEST_KEY_ID})
+
+
+def is_test_token(token: str) -> bool:
+    """Whether a token says that it is a test player's. That proves nothing."""
+    try:
+        return jwt.get_unverified_header(token[:TOKEN_LENGTH_MAX]).get("kid") == _TEST_KEY_ID
+    except jwt.PyJWTError:
+        return False
 
 
 def sign_token(secrets: str, user_id: str, campaign_id: str) -> str:

@@ -115,3 +115,10 @@ async def proof_download(worker: Worker, id: str, drawing_id: str) -> Response[b
     require_sealed(stored)
     name = f"{stored.campaign.id}-{stored.drawing.id}-proof.jsonl.gz"
     return await download(name, GZIP_TYPE, partial(drawings.export, id, drawing_id))
+
+
+async def campaign_file_download(worker: Worker, id: str) -> Response[bytes]:
+    text = await worker.call(worker.app.campaigns.export, id)
+    ending = "json" if text.startswith("{") else "toml"
+    headers = {"content-disposition": f'attachment; filename="{id}.{ending}"'}
+    return Response(text.encode(), media_type=f"application/{ending}", headers=headers)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice
+from typing import NamedTuple
 
 from msgspec import Struct
 from sqlalchemy import func, select, text
@@ -14,7 +15,7 @@ from fairdraw.audit.stored_log import StoredLogDraw, StoredLogEntry, read_log
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.draws.rows import load_players_at
-from fairdraw.errors import UnreadableCampaign
+from fairdraw.errors import NotFound, UnreadableCampaign
 from fairdraw.rules.chances import Player, usable
 from fairdraw.rules.entries import Mismatch
 from fairdraw.rules.replay import Replay
@@ -52,10 +53,10 @@ def check(storages: Sequence[Storage], seeds: Seeds) -> CheckReport:
         ids = storage.read(lambda tx: tx.column(select(tables.campaigns.c.id)))
         problems += storage.read(_file_problems)
         for campaign_id in sorted(ids):
-            campaign = storage.read(partial(_CampaignCheck, storage, seeds, campaign_id))
-            for problem in islice(campaign.problems(), PROBLEMS_MAX):
-                problems.append(f"campaign {campaign_id}: {problem}")
-            draw_count += campaign.stored.draws.total + campaign.stored.blocked_draws
+            if campaign := _checked(storage, seeds, campaign_id):
+                problems += campaign.problems
+                draw_count += campaign.draws
+        warnings += storage.read(_half_deleted)
         problems += islice(check_codes.problems(storage), PROBLEMS_MAX)
         problems += storage.read(check_codes.revoked_win_problems)
         warnings += storage.read(check_codes.revoked_win_warnings)
@@ -64,6 +65,34 @@ def check(storages: Sequence[Storage], seeds: Seeds) -> CheckReport:
     return CheckReport(
         not problems, campaign_count, draw_count, code_count, problems[:PROBLEMS_MAX], warnings[:PROBLEMS_MAX]
     )
+
+
+class _Checked(NamedTuple):
+    problems: list[str]
+    draws: int
+
+
+def _checked(storage: Storage, seeds: Seeds, campaign_id: str) -> _Checked | None:
+    """Check one campaign. None is for a rehearsal whose deletion began before its check ended."""
+    whole = select(tables.campaigns.c.number).filter_by(id=campaign_id, deleting=None)
+    number = storage.read(lambda tx: tx.number(whole))
+    found = None
+    try:
+        if number:
+            check = storage.read(partial(_CampaignCheck, storage, seeds, campaign_id))
+            problems = [f"campaign {campaign_id}: {each}" for each in islice(check.problems(), PROBLEMS_MAX)]
+            found = _Checked(problems, check.stored.draws.total + check.stored.blocked_draws)
+    except (NotFound, KeyError):
+        if storage.read(lambda tx: tx.number(whole)) == number:
+            raise
+    return found if storage.read(lambda tx: tx.number(whole)) == number else None
+
+
+def _half_deleted(tx: Tx) -> list[str]:
+    return [
+        f"the rehearsal {name} is partly deleted, and was not checked; finish with: fairdraw campaign delete {name}"
+        for name in tx.column(select(tables.campaigns.c.id).filter_by(deleting=1))
+    ]
 
 
 def _file_problems(tx: Tx) -> list[str]:

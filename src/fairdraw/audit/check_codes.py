@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Select, func, select, union
 from fairdraw.codes.offers import decode_offer
 from fairdraw.codes.registry import registered_to
 from fairdraw.codes.rows import before_retirement, own_expiry
-from fairdraw.codes.sets import CodeSet, State, load_set
+from fairdraw.codes.sets import CodeSet, State, load_sets
 from fairdraw.codes.spelling import reading_of
 from fairdraw.rules.worth import Worth
 from fairdraw.storage import Storage, Tx
@@ -30,6 +30,8 @@ from fairdraw.values.money import parse_decimal
 
 PROBLEMS_MAX = 100
 CODES_A_QUERY = 10_000
+
+_BEING_DELETED = select(campaigns.c.id).filter_by(deleting=1)
 
 
 def count_codes(tx: Tx) -> int:
@@ -73,7 +75,8 @@ def _shared_problems(tx: Tx) -> list[str]:
         "exist more than once": select(func.count()).select_from(repeated),
         "belong to a win that does not exist": select(func.count())
         .select_from(orphans)
-        .where(codes.c.draw.is_not(None), draws.c.prize.is_(None), picks.c.prize.is_(None)),
+        .where(codes.c.draw.is_not(None), draws.c.prize.is_(None), picks.c.prize.is_(None))
+        .where(_owner(codes.c.draw).not_in(_BEING_DELETED.with_only_columns(campaigns.c.number))),
         "of drawings' wins are not stored as theirs": select(func.count())
         .select_from(picks)
         .where(picks.c.code.is_not(None), ~of_pick.exists()),
@@ -89,7 +92,9 @@ def _counted(tx: Tx, faults: Mapping[str, Select[int]]) -> list[str]:
 
 
 def _set_problems(set_id: str, tx: Tx) -> list[str]:
-    code_set = load_set(tx, set_id, lock=False)
+    code_set = load_sets(tx, [set_id], lock=False).get(set_id)
+    if code_set is None or code_set.rehearsal in tx.column(_BEING_DELETED):
+        return []
     by_state = (
         select(codes.c.state, func.count()).where(owned_by(codes, code_set.number)).group_by(codes.c.state)
     )

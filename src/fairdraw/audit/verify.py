@@ -55,6 +55,7 @@ class Verified(Struct, frozen=True):
     players: int
     found: str | None  # the entry with the receipt that was asked for
     drawings: list[AuditedDrawing] = []
+    rehearsal: bool = False
 
 
 class Observer:
@@ -204,6 +205,7 @@ class _Verifier:
             len(self._players),
             self._found,
             drawings,
+            rehearsal=bool(self._replay.rules and self._replay.rules.rehearsal),
         )
 
     def _follow(self, lines: Iterator[tuple[int, bytes]]) -> tuple[int, bytes | None]:

@@ -1,9 +1,11 @@
 """Every campaign's rules in memory, for what must be known before a request reaches the database."""
 
+import hmac
 from collections.abc import Hashable, Iterable
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from fairdraw.campaigns.public_drawings import PublicDrawing, PublicDrawings
@@ -54,10 +56,11 @@ class PublicView(Struct, frozen=True):
     commitment: str
     log_head: str
     drawings: list[PublicDrawing]
+    rehearsal: bool
 
 
 class CachedCampaign(Struct, frozen=True):
-    """A campaign's rules and state as of the last reload. It holds no secret, so it cannot decide a draw."""
+    """A campaign's rules and state as of the last reload. It holds no seed, so it cannot decide a draw."""
 
     rules: Rules
     policy: Policy
@@ -71,6 +74,7 @@ class CachedCampaign(Struct, frozen=True):
     has_had_claims: bool  # in any version, since a win keeps the claim that it was won with
     log_ms: int
     skew_ms: int  # how far the database's clock is ahead of this machine's
+    test_secret: str | None = None  # signs a rehearsal's test players
 
     def phase_at(self, system_ms: int) -> Phase:
         """The state that a draw would find, given this machine's time."""
@@ -115,7 +119,17 @@ class CachedCampaign(Struct, frozen=True):
             commitment=self.commitment.hex(),
             log_head=self.log_head.hex(),
             drawings=self.drawings.at(self._time_at(system_ms)),
+            rehearsal=rules.rehearsal,
         )
+
+
+def _policy_of(rules: Rules) -> Policy:
+    """A block holds in every campaign, so what testers do in a rehearsal adds none."""
+    return Policy(rules.id, replace(rules.guards, block_minutes=0) if rules.rehearsal else rules.guards)
+
+
+def _test_secret(alias_key: bytes) -> str:
+    return hmac.new(alias_key, b"\0test players", "sha256").hexdigest()  # no user_id holds a NUL
 
 
 def _has_had_claims(tx: Tx, campaign_number: int) -> bool:
@@ -154,7 +168,7 @@ class CampaignCache:
         columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head", "log_ms")
         cached = {}
         unreadable = {}
-        for row in tx.execute(select(*campaigns.c[columns])):
+        for row in tx.execute(select(*campaigns.c[columns], campaigns.c.alias_key)):
             known = self._campaigns.get(row.id)
             if known and known.rules_hash == row.rules_hash:
                 rules = known.rules
@@ -166,7 +180,7 @@ class CampaignCache:
                 except UnreadableCampaign as refusal:
                     unreadable[row.id] = refusal.with_traceback(None)
                     continue
-                policy = Policy(row.id, rules.guards)
+                policy = _policy_of(rules)
                 has_had_claims = _has_had_claims(tx, row.number)
             if known and known.log_head == row.log_head:  # each step of a drawing is logged
                 drawings = known.drawings
@@ -184,6 +198,7 @@ class CampaignCache:
                 drawings=drawings,
                 has_had_claims=has_had_claims,
                 log_ms=row.log_ms,
+                test_secret=_test_secret(row.alias_key) if rules.rehearsal else None,
                 skew_ms=skew_ms,
             )
         self._mark_prizes(tx, cached.values(), clock_ms)

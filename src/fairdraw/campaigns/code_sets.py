@@ -39,6 +39,7 @@ class Declarations:
         self._tx = tx
         self._old = old
         self._rules = rules
+        self._rehearsal = rules.id if rules.rehearsal else None
         self._existing = load_sets(tx, sets_in(rules), lock=lock)
         self._before = {spec.id: spec for spec in old.code_sets} if old else {}
         self._specs = [_news_in(spec, self._before.get(spec.id)) for spec in rules.code_sets]
@@ -46,9 +47,13 @@ class Declarations:
         self.sets = dict(self._existing)  # as they are once this is stored
         for spec in self._specs:
             existing = self._existing.get(spec.id)
-            self.sets[spec.id] = as_declared(existing or CodeSet(0, spec.id), spec)
+            self.sets[spec.id] = as_declared(existing or CodeSet(0, spec.id, rehearsal=self._rehearsal), spec)
             if existing and (changes := set_changes(existing, self.sets[spec.id])):
                 self.changed[spec.id] = changes
+
+    @property
+    def are_all_new(self) -> bool:
+        return not self._existing
 
     def faults(self) -> Iterator[Fault]:
         users = self._other_users()
@@ -58,7 +63,7 @@ class Declarations:
             if spec.id in self.changed and (obstacle := self._obstacle(spec.id, users[spec.id])):
                 changes = self.changed[spec.id]
                 yield Fault(f"code_sets[{at}].{changes[0].name}", _refusal(spec.id, obstacle, changes))
-        yield from self._absence_faults()
+        yield from self._naming_faults()
 
     def remedy(self) -> Remedy | None:
         """How to change a set that `faults` will not let this campaign change."""
@@ -118,7 +123,7 @@ class Declarations:
     def store(self) -> None:
         for spec in self._specs:
             if spec.id in self.changed or spec.id not in self._existing:
-                declare(self._tx, spec, self._existing.get(spec.id))
+                declare(self._tx, spec, self._existing.get(spec.id), self._rehearsal)
 
     def _obstacle(self, set_id: str, users: list[str]) -> str | None:
         """Why this campaign may not change the set."""
@@ -142,7 +147,8 @@ class Declarations:
                     users[set_id].add(campaign_id)
         return {set_id: sorted(names) for set_id, names in users.items()}
 
-    def _absence_faults(self) -> Iterator[Fault]:
+    def _naming_faults(self) -> Iterator[Fault]:
+        """The sets that do not exist here, or are across the line between rehearsals and real campaigns."""
         rules = self._rules
         declared = {spec.id for spec in rules.code_sets}
         fields = {f"code_sets[{at}].id": spec.id for at, spec in enumerate(rules.code_sets)}
@@ -152,6 +158,9 @@ class Declarations:
             for rank, prize in enumerate(drawing.prizes):
                 named[f"drawings[{at}].prizes[{rank}].code_set"] = prize.code_set
         fields |= {field: name for field, name in named.items() if name and name not in declared}
+        for field, name in fields.items():
+            if name in self._existing and self._existing[name].rehearsal != self._rehearsal:
+                yield Fault(field, _kept_apart(self._existing[name]))
         absent = {field: name for field, name in fields.items() if name not in self._existing}
         elsewhere = placed_elsewhere(self._tx, "code_set", absent.values())
         for field, name in absent.items():
@@ -205,6 +214,14 @@ def _news_in(spec: CodeSetSpec, before: CodeSetSpec | None) -> CodeSetSpec:
     same = [name for name in OFFER if json_text(getattr(spec, name)) == json_text(getattr(before, name))]
     same += [name for name in DATES if getattr(spec, name) == getattr(before, name)]
     return replace(spec, **dict.fromkeys(same))
+
+
+def _kept_apart(code_set: CodeSet) -> str:
+    if code_set.rehearsal:
+        return f'the set "{code_set.id}" holds the test codes of a rehearsal, and is for no other campaign; use another'
+    return (
+        f'the set "{code_set.id}" is real, and a rehearsal uses only its own sets; declare one with a new id'
+    )
 
 
 def _refusal(set_id: str, obstacle: str, changes: list[SetChange]) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from sqlalchemy import select
+
 from fairdraw.errors import NotFound, Remedy
 from fairdraw.rules.state import Campaign, Tally
-from fairdraw.storage import BatchChange, BatchQuery, Tx
+from fairdraw.storage import BatchChange, BatchQuery, Tx, tables
 from fairdraw.values.fields import ID_PATTERN
 
 _SELECT = """SELECT @ITEM(c.number, c.id, c.status, c.version, @HEX(c.rules_hash), c.log_length, @HEX(c.log_head),
@@ -73,6 +75,13 @@ def load_campaign(tx: Tx, campaign_id: str, *, lock: bool) -> Campaign:
     for campaign in load_campaigns(tx, [campaign_id], lock=lock):
         return campaign
     raise unknown_campaign(campaign_id)
+
+
+def rehearsal_of(tx: Tx, name: str, *, is_set: bool = False) -> str | None:
+    """The id of the rehearsal that this campaign is, or that this code set belongs to. None for a real one."""
+    if is_set:
+        return tx.execute(select(tables.code_sets.c.rehearsal).filter_by(id=name)).scalar()
+    return tx.execute(select(tables.campaigns.c.id).filter_by(id=name, rehearsal=1)).scalar()
 
 
 def save_campaigns(tx: Tx, changed: Iterable[Campaign]) -> None:

@@ -59,6 +59,7 @@ class CampaignView(Struct, frozen=True):
     log_head: str
     warnings: list[str] = []  # prizes and exchanges that their sets cannot serve, and guarantees out of reach
     drawings: list[DrawingSummary] = []
+    rehearsal: bool = False
 
     @property
     def consolations(self) -> int:
@@ -153,6 +154,7 @@ def view_of(tx: Tx, campaign: Campaign, sets: Mapping[str, CodeSet] | None = Non
         log_head=campaign.log_head,
         warnings=warnings,
         drawings=drawings,
+        rehearsal=rules.rehearsal,
     )
 
 

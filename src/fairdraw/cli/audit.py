@@ -73,6 +73,8 @@ def verify(
 def _campaign_text(done: Verified) -> str:
     counts = f"{done.draws:,} draws by {done.players:,} players"
     summary = f"Verified {done.campaign}: {counts} follow from the seed and the rules."
+    if done.rehearsal:
+        summary += " It was a rehearsal, with no real prizes."
     facts = facts_table(("Commitment", done.commitment), {"Head": done.head, "Your entry": done.found})
     parts = [f"{summary}\n{facts}"]
     if done.drawings:

@@ -54,6 +54,7 @@ class CodeSetView(Struct, frozen=True):
     valid_days: int | None = None
     worth: Worth | None = None  # of the codes that it issues now
     metadata: Metadata | None = None
+    rehearsal: str | None = None  # the rehearsal whose test codes it holds
 
 
 def set_view(tx: Tx, code_set: CodeSet, pool_depth: int | None = None) -> CodeSetView:
@@ -81,6 +82,7 @@ def set_view(tx: Tx, code_set: CodeSet, pool_depth: int | None = None) -> CodeSe
         valid_days=code_set.valid_days,
         worth=offer.worth,
         metadata=offer.metadata,
+        rehearsal=code_set.rehearsal,
     )
 
 

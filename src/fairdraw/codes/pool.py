@@ -125,6 +125,7 @@ def _pooled_sets(tx: Tx) -> list[CodeSet]:
     stored = code_sets.c
     unexpired = or_(stored.expires_ms.is_(None), stored.expires_ms > tx.now_ms())
     ids = select(stored.id).where(stored.source == "generated", stored.voided_ms.is_(None), unexpired)
+    ids = ids.where(stored.rehearsal.is_(None))
     return list(load_sets(tx, tx.column(ids), lock=False).values())
 
 

@@ -130,8 +130,11 @@ def _price(locked: LockedCode, use: Use, total: Decimal | None) -> None:
 
 
 def _check_may_use(caller: Caller, locked: LockedCode) -> None:
-    if not caller.may_use(locked.code_set.id):
-        raise WrongSet("this code is of a set that this key may not redeem")
+    if caller.may_use(locked.code_set.id):
+        return
+    if locked.code_set.rehearsal:
+        raise refusals.rehearsal_code()
+    raise WrongSet("this code is of a set that this key may not redeem")
 
 
 class _Batch:
@@ -277,7 +280,8 @@ class _Batch:
         self._add_event("code.redeemed", locked, use)
 
     def _add_event(self, kind: EventType, locked: LockedCode, use: Use) -> None:
-        self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, locked.code.uses_left)))
+        if not locked.code_set.rehearsal:
+            self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, locked.code.uses_left)))
 
     def _confirm(self, locked: LockedCode, use: Use, key_id: str, total: Decimal | None = None) -> None:
         if use.status == "redeemed":

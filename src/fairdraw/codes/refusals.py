@@ -14,6 +14,7 @@ from fairdraw.errors import (
     InvalidRequest,
     LimitReached,
     NotYetValid,
+    RehearsalCode,
     Remedy,
     UnknownCode,
     Voided,
@@ -51,6 +52,10 @@ def unknown_code() -> UnknownCode:
     return UnknownCode("no such code was issued; check how it is written")
 
 
+def rehearsal_code() -> RehearsalCode:
+    return RehearsalCode("this is a test code from a rehearsal, and is worth nothing")
+
+
 def refusal(
     locked: LockedCode, now_ms: int, asker: CodeRequest | None = None, own_holds: int = 0
 ) -> FairdrawError | None:
@@ -58,6 +63,8 @@ def refusal(
     code = locked.code
     code_set = locked.code_set
     state = code.state_at(code_set, len(locked.holds) - own_holds, now_ms)
+    if code_set.rehearsal and not (asker and asker.is_exchange):  # only its rehearsal has such an exchange
+        return rehearsal_code()
     if code_set.source == "partner":
         return WrongSet("this is a partner's code; it is redeemed with the partner, not here")
     if state == "redeemed":

@@ -73,6 +73,7 @@ class CodeSet(Struct, array_like=True):
     offer: str | None = None  # as JSON
     offer_version: int | None = None  # None until it first changes
     words: int = 0  # how many of its codes were chosen
+    rehearsal: str | None = None  # the id of the rehearsal that it belongs to
 
     @property
     def format(self) -> Format[Any]:
@@ -309,10 +310,10 @@ def spec_faults(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> list[Fau
     return faults
 
 
-def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> None:
+def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None, rehearsal: str | None = None) -> None:
     """Create the set, or change its dates and its offer. The spec must have no `spec_faults`."""
     if existing is None:
-        new = as_declared(CodeSet(claim_here(tx, "code_set", spec.id), spec.id), spec)
+        new = as_declared(CodeSet(claim_here(tx, "code_set", spec.id), spec.id, rehearsal=rehearsal), spec)
         tx.execute(insert(code_sets).values(**msgspec.structs.asdict(new), created_ms=tx.now_ms()))
         return
     changed = _dates(spec)
@@ -329,6 +330,35 @@ def declare(tx: Tx, spec: CodeSetSpec, existing: CodeSet | None) -> None:
 def as_declared(code_set: CodeSet, spec: CodeSetSpec) -> CodeSet:
     """The set as it would be with this spec applied."""
     return msgspec.structs.replace(code_set, **_fixed(spec), **_dates(spec), offer=_offer(code_set, spec))
+
+
+def spec_of(code_set: CodeSet) -> CodeSetSpec:
+    """What declares a new set like this one. It leaves out the defaults."""
+    plain = CodeSet(0, code_set.id)
+
+    def unusual(name: str) -> Any:
+        value = getattr(code_set, name)
+        return None if value == getattr(plain, name) else value
+
+    offer = code_set.present_offer()
+    is_dated = code_set.valid_from_ms or code_set.expires_ms or code_set.valid_days
+    return CodeSetSpec(
+        id=code_set.id,
+        source=unusual("source"),
+        length=unusual("length"),
+        check_digit=bool(code_set.check_digit) or None,
+        uses=unusual("uses"),
+        timezone=code_set.timezone if is_dated else unusual("timezone"),
+        valid_from=code_set.moment(code_set.valid_from_ms),
+        expires=code_set.moment(code_set.expires_ms),
+        alphabet=unusual("alphabet"),
+        prefix=unusual("prefix"),
+        uses_per_user=code_set.uses_per_user,
+        owner_only=bool(code_set.owner_only) or None,
+        valid_days=code_set.valid_days,
+        worth=offer.worth,
+        metadata=offer.metadata,
+    )
 
 
 def _fixed(spec: CodeSetSpec) -> dict[str, Any]:

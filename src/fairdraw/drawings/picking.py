@@ -100,6 +100,6 @@ def _store_picks(
         tx.connection.execute(insert(picks), rows)
     save_campaigns(tx, [campaign])
     stored.change(tx, signature=signature, drawn_ms=now_ms)
-    outbox.append(tx, [Event("drawing.drawn", now_ms, stored.subject, ())])
+    outbox.append_unless_rehearsal(tx, campaign.number, [Event("drawing.drawn", now_ms, stored.subject, ())])
     winners = [(row_id, prize) for (row_id, _, _), prize in zip(entries, terms.awards(), strict=False)]
     award(tx, pool, campaign, stored.rules, name, winners)

@@ -87,7 +87,8 @@ def _log_seal(campaign_id: str, drawing_id: str, seal: Seal, caller: Caller, tx:
     log.append(tx, campaign, "seal", drawing=drawing_id, **facts)
     save_campaigns(tx, [campaign])
     stored.change(tx, **facts, sealed_ms=campaign.log_ms, receipt=campaign.log_head[:RECEIPT_DIGITS])
-    outbox.append(tx, [Event("drawing.sealed", campaign.log_ms, stored.subject, ())])
+    event = Event("drawing.sealed", campaign.log_ms, stored.subject, ())
+    outbox.append_unless_rehearsal(tx, campaign.number, [event])
     record(tx, caller, "drawing.seal", stored.subject)
 
 

@@ -76,6 +76,8 @@ def commit_draws(
             changes.note_resupplies(part.campaign, state.codes_left, now_ms)
             ran_dry = changes.record_draws(batch, part, indexes, draws, decisions, now_ms)
             changes.note_stock(part, decisions.given, ran_dry)
+            if part.compiled.rules.rehearsal:
+                changes.drop_events_of(part.campaign)
             codes_left.update(decisions.codes_left)
 
     changes.give_codes(batch, pool, sets, clock_ms)
@@ -367,6 +369,9 @@ class _Changes:
             if prize.code_set in ran_dry and after.total != stock:
                 remaining = None if stock is None else stock - after.total
                 self._events.append(Event("prize.sold_out", campaign.log_ms, subject, (stock, remaining)))
+
+    def drop_events_of(self, campaign: Campaign) -> None:
+        self._events = [each for each in self._events if each.subject.partition(".")[0] != campaign.id]
 
     def give_codes(self, batch: _Batch, pool: Pool | None, sets: dict[str, CodeSet], now_ms: int) -> None:
         """Take a code for each win that is owed one, and put it in the win's row and answer."""

@@ -106,6 +106,7 @@ _HAZARDS = (
         _campaigns_with_prize_keys("odds_by_segment", "guaranteed_by"),
         "gives everyone the plain odds and no guaranteed win, which may spoil the audit for good, in: {}",
     ),
+    _Hazard("0007", _sets_with(_sets.rehearsal.is_not(None)), "redeems the test codes of these sets: {}"),
     _Hazard("0007", _limited_keys, "lets these keys act on every campaign, and never expire: {}"),
 )
 

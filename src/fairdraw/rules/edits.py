@@ -98,6 +98,12 @@ def edit_faults(
     campaign: Campaign, old: Rules, new: Rules, given: Mapping[str, Tally], now_ms: int
 ) -> Iterator[Fault]:
     """What in `new` would rewrite the past."""
+    if old.rehearsal and not new.rehearsal:
+        yield Fault("rehearsal", "a rehearsal cannot become real; keep rehearsal = true, or use another id")
+    if new.rehearsal and not old.rehearsal:
+        yield Fault(
+            "rehearsal", "a real campaign cannot become a rehearsal; leave this out, or use another id"
+        )
     for at, prize in enumerate(new.prizes):
         count = given.get(prize.id, Tally()).total
         if prize.stock is not None and prize.stock < count:

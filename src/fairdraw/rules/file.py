@@ -110,6 +110,7 @@ def parse_rules(data: Mapping[str, object], source: str = "") -> Rules:
         drawings=(drawings := _read_drawings(table, timezone, prizes)),
         play=_read_play(table.table("play"), prizes, drawings),
         public_proof=table.boolean("public_proof") or False,
+        rehearsal=table.boolean("rehearsal") or False,
     )
     for field, message in relation_faults(rules.drawings, prizes, starts, ends):
         table.fault(field, message)

@@ -55,6 +55,7 @@ class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
     play: Play = Play()
     drawings: tuple[Drawing, ...] = ()
     public_proof: bool = False
+    rehearsal: bool = False  # fixed when the campaign is created
 
     @property
     def zone(self) -> ZoneInfo:

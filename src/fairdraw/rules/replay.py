@@ -137,6 +137,8 @@ class Replay:
     def _change_rules(self, entry: Logged, rules: Rules) -> None:
         if rules.id != self.campaign.id:
             raise Mismatch(entry.seq, "holds the rules of another campaign")
+        if self.rules and rules.rehearsal != self.rules.rehearsal:
+            raise Mismatch(entry.seq, "changes whether the campaign is a rehearsal")
         if rules.timezone not in _zone_names():
             raise Mismatch(
                 entry.seq, f"has the time zone {rules.timezone}, which is not known here; upgrade tzdata"

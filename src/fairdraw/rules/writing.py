@@ -11,7 +11,7 @@ from tomlkit.exceptions import ConvertError
 
 from fairdraw.errors import InvalidDocument, TooLarge
 from fairdraw.rules.edits import hide_moments
-from fairdraw.rules.file import parse_toml
+from fairdraw.rules.file import FILE_BYTES_MAX, parse_toml
 from fairdraw.rules.model import Rules
 from fairdraw.values.text import json_text
 from fairdraw.values.times import parse_instant, to_ms
@@ -27,14 +27,13 @@ def write_file(rules: Rules) -> str:
     It is TOML. Only rules that TOML cannot hold, such as a null in metadata, are written as JSON.
     """
     shown = hide_moments(rules)
-    with suppress(ConvertError, InvalidDocument):
-        try:
-            text = _as_toml(shown)
-            if json_text(parse_toml(text)) == json_text(shown):
-                return text
-        except TooLarge:
-            return json_text(shown)
-    return msgspec.json.format(json_text(shown)) + "\n"
+    compact = json_text(shown)
+    with suppress(ConvertError, InvalidDocument, TooLarge):
+        text = _as_toml(shown)
+        if json_text(parse_toml(text)) == compact:
+            return text
+    indented = msgspec.json.format(compact) + "\n"
+    return indented if len(indented.encode()) <= FILE_BYTES_MAX else compact
 
 
 def _as_toml(rules: Rules) -> str:

@@ -56,7 +56,9 @@ class Worker:
         self.home = home = self.runtimes[app.storage.name]
         self.call = home.call
         tokens, self.proxies = edge_of(app.settings)
-        self.access = Authenticator(lambda: loop.run_in_executor(home.background, app.keys.active), tokens)
+        self.access = Authenticator(
+            lambda: loop.run_in_executor(home.background, app.keys.active), tokens, self.test_secret_of
+        )
         self.write_probe = WriteProbe(app.storage, loop)
         self._stop_delivery = app.events.start_delivery()
         sealing = asyncio.Lock()
@@ -133,6 +135,11 @@ class Worker:
         if is_person(key_id):
             return await self.call(self.app.staff.principal, key_id)
         return await self.access.with_key_id(key_id)
+
+    async def test_secret_of(self, campaign_id: str) -> str | None:
+        """Return what signs a rehearsal's test players. It is read anew, since the id may have changed hands."""
+        campaign = (await self.home.campaigns.latest()).get(campaign_id)
+        return campaign.test_secret if campaign else None
 
     def direct_player(self, token: PlayerToken, peer: str, headers: Mapping[str, str]) -> DirectPlayer:
         """Describe a token's player by their connection, behind any trusted proxies."""

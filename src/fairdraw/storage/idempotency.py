@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from hashlib import blake2b
 from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
+from sqlalchemy import delete, func, select, tuple_
 
 from fairdraw.errors import InvalidRequest, KeyReused
 from fairdraw.storage.batch_sql import BatchInsert, BatchQuery
-from fairdraw.storage.pruning import prune_by_age
+from fairdraw.storage.pruning import CHUNK, prune_by_age
 from fairdraw.storage.tables import replays
-from fairdraw.storage.transactions import Tx
+from fairdraw.storage.transactions import Storage, Tx
 
 T = TypeVar("T")
 
@@ -96,6 +98,25 @@ class IdempotencyStore:
             for scope, (fingerprint, answer) in self._new.items()
         ]
         _STORE.send(self._tx, rows)
+
+
+def forget_answers(storage: Storage, prefix: str, since_ms: int) -> None:
+    """Forget the answers since then whose JSON starts with `prefix`. It searches in chunks, with no lock."""
+    order = (replays.c.at_ms, replays.c.scope)
+
+    def chunk_after(last: tuple[int, bytes], tx: Tx) -> Sequence[Any]:
+        query = select(*order, func.substr(replays.c.answer, 1, len(prefix)) == prefix)
+        query = query.where(replays.c.at_ms >= last[0], tuple_(*order) > last)
+        return tx.execute(query.order_by(*order).limit(CHUNK)).all()
+
+    def forget(scopes: list[bytes], tx: Tx) -> None:
+        tx.execute(delete(replays).where(replays.c.scope.in_(scopes)))
+
+    last = (since_ms, b"")
+    while rows := storage.read(partial(chunk_after, last)):
+        if scopes := [scope for _, scope, matches in rows if matches]:
+            storage.write(partial(forget, scopes))
+        last = (rows[-1].at_ms, rows[-1].scope)
 
 
 def prune(tx: Tx) -> bool:

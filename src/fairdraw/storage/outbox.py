@@ -5,8 +5,10 @@ from hashlib import blake2b
 from typing import Literal
 
 from msgspec import Struct
+from sqlalchemy import select
 
 from fairdraw.storage import BatchChange, Tx
+from fairdraw.storage.tables import campaigns
 from fairdraw.values.text import json_text
 
 EventType = Literal[
@@ -56,6 +58,12 @@ def append(tx: Tx, events: Sequence[Event]) -> None:
         # Only the home database can see that no one listens, and so store nothing.
         blind = tx.storage.home is not None
         _APPEND.send(tx, [(json_text(events), int(blind))])
+
+
+def append_unless_rehearsal(tx: Tx, campaign_number: int, events: Sequence[Event]) -> None:
+    """Store a campaign's events. No receiver may hear of a rehearsal."""
+    if events and not tx.number(select(campaigns.c.rehearsal).filter_by(number=campaign_number)):
+        append(tx, events)
 
 
 def stock_events(

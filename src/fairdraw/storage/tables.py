@@ -166,6 +166,7 @@ code_sets = Table(
     Column("offer_version", Integer),
     # How many of its codes were chosen, and so are no secret.
     Column("words", BigInteger, nullable=False, server_default="0", info={"stand_in": "0"}),
+    Column("rehearsal", Text),  # the id of the rehearsal that it belongs to
     CheckConstraint("ready >= 0 AND issued >= 0 AND redeemed >= 0 AND voided >= 0", name="counts"),
 )
 
@@ -327,6 +328,8 @@ campaigns = Table(
     Column(
         "claim_key", LargeBinary
     ),  # encrypts winners' answers; made for the first, and sealed as the seed is
+    Column("rehearsal", SmallInteger),  # 1 where its rules say so
+    Column("deleting", SmallInteger),  # 1 in a rehearsal that has lost some of its rows
 )
 
 rules = Table(

@@ -16,7 +16,8 @@ T = TypeVar("T")
 Given = TypeVar("Given")
 Choice = TypeVar("Choice", bound=str)
 
-ID_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+ID_CHARS_MAX = 64
+ID_PATTERN = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{ID_CHARS_MAX - 1}}}")
 COUNT_MAX = 10**15
 TEXT_CHARS_MAX = 200
 FAULTS_MAX = 100

@@ -120,6 +120,7 @@ def page(request: AnyRequest, template: str, *, status: int = 200, **values: Any
     if session:
         values["may"] = session.principal.may
         values["once"] = token_hex(16)
+    values.setdefault("rehearsal", request.state.get("rehearsal"))
     return render(template, status=status, session=session, path=request.url.path, **values)
 
 

@@ -18,6 +18,7 @@ from fairdraw.web.console import (
     keys,
     launch,
     players,
+    rehearsal,
     staff,
     upload,
     wins,
@@ -39,6 +40,7 @@ def build_site(*, demo: bool) -> Site:
         *launch.HANDLERS,
         *drawings.HANDLERS,
         *editor.HANDLERS,
+        *rehearsal.HANDLERS,
         *code_sets.HANDLERS,
         *codes.HANDLERS,
         *upload.HANDLERS,
@@ -53,7 +55,11 @@ def build_site(*, demo: bool) -> Site:
     ]
     console_error = partial(show_error, template="console/error.html")
     console = Router(
-        "/", route_handlers=handlers, exception_handlers={Exception: console_error}, middleware=[keep_answers]
+        "/",
+        route_handlers=handlers,
+        before_request=rehearsal.note_rehearsal,
+        exception_handlers={Exception: console_error},
+        middleware=[keep_answers],
     )
     pages = WheelPages(demo=demo)
     wheel = play.build_router(pages, demo=demo)

@@ -124,4 +124,5 @@ def _give_codes(tx: Tx, pool: Pool | None, owed: dict[str, list[int]]) -> list[i
 
 
 def _announce(tx: Tx, kind: EventType, campaign: Campaign, at_ms: int, rows: Sequence[int]) -> None:
-    outbox.append(tx, [Event(kind, at_ms, f"{campaign.id}.{row & POSITION_MASK}", (row,)) for row in rows])
+    events = [Event(kind, at_ms, f"{campaign.id}.{row & POSITION_MASK}", (row,)) for row in rows]
+    outbox.append_unless_rehearsal(tx, campaign.number, events)

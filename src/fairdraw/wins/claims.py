@@ -62,7 +62,8 @@ def answer(tx: Tx, seeds: Seeds, win: WinRow, claim: ClaimStanding, given: Mappi
     now_ms = tx.now_ms()
     change = update(claims).filter_by(id=win.id)
     tx.execute(change.values(answers=encrypted, answered_ms=now_ms, times_answered=times, due_ms=None))
-    outbox.append(tx, [Event("win.claimed", now_ms, f"{win.public_id}.{times}", (win.id,))])
+    event = Event("win.claimed", now_ms, f"{win.public_id}.{times}", (win.id,))
+    outbox.append_unless_rehearsal(tx, win.campaign_number, [event])
     return True
 
 

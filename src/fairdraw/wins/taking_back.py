@@ -64,9 +64,8 @@ def take_back(
     if restock:
         given = load_given(tx, [campaign])[campaign.number][win.prize]
         take_stock(tx, [(campaign.number, win.prize, given, given.restocked())])
-    outbox.append(
-        tx, [Event("win.lapsed" if has_lapsed else "win.revoked", tx.now_ms(), win.public_id, (win.id,))]
-    )
+    event = Event("win.lapsed" if has_lapsed else "win.revoked", tx.now_ms(), win.public_id, (win.id,))
+    outbox.append_unless_rehearsal(tx, campaign.number, [event])
     if win.drawing:
         tx.execute(update(picks).filter_by(id=win.id).values(awaits_code=None))
         awards.pass_on(tx, pool, campaign, rules, win.drawing, win.prize)

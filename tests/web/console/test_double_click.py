@@ -226,6 +226,20 @@ def in_the_editor(operator, shop):
     operator.click_twice("Apply the changes")
 
 
+def at_a_rehearsal(operator, shop):
+    campaign, packs = new_id(), new_id()
+    sets = {"code_sets": [{"id": packs}], "exchanges": [{"code_set": packs}]}
+    apply(shop, id=campaign, limits={"draws_per_user": 1}, **sets)
+    operator.page.goto(f"/console/campaigns/{campaign}/rehearsal")
+    operator.fill(new_id=f"{campaign}-2")
+    operator.click_twice("Make the copy")
+    operator.click_twice("Start a rehearsal")
+    operator.click_twice("Give 10 chances")
+    operator.click_twice("Get a pack code")
+    operator.click_twice("Delete the rehearsal…", loads=False)
+    operator.click_twice("Delete it for good")
+
+
 def signing_out_and_in(operator, shop):
     operator.page.goto("/console/players")
     operator.fill(user_id="ann")
@@ -269,6 +283,7 @@ def test_a_second_click_does_nothing_after_any_action(visit, shop, phone):
         among_the_coupons,
         at_a_drawing,
         in_the_editor,
+        at_a_rehearsal,
         signing_out_and_in,
         among_the_staff,
     ):

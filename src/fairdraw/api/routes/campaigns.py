@@ -1,12 +1,14 @@
 """Routes that create, edit, show and stop campaigns."""
 
 import re
+from functools import partial
 from typing import Annotated, Any
 
 from litestar import Response, Router, get, post, put
-from litestar.params import HeaderParameter
+from litestar.params import HeaderParameter, QueryParameter
 from msgspec import Struct
 
+from fairdraw.api.downloads import campaign_file_download, long_job
 from fairdraw.api.routes.base import (
     After,
     AnyRequest,
@@ -19,6 +21,7 @@ from fairdraw.api.routes.base import (
     with_version,
     worker_of,
 )
+from fairdraw.campaigns.deletion import Deleted
 from fairdraw.campaigns.service import PAGE_SIZE, Applied
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.errors import InvalidRequest, NotFound, StaleVersion
@@ -29,7 +32,15 @@ IfMatch = Annotated[
     str | None,
     HeaderParameter(name="If-Match", description="The `ETag` that was read, a list of them, or `*`."),
 ]
+DryRun = Annotated[bool, QueryParameter(description="Answer as usual, but store nothing.")]
 _NO_VERSION = -1
+
+
+class CopyBody(Struct, forbid_unknown_fields=True):
+    new_id: str
+    starts: str | None = None  # as in a campaign file, and in its time zone
+    ends: str | None = None
+    rehearsal: bool = False
 
 
 class CampaignPage(Struct):
@@ -55,9 +66,9 @@ async def show_campaign(worker: ThisWorker, id: PathId) -> Response[CampaignView
     )
 )
 async def create_campaign(
-    request: AnyRequest, idempotency_key: IdempotencyHeader = None
+    request: AnyRequest, idempotency_key: IdempotencyHeader = None, dry_run: DryRun = False
 ) -> Response[Applied]:
-    return await _apply(request, await _rules_in(request), 0)
+    return await _apply(request, await _rules_in(request), 0, dry_run)
 
 
 @put(
@@ -66,22 +77,28 @@ async def create_campaign(
         "campaigns.change", summary="Create or edit from JSON or TOML", errors=(409, 412, 422), body=Rules
     ),
 )
-async def apply_campaign(request: AnyRequest, id: PathId, if_match: IfMatch = None) -> Response[Applied]:
+async def apply_campaign(
+    request: AnyRequest, id: PathId, if_match: IfMatch = None, dry_run: DryRun = False
+) -> Response[Applied]:
     rules = await _rules_in(request)
     if rules.id != id:
         raise InvalidRequest(
             f"the body is for the campaign {rules.id!r}; send it to /v1/campaigns/{rules.id}"
         )
+    return await _apply(request, rules, await _version_to_edit(request, id, if_match), dry_run)
+
+
+async def _version_to_edit(request: AnyRequest, id: str, if_match: str | None) -> int | None:
     if not if_match:
-        return await _apply(request, rules, 0)
+        return 0
     if if_match == "*":
-        await _current_version(request, id)  # campaigns are never deleted, so this cannot race
-        return await _apply(request, rules, None)
+        await _current_version(request, id)  # only a rehearsal can vanish meanwhile, and is then made again
+        return None
     versions = _versions_in(if_match)
     if len(versions) > 1 and (current := await _current_version(request, id)) in versions:
-        return await _apply(request, rules, current)
+        return current
     # The edit itself compares the version, under its lock and after it has looked for a retry.
-    return await _apply(request, rules, max(versions, default=_NO_VERSION))
+    return max(versions, default=_NO_VERSION)
 
 
 def _versions_in(if_match: str) -> set[int]:
@@ -107,8 +124,13 @@ async def _rules_in(request: AnyRequest) -> Rules:
     return await worker_of(request).call(parse_toml, body)
 
 
-async def _apply(request: AnyRequest, rules: Rules, version: int | None) -> Response[Applied]:
+async def _apply(request: AnyRequest, rules: Rules, version: int | None, dry_run: bool) -> Response[Applied]:
     worker = worker_of(request)
+    if dry_run:  # with no ETag, since that version does not exist
+        campaigns = worker.app.campaigns
+        return Response(
+            await worker.call(campaigns.dry_run, rules, if_version=version, caller=caller_of(request))
+        )
     applied = await worker.call(
         worker.app.campaigns.apply, rules, if_version=version, caller=caller_of(request)
     )
@@ -136,6 +158,42 @@ async def close_campaign(
     return await worker.call(worker.app.campaigns.close, id, caller=caller_of(request))
 
 
+@get(
+    "/{id:str}/file",
+    **route(
+        "campaigns.read", summary="Export a campaign's file", errors=(404,), file_types=["application/toml"]
+    ),
+)
+async def export_campaign(worker: ThisWorker, id: PathId) -> Response[bytes]:
+    return await campaign_file_download(worker, id)
+
+
+@post(
+    "/{id:str}/copy",
+    **route("campaigns.change", summary="Copy or rehearse a campaign", errors=(404, 409, 422), body=CopyBody),
+)
+async def copy_campaign(
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Applied:
+    body = await body_of(request, CopyBody)
+    return await worker.call(
+        worker.app.campaigns.copy,
+        id,
+        body.new_id,
+        starts=body.starts,
+        ends=body.ends,
+        rehearsal=body.rehearsal,
+        caller=caller_of(request),
+    )
+
+
+@post("/{id:str}/delete", **route("campaigns.change", summary="Delete a rehearsal", errors=(404,)))
+async def delete_rehearsal(
+    request: AnyRequest, worker: ThisWorker, id: PathId, idempotency_key: IdempotencyHeader = None
+) -> Deleted:
+    return await long_job(partial(worker.app.campaigns.delete, id, caller=caller_of(request)))
+
+
 router = Router(
     "/v1/campaigns",
     tags=["Campaigns"],
@@ -147,5 +205,8 @@ router = Router(
         pause_campaign,
         resume_campaign,
         close_campaign,
+        export_campaign,
+        copy_campaign,
+        delete_rehearsal,
     ],
 )

@@ -119,7 +119,7 @@ def list_sets(*, common: Common = DEFAULTS) -> None:
     rows = [
         (
             v.id,
-            v.source,
+            "rehearsal" if v.rehearsal else v.source,
             *v.counts.values(),
             end_cell(v.expires),
             shape_of(v),
@@ -217,6 +217,7 @@ def guessing_note(view: CodeSetView) -> str:
 def _show_set(common: Common, view: CodeSetView) -> None:
     facts = {
         "Codes": f"{view.source}, {shape_of(view)}",
+        "Rehearsal": view.rehearsal,
         "Uses": view.uses,
         "Uses per user": view.uses_per_user,
         "Owner only": "yes" if view.owner_only else None,

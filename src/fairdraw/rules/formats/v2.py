@@ -178,6 +178,7 @@ RULES = v1.RULES._replace(required=("id", "name")).with_keys(
     play=PLAY,
     drawings=List(_DRAWING, 400),
     public_proof=is_boolean,
+    rehearsal=is_boolean,
 )
 _is_digest = matching(r"[0-9a-f]{64}")
 # Format 1's draw, with one more member before its closing brace.

@@ -21,6 +21,8 @@ PAGES_BYTES_MAX = 8_000_000
 
 # Not among `TEXTS`, whose names are fixed by the log's format.
 _PIN_TEXTS = {"en": {"pin": "PIN", "copy_pin": "Copy PIN"}, "zh": {"pin": "卡密", "copy_pin": "复制卡密"}}
+# Nor is this, which no campaign may replace.
+_REHEARSAL = {"en": "Rehearsal: no prize here is real", "zh": "演练：奖品均无效"}
 
 
 class WheelPages:
@@ -82,6 +84,10 @@ def render_page(
     if full:
         sheets.append("play_full.css")
         scripts = [f"{play.game}_full.js"]
+    mark = None
+    if rules.rehearsal:
+        sheets.append("play_rehearsal.css")
+        mark = _REHEARSAL.get(language.partition("-")[0], _REHEARSAL["en"])
     if pretend is not None:
         setup["pretend"] = pretend
         scripts.insert(0, "play_preview.js")
@@ -89,6 +95,7 @@ def render_page(
     html = render_html(
         "play/play.html",
         name=rules.name,
+        rehearsal=mark,
         play=play,
         background=play.background or BACKGROUND,
         language=language,

@@ -71,6 +71,7 @@ def _make(app: Fairdraw, campaign: CachedCampaign, wanted: Wanted) -> Prepared:
         "proof/proof.html",
         id=rules.id,
         name=rules.name,
+        rehearsal=rules.rehearsal,
         timezone=rules.timezone,
         zone=rules.zone,
         commitment=campaign.commitment.hex(),

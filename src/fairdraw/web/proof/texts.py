@@ -13,6 +13,7 @@ _ENGLISH_AND_CHINESE = {
         "Players appear only under an alias.",
         "主办方公布以下信息和文件，供任何人核验结果。参与者只以代号出现。",
     ),
+    "rehearsal": ("Rehearsal: this is a test, and no prize is real.", "演练：这只是测试，奖品均无效。"),
     "other_language": ("中文", "English"),
     "whole_campaign": ("The whole campaign", "返回整个活动"),
     "as_of": ("As of {time}. Times are in {zone}.", "更新于 {time}。时区：{zone}。"),

@@ -9,6 +9,7 @@ down_revision = "0006"
 
 def upgrade() -> None:
     _limit_keys()
+    _mark_rehearsals()
     _add_staff()
     _keep_submissions()
 
@@ -26,6 +27,12 @@ def _keep_submissions() -> None:
 def _limit_keys() -> None:
     op.add_column("api_keys", sa.Column("campaigns", sa.Text()))
     op.add_column("api_keys", sa.Column("expires_ms", sa.BigInteger()))
+
+
+def _mark_rehearsals() -> None:
+    op.add_column("campaigns", sa.Column("rehearsal", sa.SmallInteger()))
+    op.add_column("campaigns", sa.Column("deleting", sa.SmallInteger()))
+    op.add_column("code_sets", sa.Column("rehearsal", sa.Text()))
 
 
 def _add_staff() -> None:

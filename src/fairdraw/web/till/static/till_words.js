@@ -8,6 +8,7 @@ const REFUSALS = {
   voided: () => ["Voided", "It was cancelled or replaced."],
   held: (it) => ["In use", `A checkout holds it until ${when(it.held_until)}`],
   wrong_set: () => ["Not for here", "It is redeemed somewhere else."],
+  rehearsal_code: () => ["Test code", "It is from a rehearsal, and is worth nothing."],
   unknown_code: () => ["Unknown code", "Check it and try again."],
   limit_reached: () => ["Limit reached", "This customer has used it as often as one customer may."],
   wrong_owner: () => ["Not theirs", "It was issued to another customer, and only they may use it."],

@@ -1,0 +1,276 @@
+"""What keeps a rehearsal apart from all that is real, and its deletion."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+
+from fairdraw import verify_audit
+from fairdraw.access.actions import LOCAL, Caller
+from fairdraw.audit.report import write_report
+from fairdraw.campaigns import deletion
+from fairdraw.campaigns.campaign_cache import CampaignCache
+from fairdraw.draws.grants import grant_request
+from fairdraw.draws.messages import draw_request
+from fairdraw.errors import InvalidDocument, InvalidRequest, NotFound, NotOpen, RehearsalCode, UnknownCode
+from fairdraw.storage.batches import commit_alone
+from fairdraw.storage.tables import metadata
+from tests.support.beacon import ROUND, SIGNATURES, due
+from tests.support.campaigns import (
+    CAMPAIGN,
+    all_rows,
+    apply,
+    commit_requests,
+    draw_batch,
+    players,
+    prize,
+    sql,
+)
+
+TEST = "spring-rehearsal"
+PACKS = "spring-rehearsal-packs"
+ENDS = due(ROUND) - timedelta(minutes=1)
+
+# The tables that hold nothing of one campaign or code set, and so outlast a deletion.
+OF_NO_CAMPAIGN = (
+    """api_keys staff sessions submissions actions blocks guesses receivers clock_readings counters"""
+)
+KEPT = {
+    "placements": "an id stays in its database, since servers remember that",
+    "replays": "answers about grants are forgotten, and others expire",
+    "outbox": "a rehearsal has no events",
+    "deliveries": "likewise",
+}
+
+
+@pytest.fixture
+def rehearsal(app, clock):
+    """Of a campaign that is far off, is open one hour a day, and has no codes yet."""
+    clock.set("2023-08-20T12:00Z")
+    card = prize(
+        "card", code_set="cards", stock=900, pace="day", pace_stock=30, stock_per_day=30, claim_days=9
+    )
+    week = {
+        "id": "week",
+        "opens": "2024-01-08",
+        "reserves": 1,
+        "prizes": [{"id": "car", "code_set": "cards"}],
+    }
+    packs = {"id": "packs", "source": "imported", "length": 6, "valid_from": "2024-01-01"}
+    apply(
+        app,
+        card,
+        starts="2024-01-01",
+        ends="2024-01-31",
+        hours="03:00-04:00",
+        code_sets=[{"id": "cards", "source": "partner"}, packs],
+        exchanges=[{"code_set": "packs", "chances": 2}],
+        limits={"draws_per_user": 1},
+        drawings=[week],
+    )
+    return lambda: app.campaigns.copy(CAMPAIGN, TEST, rehearsal=True, ends=ENDS)
+
+
+def add_receiver(app):
+    """With none, no event is stored at all. Nothing here delivers to it."""
+    sql(app, "INSERT INTO receivers (id, kind, retry_seconds, created_ms) VALUES ('r1', 'stream', 60, 1)")
+
+
+def play_everything(app, clock, tmp_path):
+    wins = draw_batch(app, players(4), campaign=TEST)
+    app.exchange(TEST, "ann", app.codes.issue(PACKS)[0])
+    app.code_sets.create(PACKS, metadata={"points": 1})
+    app.wins.claim(wins[0].id, "player-0", {})
+    app.wins.revoke(wins[1].id, "a test")
+    (tmp_path / "post.csv").write_text("user_id\nbob\n")
+    app.drawings.import_file(TEST, "week", tmp_path / "post.csv")
+    clock.set(ENDS.isoformat())
+    app.drawings.seal(TEST, "week")
+    clock.set(due(ROUND).isoformat())
+    assert app.drawings.draw(TEST, "week", SIGNATURES[ROUND]).winners
+    app.campaigns.close(TEST)
+
+
+def test_it_opens_at_once_and_its_test_codes_pass_no_till(app, rehearsal):
+    view = rehearsal().campaign
+    code = app.draw(TEST, "ann").code
+
+    assert view.rehearsal and view.state == "open" and code.startswith("TEST")
+    status = app.codes.check(code)
+    assert (status.redeemable, status.reason) == (False, "rehearsal_code")
+    for use in (app.codes.hold, app.codes.redeem):
+        with pytest.raises(RehearsalCode, match="test code from a rehearsal"):
+            use(code)
+    assert app.code_sets.get(status.code_set).rehearsal == TEST
+    assert app.campaigns.apply_toml(app.campaigns.export(TEST)).changes == []
+
+
+def test_its_pack_codes_work_in_it_alone(app, rehearsal):
+    rehearsal()
+    app.campaigns.copy(CAMPAIGN, "other", rehearsal=True)
+    [code] = app.codes.issue(PACKS)
+
+    for campaign in (CAMPAIGN, "other"):
+        with pytest.raises(RehearsalCode):
+            app.exchange(campaign, "ann", code)
+    with pytest.raises(RehearsalCode):
+        app.codes.redeem(code)
+
+    assert app.exchange(TEST, "ann", code).count == 2
+
+
+def test_no_edit_crosses_the_line_between_it_and_what_is_real(app, rehearsal):
+    rehearsal()
+    file = app.campaigns.export(TEST)
+    before = all_rows(app)
+
+    for text, fault in (
+        (file.replace("rehearsal = true", ""), "a rehearsal cannot become real"),
+        ("rehearsal = true\n" + app.campaigns.export(CAMPAIGN), "a real campaign cannot become a rehearsal"),
+        (file.replace(f'code_set = "{PACKS}"', 'code_set = "packs"'), 'the set "packs" is real'),
+        (file.replace(f'id = "{TEST}"', 'id = "other"'), "holds the test codes of a rehearsal"),
+        (app.campaigns.export(CAMPAIGN).replace('set = "packs"', f'set = "{PACKS}"'), "holds the test codes"),
+    ):
+        with pytest.raises(InvalidDocument, match=fault):
+            app.campaigns.apply_toml(text)
+    with pytest.raises(InvalidRequest, match="copy the campaign that it rehearses"):
+        app.campaigns.copy(TEST, "autumn")
+    with pytest.raises(InvalidRequest, match="only a rehearsal can be deleted"):
+        app.campaigns.delete(CAMPAIGN)
+
+    assert all_rows(app) == before
+
+
+def test_it_sends_no_event_and_its_audit_says_what_it_was(app, clock, rehearsal, tmp_path):
+    add_receiver(app)
+    rehearsal()
+
+    play_everything(app, clock, tmp_path)
+
+    assert sql(app, "SELECT events FROM outbox") == []
+    app.export_audit(TEST, tmp_path / "audit.jsonl")
+    assert verify_audit(tmp_path / "audit.jsonl").rehearsal
+    write_report(tmp_path / "audit.jsonl", tmp_path / "report.html")
+    assert "This was a rehearsal" in (tmp_path / "report.html").read_text()
+
+
+def test_a_real_campaign_in_the_same_batch_keeps_its_events(app):
+    add_receiver(app)
+    apply(app, prize(stock=1))
+    app.campaigns.copy(CAMPAIGN, TEST, rehearsal=True)
+
+    commit_requests(app, [draw_request(campaign, "ann", None) for campaign in (TEST, CAMPAIGN)])
+
+    [(events,)] = sql(app, "SELECT events FROM outbox")
+    assert "draw.won" in events and "prize.sold_out" in events and TEST not in events
+
+
+def test_its_bots_are_not_blocked(app, rehearsal):
+    rehearsal()
+
+    cached = CampaignCache(app.storage).reload()
+
+    assert [cached[name].policy.rules.block_minutes for name in (CAMPAIGN, TEST)] == [60, 0]
+
+
+def test_deletion_accounts_for_every_table():
+    lists = (
+        deletion.BY_CAMPAIGN_NUMBER,
+        deletion.BY_CAMPAIGN_ID,
+        deletion.BY_SET_NUMBER,
+        deletion.WITH_THE_CAMPAIGN,
+    )
+    cleared = {table.name for each in lists for table, _ in each} | {"code_sets"}
+
+    unknown = set(metadata.tables) - cleared - {*OF_NO_CAMPAIGN.split(), *KEPT}
+
+    assert not unknown, (
+        "add it to a list in campaigns/deletion.py, or if it is of no campaign, to this file's"
+    )
+
+
+def lasting(app):
+    return {
+        table: rows
+        for table, rows in all_rows(app).items()
+        if table not in ("actions", "placements", "counters")
+    }
+
+
+@pytest.mark.parametrize("chunk", [5, deletion.CHUNK])
+def test_deletion_leaves_the_rows_that_were_there_before(app, clock, rehearsal, tmp_path, chunk):
+    apply(app, prize(code_set="real"), id="real", code_sets=[{"id": "real"}])
+    app.draw("real", "ann")
+    before = lasting(app)
+    rehearsal()
+    code = app.draw(TEST, "cat").code
+    grant = grant_request(Caller("k1", "order-1"), TEST, "ann", "order-1", 1, None)
+    commit_alone(app.storage, app.commit_grants, grant)
+    play_everything(app, clock, tmp_path)
+    sql(app, f"INSERT INTO pulses VALUES ('{TEST}', 1, 'w', '[]')")
+    sql(app, f"INSERT INTO suspects VALUES ('account:ann', '{TEST}', 1, 1, 1, 1, 1, '{{}}')")
+
+    deleted = deletion.delete_rehearsal(app.storage, TEST, LOCAL, chunk)
+
+    assert deleted.code_sets == ["spring-rehearsal-cards", PACKS]
+    assert lasting(app) == before
+    assert app.check().ok
+    with pytest.raises(UnknownCode):
+        app.codes.check(code)
+    with pytest.raises(NotFound):
+        app.campaigns.delete(TEST)
+
+
+def test_its_id_starts_afresh_and_its_number_is_never_used_again(app, rehearsal):
+    numbers = set()
+    for _ in range(2):
+        rehearsal()
+        numbers |= set(sql(app, f"SELECT number FROM campaigns WHERE id = '{TEST}'"))
+        assert app.draw(TEST, "ann", "same key").n == 1
+        answers = [app.campaigns.delete(TEST, caller=Caller("k1", str(numbers))) for _ in range(2)]
+        assert answers[0] == answers[1]
+
+    apply(app, prize(code_set=PACKS), id=TEST, code_sets=[{"id": PACKS}])
+
+    assert len(numbers | set(sql(app, f"SELECT number FROM campaigns WHERE id = '{TEST}'"))) == 3
+    assert app.codes.redeem(app.draw(TEST, "ann", "same key").code).status == "redeemed"
+    assert app.check().ok
+
+
+def test_a_deletion_that_stops_at_any_step_passes_the_check_and_can_be_finished(
+    app, clock, rehearsal, tmp_path
+):
+    before = lasting(app)
+    rehearsal()
+    play_everything(app, clock, tmp_path)
+
+    while app.storage.read(lambda tx: deletion._has_more_rows(TEST, 4, tx)):
+        app.storage.write(lambda tx: deletion._delete_some(TEST, 4, tx))
+        report = app.check()
+        assert report.problems == [] and "partly deleted" in report.warnings[0]
+        assert [each.state for each in app.campaigns.list()] == ["not_started", "closed"]
+        app.player_file("player-0")
+        app.wins.page(TEST)
+    app.campaigns.delete(TEST)
+
+    assert lasting(app) == before
+
+
+def test_draws_that_race_a_deletion_leave_nothing_behind(app, rehearsal):
+    before = lasting(app)
+    rehearsal()
+    draw_batch(app, players(30), campaign=TEST)
+
+    def play(name):
+        with suppress(NotFound, NotOpen):
+            for player in players(20, name):
+                app.draw(TEST, player)
+
+    with ThreadPoolExecutor(3) as threads:
+        playing = [threads.submit(play, name) for name in "abc"]
+        deletion.delete_rehearsal(app.storage, TEST, LOCAL, chunk=40)
+        for each in playing:
+            each.result()
+
+    assert lasting(app) == before
