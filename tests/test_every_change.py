@@ -446,6 +446,8 @@ def walk_operations(walk, postgres_url):
     walk.run("move", postgres_url)
     arrived = query(postgres_url, "SELECT key_id, operation, target FROM actions ORDER BY id")
     assert arrived == [*before, ("local", "database.move", "home")]
+    people = "SELECT email, name, password_hash, link_expires_ms FROM staff ORDER BY email"
+    assert query(postgres_url, people) == query(walk.url, people) != []
     walk.command("move", "--undo --yes", "database.undo_move home")
 
 

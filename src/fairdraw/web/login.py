@@ -23,6 +23,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LOGIN_PAGE = "/console/login"
+TILL_PAGE = "/redeem"
 BROWSER_COOKIE = "fairdraw_browser"
 BROWSER_KNOWN_S = 365 * 86_400
 HASHES_WAITING_MAX = 32
@@ -75,7 +76,9 @@ async def join(request: AnyRequest, worker: ThisWorker) -> Response[Any]:
 @post("/console/logout", **signed_in("pages.sign_in"))
 async def log_out(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     await worker.call(worker.app.storage.write, partial(sessions.end_session, request.cookies[COOKIE]))
-    response = redirect(start_page(signed_in_as(request)))
+    # Whoever signs in next may have another role, and "/console" leads each to their own start.
+    is_cashier = start_page(signed_in_as(request)) == TILL_PAGE
+    response = redirect(TILL_PAGE if is_cashier else "/console")
     response.delete_cookie(COOKIE)
     return response
 
@@ -152,8 +155,11 @@ async def _enter(request: AnyRequest, entry: SignedIn, wanted: str) -> Response[
 
 
 def _page_for(principal: Principal, wanted: str) -> str:
+    """The page that was asked for, unless it is on the other side: the till or the console."""
     start = start_page(principal)
-    return start if wanted == "/console" or start == "/redeem" else wanted
+    if wanted == TILL_PAGE:
+        return wanted if principal.may("codes.redeem") else start
+    return start if wanted == "/console" or start == TILL_PAGE else wanted
 
 
 def _refuse_other_sites(request: AnyRequest) -> None:

@@ -1,14 +1,17 @@
 """Staff over HTTP and in the browser, and the pages for keys and actions."""
 
 import re
+from functools import partial
 
 from playwright.sync_api import expect
 
+from fairdraw.access import password_tries
+from fairdraw.values.addresses import parse_address
 from fairdraw.web.login import BROWSER_COOKIE
 from tests.api.shop import Shop, new_id, refusal
 from tests.support.staff import PASSWORD, hire, token_of
 from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
-from tests.web.signing_in import is_signed_in
+from tests.web.signing_in import is_signed_in, sign_in
 
 AS_SCRIPT = {"Accept": "application/json"}
 
@@ -55,7 +58,7 @@ def test_person_goes_from_the_apis_invitation_to_being_disabled_on_every_server(
         assert not re.search(f"{token}|{PASSWORD}|ann@", first.log() + second.log())
 
 
-def test_form_without_a_script_keeps_the_email_and_marks_the_browser(shop):
+def test_form_without_a_script_keeps_the_email_and_a_marked_browser_outlasts_guessers(shop):
     email, client = f"{new_id()}@example.com", shop.server.client()
     hire(shop, email)
 
@@ -69,6 +72,27 @@ def test_form_without_a_script_keeps_the_email_and_marks_the_browser(shop):
         each.lower() for each in right.headers.get_list("set-cookie") if each.startswith(BROWSER_COOKIE)
     ]
     assert {"httponly", "samesite=strict", "path=/console/login"} <= set(mark.split("; "))
+
+    for host in range(password_tries.SHARED_MAX - 1):
+        limits = password_tries.for_stranger(email, parse_address(f"192.0.2.{host}"))
+        shop.storage.write(partial(password_tries.count_try, limits))
+    form = {"email": email, "password": PASSWORD}
+    assert shop.server.client().post("/console/login", data=form).status_code == 429
+    assert client.post("/console/login", data=form).status_code == 303
+
+
+def test_next_person_at_a_shared_computer_lands_on_a_page_of_their_own(shop):
+    def landing(role, wanted):
+        form = {"key": shop.keys.create(role).secret, "next": wanted}
+        return shop.server.client().post("/console/login", data=form).headers["location"]
+
+    left_at = {}
+    for role in ("support", "redeem"):
+        client = sign_in(shop.server, shop.keys.create(role).secret)
+        left_at[role] = client.post("/console/logout", data={"csrf": client.csrf}).headers["location"]
+
+    assert [landing("marketer", page) for page in left_at.values()] == ["/console", "/console"]
+    assert landing("admin", left_at["redeem"]) == "/redeem"
 
 
 def test_person_is_invited_sets_a_password_works_and_is_disabled(visit, shop):
