@@ -91,6 +91,8 @@ def test_public_view_hides_stock_and_guards_and_follows_changes(shop):
             "sold_out": True,
             "guaranteed_by": None,
             "odds_differ_by_segment": False,
+            "per_user": None,
+            "out_for": None,
             "label": None,
         }
     ]

@@ -78,6 +78,12 @@ class Authenticator:
             return Tokens(secret)
         raise Unauthenticated("this is a test player's token, and the campaign is no rehearsal")
 
+    async def admit_with_grace(self, header: str | None, campaign_id: str) -> Principal:
+        """Admit a player whose token may have expired lately. Only for a route that reads and changes nothing."""
+        tokens = await self._tokens_for(header, campaign_id)
+        token = tokens.verify_with_grace(_secret(header), campaign_id)
+        return Principal(TOKEN_KEY_ID, "player", token=token)
+
     async def with_key_id(self, key_id: str) -> Principal | None:
         """The principal of a session's key, unless that was revoked."""
         principals = (await self.keys.recent()).values()

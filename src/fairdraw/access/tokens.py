@@ -24,6 +24,7 @@ from fairdraw.values.fields import check_label, optional_label
 ALGORITHMS = ("HS256", "HS384", "HS512")
 LIFE_S_MAX = 3_600
 LEEWAY_S = 30
+GRACE_S = 30 * 86_400  # for which an expired token may still have a code drawn as QR
 SECRET_BYTES_MIN = 32
 TOKEN_LENGTH_MAX = 4_096
 REMEMBERED_BYTES_MAX = 8_000_000
@@ -114,6 +115,10 @@ class Tokens:
         self._remembered.keep(token, verified, _ENTRY_BYTES + len(token) + ids_bytes)
         return player
 
+    def verify_with_grace(self, token: str, campaign_id: str) -> PlayerToken:
+        """`verify`, for a request that reads and changes nothing: the token may have expired lately."""
+        return self._judge(token, campaign_id, self._clock_s(), GRACE_S).player
+
     def _accept_plain(self, token: str, campaign_id: str, now_s: float) -> _Verified | None:
         """Accept a good token of the usual shape. For any other, good or bad, return None."""
         if len(token) > TOKEN_LENGTH_MAX:
@@ -144,13 +149,13 @@ class Tokens:
             return None
         return _Verified(player, campaign_id, now_s, claims.exp + LEEWAY_S)
 
-    def _judge(self, token: str, campaign_id: str, now_s: float) -> _Verified:
+    def _judge(self, token: str, campaign_id: str, now_s: float, leeway_s: int = LEEWAY_S) -> _Verified:
         """Have PyJWT accept a token, or raise."""
         if not self._secrets:
             raise Unauthenticated("player tokens are off; set FAIRDRAW_TOKEN_SECRET on the server")
         if len(token) <= TOKEN_LENGTH_MAX:
             for secret in self._secrets:
-                if verified := _decode(token, secret, campaign_id, now_s):
+                if verified := _decode(token, secret, campaign_id, now_s, leeway_s):
                     return verified
         raise Unauthenticated(f"this token's signature is wrong; {_HOW_TO_SIGN}")
 
@@ -185,12 +190,12 @@ def _to_base64url(data: bytes) -> bytes:
     return b2a_base64(data).translate(_TO_URL_SAFE, b"=\n")
 
 
-def _decode(token: str, secret: bytes, campaign_id: str, now_s: float) -> _Verified | None:
+def _decode(token: str, secret: bytes, campaign_id: str, now_s: float, leeway_s: int) -> _Verified | None:
     """Read a token with PyJWT. It returns None if another secret signed it."""
     required = ["exp", "sub", "aud"]
     try:
         claims = jwt.decode(
-            token, secret, ALGORITHMS, {"require": required}, audience=campaign_id, leeway=LEEWAY_S
+            token, secret, ALGORITHMS, {"require": required}, audience=campaign_id, leeway=leeway_s
         )
         if float(claims["exp"]) > now_s + LIFE_S_MAX + LEEWAY_S:
             raise Unauthenticated(f"this token lives too long; set exp at most {LIFE_S_MAX} seconds ahead")

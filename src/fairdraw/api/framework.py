@@ -1,5 +1,6 @@
 """The Litestar application that serves all but the fast routes."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 
@@ -52,13 +53,20 @@ _ROUTERS = (
 _METHODS: tuple[Method, ...] = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
-def build_framework(worker: Worker, site: Router) -> Litestar:
+# Given a request for which there is no route, the page that says so, unless a problem document will do.
+WrongLinkPage = Callable[[AnyRequest, Exception], Response[bytes] | None]
+
+
+def build_framework(worker: Worker, site: Router, wrong_link: WrongLinkPage = lambda *_: None) -> Litestar:
+    def not_found(request: AnyRequest, error: Exception) -> Response[bytes]:
+        return wrong_link(request, error) or _as_problem(request, error)
+
     return Litestar(
         route_handlers=[*_ROUTERS, site],
         guards=[guard],
         dependencies={"worker": Provide(worker_of, sync_to_thread=False)},
         state=State({"worker": worker}),
-        exception_handlers={Exception: _as_problem},
+        exception_handlers={Exception: _as_problem, NotFoundException: not_found},
         cache_control=CacheControlHeader(no_store=True),
         request_max_body_size=None,  # `call_asgi` bounds it
         logging_config=None,

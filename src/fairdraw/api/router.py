@@ -26,7 +26,7 @@ class RequestRouter:
 
     def __init__(self, worker: Worker, site: Site) -> None:
         self._worker = worker
-        self._framework = build_framework(worker, site.router)
+        self._framework = build_framework(worker, site.router, site.wrong_link)
         self._visit = VisitRoutes(worker, site)
         self._replies = Replies(worker)
         self._intake = Intake(worker, self._replies, self._route_slowly)

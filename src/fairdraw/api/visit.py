@@ -14,12 +14,12 @@ from litestar import Router
 from msgspec import Struct
 
 from fairdraw.api import cors
+from fairdraw.api.framework import WrongLinkPage
 from fairdraw.api.prepared import Prepared, Variant
 from fairdraw.api.wire import problem
 from fairdraw.cache.bounded import BoundedDict
 from fairdraw.campaigns.campaign_cache import CachedCampaign
 from fairdraw.errors import FairdrawError
-from fairdraw.players.views import ViewRequest
 from fairdraw.server.http.connection import Request
 from fairdraw.server.http.messages import begin_head
 from fairdraw.server.player_reads import ViewOrRefusal
@@ -51,6 +51,7 @@ class Site(Struct, frozen=True):
     router: Router  # all of them, for the framework
     files: Mapping[str, Prepared]  # by their name under /static
     wheel: Callable[[CachedCampaign, str, str], Prepared]  # given the query's `lang`, and Accept-Language
+    wrong_link: WrongLinkPage
 
 
 class VisitRoutes:
@@ -122,14 +123,8 @@ class VisitRoutes:
             if principal is None or principal.token is None:
                 return False
             player = worker.direct_player(principal.token, request.peer[0], headers)
-            if worker.guards:
-                worker.guards.admit_reader(campaign.policy, player.token.user_id, player.address)
-            asked = ViewRequest(
-                campaign_id,
-                player.token.user_id,
-                int(before) if before else None,
-                bool(only_wins),
-                player.token.segment,
+            asked = worker.own_view_request(
+                player, campaign, int(before) if before else None, bool(only_wins)
             )
             worker.runtime_of(campaign_id).reads.submit(asked, _send_own_view, request)
         except FairdrawError as refusal:

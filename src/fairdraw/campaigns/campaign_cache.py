@@ -1,29 +1,32 @@
 """Every campaign's rules in memory, for what must be known before a request reaches the database."""
 
 import hmac
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable
 from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import select
 
+from fairdraw.campaigns.prospects import DrawsOut, PrizeOut, Prospects, is_rationed, prospects_of
 from fairdraw.campaigns.public_drawings import PublicDrawing, PublicDrawings
 from fairdraw.campaigns.views import is_out_of_codes, is_over, prize_sets
 from fairdraw.codes.inventory import Stocktaker
-from fairdraw.codes.sets import load_sets
+from fairdraw.codes.sets import CodeSet, load_sets
 from fairdraw.errors import UnreadableCampaign
 from fairdraw.guards.windows import Policy
 from fairdraw.logs import get_logger
 from fairdraw.rules.model import Rules
 from fairdraw.rules.phases import Phase, phase_of
-from fairdraw.rules.state import Status, campaign_time
+from fairdraw.rules.schedules import Pace
+from fairdraw.rules.state import Status, Tally, campaign_time
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.placements import away_from_home
 from fairdraw.storage.stored_rules import load_version
 from fairdraw.storage.tables import campaigns, prizes
 from fairdraw.storage.tables import rules as versions
-from fairdraw.values.times import system_clock
+from fairdraw.values.times import moment_or_none, system_clock
 
 log = get_logger(__name__)
 
@@ -37,6 +40,8 @@ class PublicPrize(Struct, frozen=True):
     guaranteed_by: int | None
     odds_differ_by_segment: bool  # `odds` are the plain ones, and /me has the player's own
     label: str | None
+    per_user: int | None
+    out_for: PrizeOut | None  # it has stock, but its daily stock or its pace holds that back
 
 
 class PublicView(Struct, frozen=True):
@@ -57,6 +62,24 @@ class PublicView(Struct, frozen=True):
     log_head: str
     drawings: list[PublicDrawing]
     rehearsal: bool
+    version: int  # of the rules
+    out_of_draws: DrawsOut | None  # by the campaign's own limits
+    next_opening: datetime | None  # of the next day of play that has yet to begin
+    changes_at: datetime | None  # when the clock alone may next change this view, or a player's chances
+
+
+class CodeDates(Struct, frozen=True):
+    """What fixes the first and last day of each code of a generated set."""
+
+    valid_from: datetime | None
+    expires: datetime | None
+    valid_days: int | None
+    timezone: str
+
+    @classmethod
+    def of(cls, code_set: CodeSet) -> "CodeDates":
+        valid_from = code_set.moment(code_set.valid_from_ms)
+        return cls(valid_from, code_set.moment(code_set.expires_ms), code_set.valid_days, code_set.timezone)
 
 
 class CachedCampaign(Struct, frozen=True):
@@ -65,13 +88,17 @@ class CachedCampaign(Struct, frozen=True):
     rules: Rules
     policy: Policy
     rules_hash: bytes
+    version: int
     status: Status
     commitment: bytes
     log_head: bytes
     sold_out: set[str]
-    undated: set[str]  # the prizes whose codes are known to have no first or last day
+    code_dates: dict[str, CodeDates]  # by prize; an imported code may bring its own, so those have none
+    prospects: Prospects
+    paces: dict[str, Pace]  # by prize, while it runs
     drawings: PublicDrawings
     has_had_claims: bool  # in any version, since a win keeps the claim that it was won with
+    has_granted: bool
     log_ms: int
     skew_ms: int  # how far the database's clock is ahead of this machine's
     test_secret: str | None = None  # signs a rehearsal's test players
@@ -84,14 +111,16 @@ class CachedCampaign(Struct, frozen=True):
         return campaign_time(system_ms + self.skew_ms, self.log_ms)
 
     def edition_at(self, system_ms: int) -> Hashable:
-        """A value that changes whenever `undated` does, or the public view in anything but the log's head."""
-        marks = (frozenset(self.sold_out), frozenset(self.undated))
+        """A value that changes whenever the player's page does: not with the log's head."""
+        marks = (frozenset(self.sold_out), tuple(self.code_dates.items()), self.prospects, self.has_granted)
         drawings = self.rules.drawings and self.drawings.edition_at(self._time_at(system_ms))
         return self.rules.id, self.rules_hash, self.commitment, self.phase_at(system_ms), marks, drawings
 
     def public_view(self, system_ms: int) -> PublicView:
         rules = self.rules
         limits = rules.limits
+        prospects = self.prospects
+        prizes_out = dict(prospects.prizes_out)
         return PublicView(
             id=rules.id,
             name=rules.name,
@@ -113,6 +142,8 @@ class CachedCampaign(Struct, frozen=True):
                     p.guaranteed_by,
                     bool(p.odds_by_segment),
                     p.label,
+                    p.per_user,
+                    None if p.id in self.sold_out else prizes_out.get(p.id),
                 )
                 for p in rules.prizes
             ],
@@ -120,6 +151,10 @@ class CachedCampaign(Struct, frozen=True):
             log_head=self.log_head.hex(),
             drawings=self.drawings.at(self._time_at(system_ms)),
             rehearsal=rules.rehearsal,
+            version=self.version,
+            out_of_draws=prospects.draws_out,
+            next_opening=moment_or_none(prospects.next_opening_ms, rules.zone),
+            changes_at=moment_or_none(prospects.changes_ms, rules.zone),
         )
 
 
@@ -137,6 +172,30 @@ def _has_had_claims(tx: Tx, campaign_number: int) -> bool:
     names_a_claim = versions.c.document.contains('"claim_', autoescape=True)
     query = select(versions.c.version).filter_by(campaign=campaign_number).where(names_a_claim)
     return tx.execute(query.limit(1)).first() is not None
+
+
+def _load_paces(tx: Tx, campaign_number: int, version: int, rules: Rules) -> dict[str, Pace]:
+    paced = [prize for prize in rules.prizes if prize.pace]
+    if not paced:
+        return {}
+    plans = load_version(tx, campaign_number, version).decode_plans()
+    return {prize.id: Pace(rules, prize, plans[prize.id]) for prize in paced}
+
+
+def _load_stock(tx: Tx, rationed: list[int]) -> tuple[dict[int, set[str]], dict[int, dict[str, Tally]]]:
+    """The prizes that are sold out, and the counts of those of the `rationed` campaigns, by campaign number."""
+    sold_out: dict[int, set[str]] = defaultdict(set)
+    given: dict[int, dict[str, Tally]] = defaultdict(dict)
+    wanted = prizes.c.remaining == 0
+    if rationed:
+        wanted |= prizes.c.campaign.in_(rationed)
+    for row in tx.execute(select(prizes).where(wanted)):
+        if row.remaining == 0:
+            sold_out[row.campaign].add(row.id)
+        given[row.campaign][row.id] = Tally(
+            row.given, row.given_today, row.last_given_ms, row.given_this_hour
+        )
+    return sold_out, given
 
 
 class CampaignCache:
@@ -162,61 +221,83 @@ class CampaignCache:
         self.elsewhere = away_from_home(tx, "campaign")
         clock_ms = tx.now_ms()
         skew_ms = clock_ms - system_clock()
-        sold_out: dict[int, set[str]] = {}
-        for number, prize in tx.execute(select(prizes.c.campaign, prizes.c.id).filter_by(remaining=0)):
-            sold_out.setdefault(number, set()).add(prize)
         columns = ("id", "number", "version", "rules_hash", "status", "commitment", "log_head", "log_ms")
-        cached = {}
+        counts = ("draws", "draws_today", "last_draw_ms", "grants")
+        readable = []
         unreadable = {}
-        for row in tx.execute(select(*campaigns.c[columns], campaigns.c.alias_key)):
+        for row in tx.execute(select(*campaigns.c[columns + counts], campaigns.c.alias_key)).all():
             known = self._campaigns.get(row.id)
             if known and known.rules_hash == row.rules_hash:
-                rules = known.rules
+                readable.append((row, known.rules))
+                continue
+            try:
+                readable.append((row, load_version(tx, row.number, row.version).decode_rules()))
+            except UnreadableCampaign as refusal:
+                unreadable[row.id] = refusal.with_traceback(None)
+        running = {
+            row.number: rules
+            for row, rules in readable
+            if not is_over(rules, row.status, campaign_time(clock_ms, row.log_ms))
+        }
+        rationed = [number for number, rules in running.items() if any(map(is_rationed, rules.prizes))]
+        sold_out, given = _load_stock(tx, rationed)
+
+        cached = {}
+        for row, rules in readable:
+            known = self._campaigns.get(row.id)
+            if known and known.rules is rules:
                 policy = known.policy
                 has_had_claims = known.has_had_claims
+                paces = known.paces
             else:
-                try:
-                    rules = load_version(tx, row.number, row.version).decode_rules()
-                except UnreadableCampaign as refusal:
-                    unreadable[row.id] = refusal.with_traceback(None)
-                    continue
                 policy = _policy_of(rules)
                 has_had_claims = _has_had_claims(tx, row.number)
+                paces = {}
             if known and known.log_head == row.log_head:  # each step of a drawing is logged
                 drawings = known.drawings
             else:
                 drawings = PublicDrawings.load(tx, row.number, rules)
+            if row.number in running:
+                paces = paces or _load_paces(tx, row.number, row.version, rules)
+                draws = Tally(row.draws, row.draws_today, row.last_draw_ms)
+                now_ms = campaign_time(clock_ms, row.log_ms)
+                prospects = prospects_of(rules, paces, draws, given[row.number], now_ms)
+            else:
+                paces = {}
+                prospects = Prospects()
             cached[row.id] = CachedCampaign(
                 rules=rules,
                 policy=policy,
                 rules_hash=row.rules_hash,
+                version=row.version,
                 status=row.status,
                 commitment=row.commitment,
                 log_head=row.log_head,
-                sold_out=sold_out.get(row.number, set()),
-                undated=set(),
+                sold_out=sold_out[row.number],
+                code_dates={},
+                prospects=prospects,
+                paces=paces,
                 drawings=drawings,
                 has_had_claims=has_had_claims,
+                has_granted=row.grants > 0,
                 log_ms=row.log_ms,
                 test_secret=_test_secret(row.alias_key) if rules.rehearsal else None,
                 skew_ms=skew_ms,
             )
-        self._mark_prizes(tx, cached.values(), clock_ms)
+        self._mark_prizes(tx, [cached[rules.id] for rules in running.values()], clock_ms)
         for name in unreadable.keys() - self._unreadable.keys():
             log.warning("a campaign cannot be served", cause=str(unreadable[name]))
         self._unreadable = unreadable
         return cached
 
-    def _mark_prizes(self, tx: Tx, cached: Iterable[CachedCampaign], clock_ms: int) -> None:
+    def _mark_prizes(self, tx: Tx, running: list[CachedCampaign], clock_ms: int) -> None:
         """Add what their code sets say of the prizes of running campaigns."""
-        running = [
-            each
-            for each in cached
-            if not is_over(each.rules, each.status, campaign_time(clock_ms, each.log_ms))
-        ]
         sets = load_sets(tx, {name for each in running for name in prize_sets(each.rules)}, lock=False)
         available = self._stocktaker.judge(tx, sets.values(), clock_ms)
-        undated = {name for name, code_set in sets.items() if not code_set.may_date_codes}
+        dates = {name: CodeDates.of(each) for name, each in sets.items() if each.source == "generated"}
         for each in running:
-            each.undated.update(prize.id for prize in each.rules.prizes if prize.code_set in undated)
-            each.sold_out.update(prize.id for prize in each.rules.prizes if is_out_of_codes(prize, available))
+            for prize in each.rules.prizes:
+                if prize.code_set in dates:
+                    each.code_dates[prize.id] = dates[prize.code_set]
+                if is_out_of_codes(prize, available):
+                    each.sold_out.add(prize.id)

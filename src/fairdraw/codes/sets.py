@@ -113,12 +113,6 @@ class CodeSet(Struct, array_like=True):
         return min(own_ms, self.expires_ms)
 
     @property
-    def may_date_codes(self) -> bool:
-        """Whether a code of this set may have a first or a last day. An imported one can bring its own."""
-        dates = (self.valid_from_ms, self.expires_ms, self.valid_days)
-        return self.source != "generated" or any(date is not None for date in dates)
-
-    @property
     def has_issued(self) -> bool:
         """Whether someone holds a code that its dates bear on. A redemption can be rolled back."""
         return bool(self.issued or self.redeemed)

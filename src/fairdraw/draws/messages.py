@@ -148,6 +148,8 @@ class PlayerView(Struct, frozen=True):
     alias: str | None = None  # where the campaign has a public proof, to find the player there
     drawing_wins: list[DrawingWin] = []  # all of them on every page, newest first
     claims: dict[str, ClaimStanding] = {}  # by the id of each draw or drawing's win that has one
+    draws_earned: int = 0  # how many of `draws_made` spent a granted chance
+    blocked: bool | None = None  # only /me looks: whether the blocklist would refuse this caller's draw
 
 
 _LIMITS = {

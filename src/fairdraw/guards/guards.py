@@ -18,7 +18,7 @@ from fairdraw.guards.block_filter import BlockFilter
 from fairdraw.guards.bots import find_bots
 from fairdraw.guards.shared_windows import SharedWindows
 from fairdraw.guards.suspects import Verdicts
-from fairdraw.guards.windows import HIT, LocalWindows, Policy, RequestFacts
+from fairdraw.guards.windows import HIT, NO_DEVICE, LocalWindows, Policy, RequestFacts
 from fairdraw.settings import Settings
 from fairdraw.values.addresses import Address
 from fairdraw.values.times import Clock, system_clock
@@ -62,6 +62,16 @@ class Guards:
     def admit_reader(self, policy: Policy, user_id: str, address: Address | None) -> None:
         """Apply the limits of drawing to a player's other request, counted apart and in this process."""
         self._windows.admit_reader(policy, user_id, address, self._clock())
+
+    def block_candidates(
+        self, policy: Policy, user_id: str, address: Address | None, device_id: str | None
+    ) -> tuple[str, ...]:
+        """What this player's draw would look up in the blocklist: nearly always, nothing."""
+        if device_id and device_id.lower() in NO_DEVICE:
+            device_id = None
+        facts = RequestFacts(policy, user_id, None, address, device_id, None)
+        self.blocklist.note_candidates((facts,))
+        return facts.subjects
 
     def find_spent(self, batch: Sequence[RequestFacts]) -> list[int]:
         """Return the indexes of the players who were last seen with no chances. It is only a hint."""

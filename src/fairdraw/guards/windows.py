@@ -26,7 +26,7 @@ HIT = struct.Struct(">dIII")
 TIMED_HITS_MIN = 15
 
 # What apps send when they have no id for the device. Many strangers share these.
-_NO_DEVICE = frozenset(
+NO_DEVICE = frozenset(
     {"", "0", "unknown", "undefined", "null", "none", "nil", "n/a", "00000000-0000-0000-0000-000000000000"}
     | {"0" * 16, "0" * 15, "02:00:00:00:00:00"}
 )
@@ -141,7 +141,7 @@ class LocalWindows:
 
             device_id = facts.device_id
             device: bytes | None = b""
-            if device_id is None or device_id.lower() in _NO_DEVICE:
+            if device_id is None or device_id.lower() in NO_DEVICE:
                 device_id = facts.device_id = None
             else:
                 device_key = hash((campaign_id, "device", device_id))

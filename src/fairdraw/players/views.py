@@ -13,6 +13,7 @@ from fairdraw.draws.grants import load_earned
 from fairdraw.draws.messages import OwnTickets, PlayerView
 from fairdraw.draws.rows import STORED_DRAW_ITEM, Answers, StoredDraw, load_players
 from fairdraw.errors import FairdrawError, UnreadableCampaign
+from fairdraw.guards.blocks import blocked_among
 from fairdraw.players.tickets import Holder, own_tickets
 from fairdraw.rules.chances import NEW_PLAYER, Player, chances_left
 from fairdraw.rules.decide import CompiledRules
@@ -52,6 +53,7 @@ class ViewRequest(Struct, frozen=True, gc=False):
     before: int | None  # list only draws with lower numbers
     only_wins: bool
     segment: str | None = None  # whose odds to show
+    subjects: tuple[str, ...] | None = None  # to look up in the blocklist; None leaves `blocked` unsaid
 
 
 class _Reader(Struct, gc=False):
@@ -106,6 +108,8 @@ def player_views(
     codes = WonCodes(tx, won_codes, replaced=True)
     revoked = {row_id for (row_id,) in find_revoked(tx, [(row.id,) for row in wins])}
 
+    on_blocklist = blocked_among(tx, {name for request in requests for name in request.subjects or ()})
+
     clock_ms = tx.now_ms()
     standings = codes.standings(clock_ms)
     first_answers = {
@@ -120,6 +124,7 @@ def player_views(
         held = earned.get(reader.campaign, {}).get(reader.alias, [])
         found = pages.get(reader.place, [])
         page = found[:PAGE_SIZE]
+        subjects = reader.request.subjects
         try:
             draws = [first_answers[name].of(row) for row in page]
         except UnreadableCampaign as refusal:  # the rules under which one of these was won
@@ -143,6 +148,8 @@ def player_views(
             segment=rules.named(reader.request.segment),
             odds=odds_for(rules.rules.prizes, reader.request.segment),
             alias=reader.alias if rules.rules.public_proof else None,
+            draws_earned=player.earned,
+            blocked=None if subjects is None else not on_blocklist.isdisjoint(subjects),
         )
         views.append((reader, view))
 

@@ -14,12 +14,30 @@ _ENGLISH_AND_CHINESE = {
     "lost": ("No prize this time. Thanks for playing!", "这次没有中奖，感谢参与！"),
     "chances": ("Chances left: {count}", "剩余抽奖机会：{count} 次"),
     "no_chances": ("You have no chances left for now. Thanks for playing!", "暂时没有抽奖机会了，感谢参与！"),
+    "no_chances_yet": (
+        "You have no chances yet. Those that you earn will appear here.",
+        "你还没有抽奖机会，获得后会显示在这里。",
+    ),
     "come_back": ("That is all for today. Come back on {time}.", "今天的抽奖已用完，请于 {time} 再来。"),
     "all_drawn": ("Every draw has been taken. Thanks for coming!", "抽奖名额已用完，感谢关注！"),
-    "not_started": ("Not long now! We start on {time}.", "活动将于 {time} 开始，敬请期待！"),
-    "outside_hours": ("We are open {hours} each day. See you then!", "活动每天 {hours} 开放，到时见！"),
-    "paused": ("We are taking a short break. Please come back soon.", "活动暂停中，请稍后再来。"),
+    "not_started": ("We start on {time}.", "活动将于 {time} 开始，敬请期待！"),
+    "outside_hours": (
+        "We are open {hours} each day. Come back on {time}.",
+        "活动每天 {hours} 开放，请于 {time} 再来。",
+    ),
+    "paused": ("This draw is paused. Please look again later.", "活动暂停中，请稍后再来。"),
     "ended": ("This draw has ended. Thanks for coming!", "活动已结束，感谢关注！"),
+    "prizes_gone": ("The prizes have all been won.", "奖品已全部抽完。"),
+    "prizes_gone_today": (
+        "Today's prizes have all been won. More come on {time}.",
+        "今日奖品已抽完，{time} 补充。",
+    ),
+    "prizes_gone_for_now": (
+        "The prizes are gone for now. Please look again later.",
+        "奖品暂时抽完了，请稍后再来。",
+    ),
+    "win_limit": ("You have reached the limit on prizes for one player.", "你的中奖次数已达上限。"),
+    "still_consolation": ("You can still play for: {prize}", "继续参与仍可获得：{prize}"),
     "busy": (
         "It is very busy. Try again in a moment: it costs no extra chance.",
         "当前参与人数较多，请稍后重试，不会多扣抽奖机会。",
@@ -50,6 +68,7 @@ _ENGLISH_AND_CHINESE = {
     "min_spend": ("On orders from {amount}", "满 {amount} 可用"),
     "valid_from": ("Valid from {time}", "{time} 起可用"),
     "valid_until": ("Valid until {time}", "有效期至 {time}"),
+    "last_day": ("Last day: {time}", "截止日期：{time}"),
     "code_redeemed": ("Used", "已使用"),
     "code_expired": ("Expired", "已过期"),
     "code_voided": ("No longer valid", "已作废"),
@@ -73,12 +92,15 @@ _ENGLISH_AND_CHINESE = {
     "by_moment": ("At a secret moment", "幸运时刻开出"),
     "by_consolation": ("If you win nothing else", "未中奖时赠送"),
     "sold_out": ("All gone", "已抽完"),
+    "gone_today": ("Gone for today", "今日已抽完"),
+    "gone_for_now": ("Gone for now", "暂时抽完"),
+    "at_limit": ("You are at the limit", "你已达上限"),
     "check_result": ("Check this result", "核验这个结果"),
     "proof": ("Proof of the draw", "抽奖公正性证明"),
     "terms": ("Terms", "活动规则"),
     "no_script": ("Turn on JavaScript to play.", "请启用 JavaScript 后参与。"),
 }
-# Only the page of a campaign that has a drawing or a claim holds these.
+# Only the page of a campaign that has a drawing, a claim or an exchange holds these.
 DRAWING_AND_CLAIM_TEXTS = {
     "drawings": ("Prize drawings", "定时开奖"),
     "all_drawings": ("Show all drawings", "查看全部场次"),
@@ -93,6 +115,7 @@ DRAWING_AND_CLAIM_TEXTS = {
     "ticket_per_player": ("Each player gets one ticket.", "每人限一张抽奖券。"),
     "leftover": ("All that are left", "剩余全部"),
     "ticket_earned": ("You earned a ticket for the drawing.", "你获得了一张抽奖券，请等待开奖。"),
+    "still_ticket": ("Playing still earns a ticket for the drawing.", "继续参与仍可获得抽奖券。"),
     "your_tickets": ("Your tickets: {count}", "我的抽奖券：{count} 张"),
     "drawing_won": ("You won! See your prizes.", "恭喜中奖！请查看我的奖品。"),
     "drawing_reserve": (
@@ -133,9 +156,49 @@ DRAWING_AND_CLAIM_TEXTS = {
     "field_phone": ("Phone number", "手机号码"),
     "field_email": ("Email address", "电子邮箱"),
 }
+# Only the page of a campaign that has an exchange holds these.
+EXCHANGE_TEXTS = {
+    "pack_needed": ("Enter the code from your pack to play.", "输入包装上的抽奖码，即可参与。"),
+    "pack_label": ("Code from your pack", "包装上的抽奖码"),
+    "pack_how": ("Each code gives you more chances.", "每个抽奖码都可兑换抽奖机会。"),
+    "pack_send": ("Add", "兑换"),
+    "pack_added": ("Code accepted. Chances added: {count}", "兑换成功，获得 {count} 次抽奖机会。"),
+    "pack_unknown": (
+        "We do not know this code. Please check how it is written.",
+        "找不到这个抽奖码，请检查是否输入有误。",
+    ),
+    "pack_used": ("This code has already been used.", "这个抽奖码已被使用。"),
+    "pack_expired": ("This code has expired.", "这个抽奖码已过期。"),
+    "pack_voided": ("This code is no longer valid.", "这个抽奖码已作废。"),
+    "pack_not_yet": (
+        "This code works from {time}. Please keep it.",
+        "这个抽奖码 {time} 起可用，请妥善保管。",
+    ),
+    "pack_held": (
+        "This code is in use at a checkout. Please try again later.",
+        "这个抽奖码正在结账中使用，请稍后再试。",
+    ),
+    "pack_wrong": ("This code gives no chances in this draw.", "这个码不能兑换本活动的抽奖机会。"),
+    "pack_not_yours": ("This code belongs to another account.", "这个抽奖码属于其他账号。"),
+    "pack_too_many": (
+        "Please use some of your chances first, and keep this code.",
+        "请先使用已有的抽奖机会，再来兑换。",
+    ),
+    "pack_wait": (
+        "Too many tries. Please try again in {minutes} min.",
+        "尝试次数过多，请 {minutes} 分钟后再试。",
+    ),
+    "pack_failed": ("We could not check your code. Please try again.", "暂时无法验证抽奖码，请重试。"),
+}
+# A campaign that replaces the second text of a pair, and not the first, has its own words for both.
+# One of log format 1 cannot replace the first.
+STAND_INS = {"no_chances_yet": "no_chances", "pack_needed": "no_chances", "last_day": "valid_until"}
 
 TEXTS = {
-    language: {name: pair[at] for name, pair in (_ENGLISH_AND_CHINESE | DRAWING_AND_CLAIM_TEXTS).items()}
+    language: {
+        name: pair[at]
+        for name, pair in (_ENGLISH_AND_CHINESE | DRAWING_AND_CLAIM_TEXTS | EXCHANGE_TEXTS).items()
+    }
     for at, language in enumerate(("en", "zh"))
 }
 # A grid's page has these in place of the texts that speak of a wheel.

@@ -18,6 +18,7 @@ from fairdraw.draws.grants import Grant, exchange_request
 from fairdraw.draws.messages import USER_AGENT_MAX
 from fairdraw.errors import FairdrawError, SetupError
 from fairdraw.guards.guards import Guards
+from fairdraw.players.views import ViewRequest
 from fairdraw.server import wins
 from fairdraw.server.database_runtime import DatabaseRuntime
 from fairdraw.server.draw_pipeline import DirectPlayer
@@ -154,6 +155,20 @@ class Worker:
         campaign = await self.campaign(campaign_id)
         if self.guards:
             self.guards.admit_reader(campaign.policy, player.token.user_id, player.address)
+
+    def own_view_request(
+        self, player: DirectPlayer, campaign: CachedCampaign, before: int | None, only_wins: bool
+    ) -> ViewRequest:
+        """Admit a player's read of themselves, or raise. A block that passes for a loss is not looked up."""
+        token = player.token
+        subjects: tuple[str, ...] = ()
+        if self.guards:
+            self.guards.admit_reader(campaign.policy, token.user_id, player.address)
+            if campaign.rules.when_blocked == "refuse":
+                subjects = self.guards.block_candidates(
+                    campaign.policy, token.user_id, player.address, token.device_id
+                )
+        return ViewRequest(campaign.rules.id, token.user_id, before, only_wins, token.segment, subjects)
 
     async def exchange(
         self, caller: Caller, campaign_id: str, user_id: str, code: str, address: Address | None

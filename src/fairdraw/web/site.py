@@ -66,4 +66,4 @@ def build_site(*, demo: bool) -> Site:
     router = Router(
         "/", route_handlers=[console, till.router, wheel, proof.build_router()], include_in_schema=False
     )
-    return Site(router, prepared_files(), pages.page_for)
+    return Site(router, prepared_files(), pages.page_for, play.show_wrong_link)

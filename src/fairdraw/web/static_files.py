@@ -18,8 +18,11 @@ _MEDIA_TYPES = {
     ".js": "text/javascript; charset=utf-8",
     ".svg": "image/svg+xml",
 }
-_PLAY = ("play_terms.js", "play_odds.js", "play_labels.js", "play_game.js", "play_prizes.js")
-_PLAY_FULL = (*_PLAY, "play_drawings.js", "play_claims.js")
+_PLAY = (
+    *("play_calls.js", "play_tokens.js", "play_standing.js", "play_watch.js", "play_edits.js"),
+    *("play_terms.js", "play_odds.js", "play_labels.js", "play_game.js", "play_prizes.js"),
+)
+_PLAY_FULL = (*_PLAY, "play_drawings.js", "play_claims.js", "play_exchange.js")
 # Files that are also served as one, to spare each visitor requests.
 _BUNDLES = {
     "wheel.js": (*_PLAY, "play_wheel.js", "play.js"),

@@ -190,12 +190,16 @@ def test_each_obstacle_has_its_message(shop, page):
     paused, blocked, full = apply(shop), apply(shop), apply(shop, limits={"draws": 0})
     shop.campaigns.pause(paused)
     shop.admin.post("/v1/blocks", json={"kind": "account", "value": "wheel-cheat"}).raise_for_status()
+    cheat = as_player(blocked, "wheel-cheat")
+    wait_until(
+        lambda: shop.admin.get(f"/v1/campaigns/{blocked}/me", headers=cheat).json().get("blocked"), "it", 5
+    )
     hour = (shop.draw(blocked, "clock").at.hour + 12) % 24
     for kind, path in {
         "not_started": link(apply(shop, starts="2999-01-01")),
         "outside_hours": link(apply(shop, hours=f"{hour:02}:00-{hour:02}:30")),
         "paused": link(paused),
-        "no_chances": link(apply(shop, limits={"draws_per_user": 0})),
+        "no_chances_yet": link(apply(shop, limits={"draws_per_user": 0})),
         "no_token": f"/play/{apply(shop)}",
         "expired": link(apply(shop), exp=1),
         "blocked": link(blocked, "wheel-cheat"),
@@ -203,10 +207,9 @@ def test_each_obstacle_has_its_message(shop, page):
         "ended": link(closing := apply(shop)),
     }.items():
         page.goto(path)
-        if kind in ("blocked", "all_drawn", "ended"):
+        if kind == "ended":
             expect(page.locator("#mine")).to_be_visible()
-            if kind == "ended":
-                shop.campaigns.close(closing)
+            shop.campaigns.close(closing)
             press(page)
         expect(page.locator("#message")).to_contain_text(TEXTS["en"][kind].partition("{")[0])
         expect(page.locator("#spin")).to_be_disabled()

@@ -43,7 +43,7 @@ def test_a_lettered_code_is_won_with_its_worth_and_last_day(shop, visit, locale,
 
     expect(page.locator(".worth > *")).to_have_text(worth)
     expect(page.locator(".dates")).to_have_text(dates)
-    assert asked == ["draws", "me"]
+    assert asked == ["draws"]
     code = shop.player(campaign, "alice").draws[0].code
     assert code.startswith("GOLD")
     expect(page.locator("code span")).to_have_text([code])
@@ -77,10 +77,15 @@ def test_a_code_that_is_of_no_more_use_says_why_and_has_no_buttons(shop, visit):
     shop.codes.void(voided.code)
     ends = live.at + timedelta(days=14, hours=8)
     until = f"Valid until {ends:%b %-d, %Y, %-I:%M %p}"
+    lasts = [
+        f"Last day: {each.at + timedelta(days=14, hours=8):%b %-d, %Y, %-I:%M %p}" for each in (voided, used)
+    ]
 
-    expect(open_wheel(visit, campaign, timezone_id="Asia/Shanghai").locator(".dates")).to_have_text([until])
+    expect(open_wheel(visit, campaign, timezone_id="Asia/Shanghai").locator(".dates")).to_have_text(
+        [until, *lasts]
+    )
     page = open_wheel(visit, campaign, timezone_id="Europe/Paris")
-    expect(page.locator(".dates")).to_have_text([f"{until} (UTC+08:00)"])
+    expect(page.locator(".dates")).to_have_text([f"{each} (UTC+08:00)" for each in (until, *lasts)])
     expect(page.locator(".over .aside")).to_have_text(["No longer valid", "Used"])
     expect(page.locator("#wins button")).to_have_count(2)
     assert_sound(page)
@@ -88,7 +93,7 @@ def test_a_code_that_is_of_no_more_use_says_why_and_has_no_buttons(shop, visit):
     offer(shop, campaign, valid_days=14, timezone="Asia/Shanghai", expires="2020-01-31")
     page.reload()
     expect(page.locator(".over .aside")).to_have_text(["Expired", "No longer valid", "Used"])
-    expect(page.locator(".dates")).to_have_text(["Valid until Jan 31, 2020"])
+    expect(page.locator(".dates")).to_have_text(["Last day: Jan 31, 2020"] * 3)
     expect(page.locator("#wins button")).to_have_count(0)
 
 

@@ -29,7 +29,6 @@ from fairdraw.campaigns.campaign_cache import PublicView
 from fairdraw.campaigns.records import unknown_campaign
 from fairdraw.draws.grants import Grant
 from fairdraw.draws.messages import Draw, PlayerView
-from fairdraw.players.views import ViewRequest
 from fairdraw.values.times import system_clock
 
 
@@ -68,9 +67,7 @@ async def show_me(
     before: Before = None,
     only_wins: Annotated[bool, QueryParameter()] = False,
 ) -> PlayerView:
-    player = player_in(request)
-    await worker.admit_reader(player, id)
-    asked = ViewRequest(id, player.token.user_id, before, only_wins, player.token.segment)
+    asked = worker.own_view_request(player_in(request), await worker.campaign(id), before, only_wins)
     return await answer_of(worker.runtime_of(id).reads.read(asked), PlayerView)
 
 

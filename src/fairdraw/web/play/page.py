@@ -10,7 +10,7 @@ from fairdraw.cache.bounded import BoundedDict
 from fairdraw.campaigns.campaign_cache import CachedCampaign, PublicView
 from fairdraw.rules.model import Rules
 from fairdraw.rules.play import Play
-from fairdraw.rules.play_texts import DRAWING_AND_CLAIM_TEXTS, GRID_TEXTS, TEXTS
+from fairdraw.rules.play_texts import DRAWING_AND_CLAIM_TEXTS, EXCHANGE_TEXTS, GRID_TEXTS, STAND_INS, TEXTS
 from fairdraw.values.text import json_text
 from fairdraw.values.times import system_clock
 from fairdraw.web.pages import page_headers, render_html
@@ -61,7 +61,7 @@ def render_page(
     """The page and its headers. `pretend` is what a preview's script answers with, in the server's place."""
     rules = campaign.rules
     play = rules.play
-    full = bool(rules.drawings) or campaign.has_had_claims
+    full = bool(rules.drawings or rules.exchanges) or campaign.has_had_claims
     unused = _unused_texts(rules, full)
     texts = {name: text for name, text in texts_in(language, play).items() if name not in unused}
     view = msgspec.structs.asdict(public)
@@ -69,7 +69,9 @@ def render_page(
     setup = {
         "campaign": view,
         "texts": texts | _pin_texts(language, texts["copy"]),
-        "undated": sorted(campaign.undated),
+        "code_dates": campaign.code_dates,
+        "exchanges": bool(rules.exchanges),
+        "earns": campaign.has_granted or rules.limits.draws_per_user == 0 or bool(rules.exchanges),
         "paced": [prize.id for prize in rules.prizes if prize.pace],
         "game": play.game,
         "pictures": play.pictures or {},
@@ -103,6 +105,7 @@ def render_page(
         style=style,
         scripts=scripts,
         full=full,
+        exchanges=rules.exchanges,
         # Inside a script element, only "<" can end the data.
         setup=json_text(setup).replace("<", "\\u003c"),
     )
@@ -116,12 +119,15 @@ def texts_in(language: str, play: Play) -> dict[str, str]:
     built_in = TEXTS[known]
     if play.game == "grid":
         built_in = built_in | GRID_TEXTS[known]
-    return built_in | (play.texts or {}).get(language, {})
+    own = (play.texts or {}).get(language, {})
+    return built_in | {name: own[other] for name, other in STAND_INS.items() if other in own} | own
 
 
 def _unused_texts(rules: Rules, full: bool) -> set[str]:
     """The texts of what a campaign lacks, which its page leaves out."""
     unused = set() if full else set(DRAWING_AND_CLAIM_TEXTS)
+    if not rules.exchanges:
+        unused.update(EXCHANGE_TEXTS)
     if not any(prize.guaranteed_by for prize in rules.prizes):
         unused |= {"guarantee", "by_guarantee"}
     if not any(prize.odds_by_segment for prize in rules.prizes):

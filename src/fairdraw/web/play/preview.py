@@ -4,6 +4,7 @@ from litestar import Response
 from msgspec.structs import replace
 
 from fairdraw.campaigns.campaign_cache import CachedCampaign
+from fairdraw.campaigns.prospects import Prospects
 from fairdraw.campaigns.public_drawings import PublicDrawings
 from fairdraw.guards.windows import Policy
 from fairdraw.rules.claims import Claim
@@ -30,11 +31,15 @@ def preview_page(rules: Rules, language: str = "") -> Response[bytes]:
         rules=rules,
         policy=Policy(rules.id, rules.guards),
         rules_hash=b"",
+        version=0,
         status="open",
         commitment=b"",
         log_head=b"",
         sold_out=set(),
-        undated=set(),
+        code_dates={},
+        prospects=Prospects(),
+        paces={},
+        has_granted=False,
         drawings=PublicDrawings(rules, []),
         has_had_claims=any(prize.has_claim for prize in rules.prizes),
         log_ms=0,
@@ -42,7 +47,8 @@ def preview_page(rules: Rules, language: str = "") -> Response[bytes]:
     )
     view = campaign.public_view(0)
     drawings = [replace(first, state="open") for first in view.drawings[:1]] + view.drawings[1:]
-    view = replace(view, state="open", drawings=drawings)
+    unlimited = [replace(prize, per_user=None) for prize in view.prizes]
+    view = replace(view, state="open", drawings=drawings, prizes=unlimited, wins_per_user=None)
     wins = {prize.id: _pretend_win(rules, prize) for prize in rules.prizes}
     html, headers = render_page(campaign, view, choose_language(rules.play, language, ""), pretend=wins)
     return Response(html, media_type="text/html", headers=headers)

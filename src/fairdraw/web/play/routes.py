@@ -1,10 +1,12 @@
 """The routes of the player's wheel. Its script calls the API with a token."""
 
+import re
 import secrets
 
 from litestar import Response, Router, get, post
 from msgspec import Struct
 
+from fairdraw.access.permissions import Permission
 from fairdraw.access.tokens import sign_token
 from fairdraw.api.framework import as_refusal, problem_response
 from fairdraw.api.routes.base import (
@@ -15,11 +17,10 @@ from fairdraw.api.routes.base import (
     body_of,
     player_in,
     response_from,
-    route,
     worker_of,
 )
 from fairdraw.codes.images import MEDIA_TYPES, draw_image
-from fairdraw.errors import NotFound
+from fairdraw.errors import NotFound, Unauthenticated
 from fairdraw.rules.play import Play
 from fairdraw.web.pages import render
 from fairdraw.web.play.page import WheelPages, choose_language, is_sample, texts_in
@@ -29,6 +30,8 @@ NO_SUCH_DRAW = {
     "en": "We cannot find this draw. Please check the link.",
     "zh": "找不到这个活动，请检查链接。",
 }
+
+_GUEST = re.compile(r"guest-[0-9a-f]{8}")
 
 
 class QrBody(Struct, forbid_unknown_fields=True):
@@ -47,8 +50,9 @@ def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
         return answer
     status = answer.status_code or 500
     play = Play()
+    campaign_id = request.scope.get("path_params", {}).get("id", "")
     for runtime in worker_of(request).runtimes.values():
-        if campaign := (runtime.campaigns.last_known() or {}).get(request.path_params["id"]):
+        if campaign := (runtime.campaigns.last_known() or {}).get(campaign_id):
             play = campaign.rules.play
     language = choose_language(play, *_wishes(request))
     texts = texts_in(language, play)
@@ -67,7 +71,27 @@ def _show_error(request: AnyRequest, error: Exception) -> Response[bytes]:
     )
 
 
-@post("/play/{id:str}/qr", **route("draws.read_own", summary="A code as QR"))
+def show_wrong_link(request: AnyRequest, error: Exception) -> Response[bytes] | None:
+    """The player's error page, for a link to it that was cut short or ran on."""
+    if request.method in ("GET", "HEAD") and f"{request.scope['path']}/".lower().startswith("/play/"):
+        return _show_error(request, error)
+    return None
+
+
+async def _admit_to_qr(request: AnyRequest, permission: Permission) -> None:
+    """A winner may reach the till long after their token has expired, with the code still on their screen."""
+    access = worker_of(request).access
+    header = request.headers.get("authorization")
+    campaign_id = request.path_params["id"]
+    try:
+        request.scope["auth"] = await access.admit(header, permission, campaign_id)
+    except Unauthenticated as refusal:
+        if not refusal.facts.get("expired"):
+            raise
+        request.scope["auth"] = await access.admit_with_grace(header, campaign_id)
+
+
+@post("/play/{id:str}/qr", status_code=200, opt={"permission": "draws.read_own", "admit": _admit_to_qr})
 async def draw_qr(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     """Draw a code as QR. It is never looked up, so this cannot be used to guess one."""
     await worker.admit_reader(player_in(request), id)
@@ -76,11 +100,15 @@ async def draw_qr(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respon
 
 
 @post("/play/{id:str}/demo-player", status_code=200, **PUBLIC)
-async def make_demo_player(worker: ThisWorker, id: PathId) -> dict[str, str]:
+async def make_demo_player(request: AnyRequest, worker: ThisWorker, id: PathId) -> dict[str, str]:
+    """Sign a token for the `guest` of an earlier visit, or for a new one."""
     secret = worker.app.settings.token_secret
     if not secret or not is_sample((await worker.campaign(id)).rules):
         raise NotFound("only the sample campaign has demo players; sign a token for this one")
-    return {"token": sign_token(secret, f"guest-{secrets.token_hex(4)}", id)}
+    guest = request.query_params.get("guest", "")
+    if not _GUEST.fullmatch(guest):
+        guest = f"guest-{secrets.token_hex(4)}"
+    return {"token": sign_token(secret, guest, id), "guest": guest}
 
 
 def build_router(pages: WheelPages, *, demo: bool) -> Router:

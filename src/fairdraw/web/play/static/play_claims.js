@@ -56,7 +56,7 @@ class ClaimForm {
     this.claim = claim;
     const { state, fields } = claim;
     const [name, time] = this.statusInWords();
-    this.status.textContent = fillIn(this.texts[name], { time: time && when(time) });
+    this.status.textContent = fillIn(this.texts[name], { time: time && when(time, { isEnd: state !== "answered" }) });
     this.box.dataset.state = state;
     this.form.hidden = !(state === "open" || (state === "answered" && this.correcting));
     this.correct.hidden = state !== "answered" || this.correcting || fields.length === 0;
@@ -152,7 +152,7 @@ const asDraw = (win) => ({ ...win, prize: { id: win.prize, name: win.prize_name 
 async function postClaim(win, answers) {
   const sent = token;
   if (!sent) {
-    askParent();
+    askAfresh();
     return { status: 401, body: {} };
   }
   const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ win, answers }) };

@@ -33,6 +33,10 @@ class Drawings {
     return drawing.ticket_rule === "per_draw" || this.own(drawing).tickets === 0;
   }
 
+  get earnsTicket() {
+    return this.all.some((drawing) => drawing.state === "open" && this.givesTicket(drawing));
+  }
+
   openAt(time) {
     const instant = new Date(time);
     return this.all.filter(({ opens, closes }) => new Date(opens ?? 0) <= instant && instant < new Date(closes));
@@ -61,8 +65,7 @@ class Drawings {
   // Why a draw would spend a chance on nothing, if it would.
   obstacle() {
     if (!this.onlyEnters) return null;
-    const open = this.all.filter(({ state }) => state === "open");
-    if (open.length) return open.some((drawing) => this.givesTicket(drawing)) ? null : ["entered"];
+    if (this.all.some(({ state }) => state === "open")) return this.earnsTicket ? null : ["entered"];
     const next = this.inOrder().find(({ state }) => state === "not_started");
     return next ? ["entries_open", { time: when(next.opens) }] : ["entries_closed"];
   }
@@ -73,7 +76,7 @@ class Drawings {
 
   // What to say of a win that is about to lapse, if it is. One whose code was redeemed never lapses.
   missed(win) {
-    return win?.claim?.state === "overdue" && win.state !== "redeemed" ? ["claim_missed", { time: when(win.claim.deadline) }] : null;
+    return win?.claim?.state === "overdue" && win.state !== "redeemed" ? ["claim_missed", { time: when(win.claim.deadline, { isEnd: true }) }] : null;
   }
 
   // What matters more to this player than whether they can play now.
@@ -87,11 +90,14 @@ class Drawings {
     return held ? [held.outcome ? `drawing_${held.outcome}` : "entered"] : null;
   }
 
-  // Whether the time has come for some drawing's next state.
-  get isBehind() {
+  // When each drawing's next state is due.
+  get moments() {
     const next = { not_started: "opens", open: "closes", closed: "round_due", sealed: "round_due" };
-    const isDue = (drawing) => new Date(drawing[next[drawing.state]]) <= Date.now();
-    return this.known().campaign.state !== "closed" && this.all.some(isDue);
+    return this.known().campaign.state === "closed" ? [] : this.all.map((drawing) => drawing[next[drawing.state]]);
+  }
+
+  get isBehind() {
+    return this.moments.some((time) => Date.parse(time) <= serverNow());
   }
 
   // The open ones, then those that have closed, then those to come; in each group, the nearest in time first.
@@ -101,13 +107,18 @@ class Drawings {
     return [...this.all].sort((one, other) => group(one) - group(other) || time(one) - time(other));
   }
 
+  // Has the list built anew.
+  forget() {
+    this.drawn = null;
+  }
+
   show() {
     const { campaign, me } = this.known();
     const { onlyEnters } = this;
     if (onlyEnters && !me?.wins?.length) byId("mine").hidden = true;
     byId("spin").hidden = onlyEnters && isOver() && byId("spin").getAttribute("aria-disabled") === "true";
     // Building the list anew would take the keyboard's focus out of it.
-    const drawn = JSON.stringify([this.all, campaign.state, campaign.ends, onlyEnters, me?.drawings, this.wins.map(this.missed), this.showsAll]);
+    const drawn = JSON.stringify([this.all, campaign.state, isOver(), campaign.ends, onlyEnters, me?.drawings, this.wins.map(this.missed), this.showsAll]);
     if (drawn === this.drawn) return;
     this.drawn = drawn;
     const ordered = this.inOrder();
@@ -139,7 +150,7 @@ class Drawings {
 
   datesInWords({ state, opens, closes, round_due, ticket_rule }) {
     const { texts } = this;
-    const at = (name, time) => fillIn(texts[name], { time: when(time) });
+    const at = (name, time) => fillIn(texts[name], { time: when(time, { isEnd: name.endsWith("close") }) });
     if (state === "drawn") return [texts.drawn];
     if (this.known().campaign.state === "closed") return [texts.entries_closed]; // it had no entrants
     if (state === "closed" || state === "sealed") return [texts.entries_closed, at("draw_due", round_due)];

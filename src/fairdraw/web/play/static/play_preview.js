@@ -22,7 +22,7 @@
     const drawings = Object.fromEntries(campaign.drawings.filter(({ state }) => state === "open").map(tickets));
     const wins = draws.filter(({ prize }) => prize);
     const claims = Object.fromEntries(wins.map(({ id, claim }) => [id, claim && { ...claim, state: "open" }]));
-    return { draws_made: draws.length, draws_left: null, draws: wins, revoked: [], claims, drawings };
+    return { draws_made: draws.length, draws_left: null, wins: 0, prizes_won: {}, draws: wins, revoked: [], claims, drawings };
   }
 
   window.fetch = async (path) => {

@@ -31,8 +31,13 @@ class PrizeLists {
     }
     wins.forEach((win, at) => {
       const dates = this.rows.get(names[at]).querySelector(".dates");
-      if (dates) dates.textContent = datesInWords(win, this.texts);
+      if (dates) dates.textContent = datesInWords(win, this.texts, !this.ending(win));
     });
+  }
+
+  // Has the rows built anew.
+  forget() {
+    this.rows.clear();
   }
 
   // Why a win is of no more use, if it is not.
@@ -48,7 +53,7 @@ class PrizeLists {
     if (ending) row.className = revoked ? "revoked" : "over";
     if (win.proof) this.add(row, "a", { className: "proof", href: win.proof, target: "_blank", textContent: this.texts.check_result });
     if (!code || revoked) return row;
-    this.addTerms(row, worth, !ending || win.state === "expired");
+    this.addTerms(row, worth);
     const shown = this.add(row, "code");
     for (const part of groupsOf(code)) this.add(shown, "span", { textContent: part });
     if (!ending) {
@@ -59,14 +64,14 @@ class PrizeLists {
     return row;
   }
 
-  addTerms(row, worth, withDates) {
+  addTerms(row, worth) {
     if (worth) {
       const [discount, ...conditions] = worthInWords(worth, this.texts);
       const line = this.add(row, "p", { className: "worth" });
       this.add(line, "strong", { textContent: discount });
       for (const condition of conditions) this.add(line, "span", { className: "note", textContent: condition });
     }
-    if (withDates) this.add(row, "p", { className: "dates note" });
+    this.add(row, "p", { className: "dates note" });
   }
 
   addPin(row, pin) {
