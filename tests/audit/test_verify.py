@@ -97,6 +97,20 @@ def test_a_forgery_with_sound_hashes_fails_at_its_lie(lines, tmp_path):
         assert problem in str(error)
 
 
+def test_a_log_in_which_a_rehearsal_becomes_real_fails(app, tmp_path):
+    for name in ("One", "Two"):
+        apply(app, name=name, rehearsal=True)
+    app.campaigns.close("spring")
+    app.export_audit("spring", tmp_path / "audit.jsonl")
+    lines = (tmp_path / "audit.jsonl").read_text().splitlines()
+    bodies = bodies_of(lines)
+    bodies[2] = bodies[2].replace(',"rehearsal":true', "")
+
+    assert "whether the campaign is a rehearsal" in str(
+        failure(tmp_path / "forged", rechained(lines[0], bodies))
+    )
+
+
 def test_a_header_that_names_another_campaign_is_the_line_at_fault(lines, tmp_path):
     assert failure(tmp_path / "forged", [lines[0].replace("spring", "autumn"), *lines[1:]]).facts["line"] == 1
 

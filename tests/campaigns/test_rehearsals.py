@@ -6,14 +6,17 @@ from datetime import timedelta
 
 import pytest
 
-from fairdraw import verify_audit
+from fairdraw import Fairdraw, verify_audit
 from fairdraw.access.actions import LOCAL, Caller
 from fairdraw.audit.report import write_report
 from fairdraw.campaigns import deletion
 from fairdraw.campaigns.campaign_cache import CampaignCache
+from fairdraw.drawings.due import find_due, find_really_due
 from fairdraw.draws.grants import grant_request
 from fairdraw.draws.messages import draw_request
 from fairdraw.errors import InvalidDocument, InvalidRequest, NotFound, NotOpen, RehearsalCode, UnknownCode
+from fairdraw.server import gauges
+from fairdraw.settings import Settings
 from fairdraw.storage.batches import commit_alone
 from fairdraw.storage.tables import metadata
 from tests.support.beacon import ROUND, SIGNATURES, due
@@ -25,6 +28,7 @@ from tests.support.campaigns import (
     draw_batch,
     players,
     prize,
+    rules,
     sql,
 )
 
@@ -172,6 +176,30 @@ def test_its_bots_are_not_blocked(app, rehearsal):
     cached = CampaignCache(app.storage).reload()
 
     assert [cached[name].policy.rules.block_minutes for name in (CAMPAIGN, TEST)] == [60, 0]
+
+
+def test_its_stock_and_its_waiting_drawings_raise_no_alert(app, clock, rehearsal):
+    rehearsal()
+    clock.set(ENDS.isoformat())
+
+    assert [each.campaign for each in app.storage.read(find_due)[1]] == [TEST]
+    assert app.storage.read(find_really_due)[1] == []
+    assert TEST not in str(app.storage.read(gauges._stock))
+
+
+def test_no_pool_is_kept_for_its_sets(migrated_sqlite_url, redis_url):
+    with Fairdraw(migrated_sqlite_url, settings=Settings(redis_url=redis_url, code_pool_size=5)) as app:
+        apply(app, code_sets=[{"id": "packs"}])
+        app.campaigns.copy(CAMPAIGN, TEST, rehearsal=True)
+
+        app.pool.refill(app.storage)
+
+        assert [app.code_sets.get(name).pool for name in ("packs", PACKS)] == [5, 0]
+
+
+def test_a_limit_does_not_let_a_real_campaign_take_the_rehearsals_id(app):
+    with pytest.raises(InvalidDocument, match="is yours only for a rehearsal"):
+        app.campaigns.apply(rules(id=TEST), caller=Caller("k1", campaigns=(CAMPAIGN,)))
 
 
 def test_deletion_accounts_for_every_table():

@@ -90,7 +90,7 @@ def _checked(storage: Storage, seeds: Seeds, campaign_id: str) -> _Checked | Non
 
 def _half_deleted(tx: Tx) -> list[str]:
     return [
-        f"the rehearsal {name} is partly deleted, and was not checked; finish with: fairdraw campaign delete {name}"
+        f"the rehearsal {name} is partly deleted, and was not checked; delete it again"
         for name in tx.column(select(tables.campaigns.c.id).filter_by(deleting=1))
     ]
 

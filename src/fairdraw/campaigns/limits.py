@@ -32,6 +32,8 @@ def check_within_limit(tx: Tx, caller: Caller, rules: Rules, source: str) -> Non
         raise InvalidDocument(
             source, [Fault("id", f"is not one of your campaigns ({yours}); ask an admin to add it")]
         )
+    if rules.id not in caller.campaigns and not rules.rehearsal:
+        raise InvalidDocument(source, [Fault("id", "is yours only for a rehearsal; add rehearsal = true")])
     new = sets_in(rules) - _sets_ever_used(tx, caller.campaigns)
     taken = {*load_sets(tx, new, lock=True), *placed_elsewhere(tx, "code_set", new)}
     remedy = "give yours another id, or ask an admin to add that set to your campaign"

@@ -20,6 +20,7 @@ _UNDRAWN = (
     select(
         campaigns.c.id.label("campaign_id"),
         campaigns.c.log_ms,
+        campaigns.c.rehearsal,
         *drawings.c["id", "closes_ms", "round", "digest"],
     )
     .where(drawings.c.signature.is_(None), drawings.c.closes_ms <= bindparam("now_ms"))
@@ -36,6 +37,7 @@ class Due(Struct, frozen=True):
     step: Step
     since_ms: int  # its close, or its round's time
     log_ms: int  # the time of its campaign's latest entry
+    rehearsal: bool = False
 
 
 def find_due(tx: Tx) -> tuple[int, list[Due]]:
@@ -45,11 +47,16 @@ def find_due(tx: Tx) -> tuple[int, list[Due]]:
     for row in tx.connection.execute(
         _UNDRAWN, {"now_ms": now_ms, "last_round": beacon.round_at(now_ms + 1) - 1}
     ):
-        if row.digest:
-            found.append(Due(row.campaign_id, row.id, "draw", beacon.due_ms(row.round), row.log_ms))
-        else:
-            found.append(Due(row.campaign_id, row.id, "seal", row.closes_ms, row.log_ms))
+        step: Step = "draw" if row.digest else "seal"
+        since_ms = beacon.due_ms(row.round) if row.digest else row.closes_ms
+        found.append(Due(row.campaign_id, row.id, step, since_ms, row.log_ms, bool(row.rehearsal)))
     return now_ms, found
+
+
+def find_really_due(tx: Tx) -> tuple[int, list[Due]]:
+    """`find_due` without rehearsals, for which no operator should be woken."""
+    now_ms, found = find_due(tx)
+    return now_ms, [each for each in found if not each.rehearsal]
 
 
 def take_lease(stored: StoredDrawing, tx: Tx) -> bool:

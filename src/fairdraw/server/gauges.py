@@ -10,7 +10,7 @@ from typing import Any, get_args
 from sqlalchemy import select
 
 from fairdraw.cache.redis import Feature
-from fairdraw.drawings.due import find_due
+from fairdraw.drawings.due import find_really_due
 from fairdraw.errors import Busy
 from fairdraw.server.database_runtime import DatabaseRuntime
 from fairdraw.server.worker import Worker
@@ -67,7 +67,7 @@ async def _database(runtime: DatabaseRuntime, detailed: bool, has_relays: bool) 
 
 def _drawings(has_relays: bool, tx: Tx) -> list[GaugeReading]:
     waits_for = {"seal": "seal", "draw": "relay" if has_relays else "signature"}
-    now_ms, due = find_due(tx)
+    now_ms, due = find_really_due(tx)
     return [
         (
             "drawing_waiting_seconds",
@@ -81,7 +81,7 @@ def _drawings(has_relays: bool, tx: Tx) -> list[GaugeReading]:
 
 
 def _stock(tx: Tx) -> list[GaugeReading]:
-    running = campaigns.c.status != "closed"
+    running = (campaigns.c.status != "closed") & campaigns.c.rehearsal.is_(None)
     drawn = select(campaigns.c.draws + campaigns.c.blocked_draws, campaigns.c.id).where(running)
     readings: list[GaugeReading] = [("campaign_draws", count, name) for count, name in tx.execute(drawn)]
     stock = select(campaigns.c.id, *prizes.c["id", "given", "remaining"])

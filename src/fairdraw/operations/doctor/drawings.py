@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fairdraw.drawings.due import Due, find_due
+from fairdraw.drawings.due import Due, find_really_due
 from fairdraw.drawings.relays import Relays
 from fairdraw.errors import SetupError
 from fairdraw.operations.doctor.database import failure_of
@@ -23,7 +23,7 @@ def relay_setting(urls: str) -> Iterator[Verdict]:
 def waiting_drawings(storage: Storage, *, has_relays: bool) -> Iterator[Verdict]:
     if storage.read(Tx.stored_revision) != LATEST:
         return
-    now_ms, due = storage.read(find_due)
+    now_ms, due = storage.read(find_really_due)
     unsealed = [each for each in due if each.step == "seal" and now_ms - each.since_ms > GRACE_MS]
     undrawn = [each for each in due if each.step == "draw"]
     if unsealed:
