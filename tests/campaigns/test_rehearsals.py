@@ -1,7 +1,6 @@
 """What keeps a rehearsal apart from all that is real, and its deletion."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -14,11 +13,12 @@ from fairdraw.campaigns.campaign_cache import CampaignCache
 from fairdraw.drawings.due import find_due, find_really_due
 from fairdraw.draws.grants import grant_request
 from fairdraw.draws.messages import draw_request
-from fairdraw.errors import InvalidDocument, InvalidRequest, NotFound, NotOpen, RehearsalCode, UnknownCode
+from fairdraw.errors import InvalidDocument, InvalidRequest, NotFound, RehearsalCode, UnknownCode
 from fairdraw.server import gauges
 from fairdraw.settings import Settings
 from fairdraw.storage.batches import commit_alone
 from fairdraw.storage.tables import metadata
+from tests.release.pinned import query
 from tests.support.beacon import ROUND, SIGNATURES, due
 from tests.support.campaigns import (
     CAMPAIGN,
@@ -31,6 +31,7 @@ from tests.support.campaigns import (
     rules,
     sql,
 )
+from tests.support.daemon import wait_until
 
 TEST = "spring-rehearsal"
 PACKS = "spring-rehearsal-packs"
@@ -285,20 +286,21 @@ def test_a_deletion_that_stops_at_any_step_passes_the_check_and_can_be_finished(
     assert lasting(app) == before
 
 
-def test_draws_that_race_a_deletion_leave_nothing_behind(app, rehearsal):
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)  # SQLite has one writer at a time
+def test_a_draw_that_commits_during_a_deletion_leaves_nothing_behind(app, database_url, rehearsal):
     before = lasting(app)
     rehearsal()
-    draw_batch(app, players(30), campaign=TEST)
+    app.draw(TEST, "ann")
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
-    def play(name):
-        with suppress(NotFound, NotOpen):
-            for player in players(20, name):
-                app.draw(TEST, player)
+    with ThreadPoolExecutor(1) as thread:
 
-    with ThreadPoolExecutor(3) as threads:
-        playing = [threads.submit(play, name) for name in "abc"]
-        deletion.delete_rehearsal(app.storage, TEST, LOCAL, chunk=40)
-        for each in playing:
-            each.result()
+        def draw_while_it_is_deleted(tx):
+            app.commit_draws(tx, [draw_request(TEST, "bob", None)])
+            deleting = thread.submit(app.campaigns.delete, TEST)
+            wait_until(lambda: query(database_url, waiting), "the deletion to wait for the draw")
+            return deleting
+
+        app.storage.write(draw_while_it_is_deleted).result()
 
     assert lasting(app) == before
