@@ -129,7 +129,7 @@ def test_new_role_without_codes_see_gets_no_code_with_a_win(sqlite_url, monkeypa
     with Shop(sqlite_url) as shop:
         won = shop.draw(shop.new_campaign(), "alice")
         access = Authenticator(partial(call, shop.keys.active), Tokens(None), None)
-        worker = SimpleNamespace(app=shop, call=call, access=access)
+        worker = SimpleNamespace(app=shop, call=call, access=access, session_holder=access.with_key_id)
         key = next(key for key in shop.keys.active().values() if key.role == "read")
         session = shop.storage.write(partial(open_session, key.id))
         with TestClient(framework(worker, build_site(demo=False).router)) as client:
