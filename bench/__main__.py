@@ -9,6 +9,7 @@ from pathlib import Path
 from bench import (
     audit,
     beside,
+    campaign_reports,
     ceilings,
     console,
     day,
@@ -51,6 +52,7 @@ SUITES: dict[str, Callable[[Options], str]] = {
     "drawing": drawings.run_large,
     "drawing-rate": drawings.run_rate,
     "console": console.run,
+    "reports": campaign_reports.run,
 }
 
 
@@ -96,7 +98,7 @@ def parse_arguments() -> tuple[list[str], Options]:
         action="store_true",
         help="in day-visits, --per-minute counts only draws and redemptions",
     )
-    add("--stored", type=positive, default=10_000_000, help="draws of full (default: %(default)s)")
+    add("--stored", type=positive, default=10_000_000, help="draws of full, reports (default: %(default)s)")
     add("--campaigns", type=positive, default=100, help="of campaigns (default: %(default)s)")
     add("--minutes", type=positive, default=10, help="of soak (default: %(default)s)")
     add("--chart", type=Path, metavar="FILE", help="write the result of draws as SVG")

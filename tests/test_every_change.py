@@ -30,6 +30,8 @@ CHANGE_NOTHING = {
         /v1/code-sets /v1/code-sets/{id} /v1/keys /v1/receivers /v1/receivers/{id}/failed /v1/suspects /v1/redemptions
         /v1/staff /console/staff /console/staff/{id} /console/account /console/actions /console/join
         /v1/wins/{id} /console/wins/{id}
+        /v1/campaigns/{id}/report /v1/campaigns/{id}/report/export
+        /console/campaigns/{id}/report /console/campaigns/{id}/report/download
         /v1/codes / /healthz /readyz /metrics /openapi.json /docs /docs/{name} /static/{name}
         /schema /schema/openapi.json /schema/{path} /play/{id} /redeem
         /proof/{id} /proof/{id}/player /proof/{id}/audit.jsonl.gz /proof/{id}/drawings/{drawing}
@@ -182,6 +184,10 @@ def walk_api(walk, app, server):
     post("wins/{id}/fulfil", draw["id"], f"win.fulfil {draw['id']}")
     post("wins/{id}/revoke", draw["id"], f"win.revoke {draw['id']}", reason="fraud")
     walk.request("GET /v1/campaigns/{id}/wins/export", "api", "win.export api")
+    walk.request("GET /v1/campaigns/{id}/redemptions/export", "api", "campaign.export_redemptions api")
+    walk.request(
+        "GET /v1/code-sets/{id}/redemptions/export", "api-codes", "code_set.export_redemptions api-codes"
+    )
     with walk.recording():
         walk.client.head("/v1/campaigns/api/wins/export").raise_for_status()
 
@@ -268,6 +274,12 @@ def walk_console(walk, app, server):
     post("wins/{id}/fulfil", win.id, f"win.fulfil {win.id}")
     post("wins/{id}/revoke", win.id, f"win.revoke {win.id}", reason="fraud")
     walk.request("GET /console/campaigns/{id}/wins/download", "web", "win.export web")
+    walk.request("GET /console/campaigns/{id}/redemptions/download", "web", "campaign.export_redemptions web")
+    walk.request(
+        "GET /console/code-sets/{id}/redemptions/download",
+        "web-codes",
+        "code_set.export_redemptions web-codes",
+    )
     for verb in ("pause", "resume", "close"):
         walk.request("POST /console/campaigns/{id}/state/{verb}", "web", f"campaign.{verb} web", verb=verb)
 
@@ -348,6 +360,9 @@ def walk_commands(walk, app, server, folder):
     walk.command("wins revoke", f"{draw['id']} --reason fraud", f"win.revoke {draw['id']}")
     walk.command("wins export", "cli -o wins.csv", "win.export cli")
     walk.command("wins export", "cli", "win.export cli")
+    walk.command("report", "cli")
+    walk.command("report", "cli --recount", "report.recount cli")
+    walk.command("redemptions", "cli -o uses.csv", "campaign.export_redemptions cli")
     grant = walk.command("player grant", "cli carol --reference order-1")
     walk.find_grant(app, "carol", grant)
     walk.command("player revoke-grant", "cli --reference order-1", f"grant.revoke {grant['id']}")

@@ -34,6 +34,7 @@ from fairdraw.guards.suspects import SuspectPage, list_suspects
 from fairdraw.players.erasure import Erased, erase
 from fairdraw.players.history import PlayerFile, player_file
 from fairdraw.players.views import ViewRequest, player_view
+from fairdraw.reports.service import Reports
 from fairdraw.settings import Settings, load_settings
 from fairdraw.storage import Tx
 from fairdraw.storage.batches import commit_alone
@@ -72,6 +73,7 @@ class Fairdraw:
         self.code_sets = CodeSets(self.databases, self.pool)
         self.codes = Codes(self.databases, self.pool, self.settings)
         self.drawings = Drawings(self.databases, self.pool, Relays(self.settings.beacon_urls))
+        self.reports = Reports(self.databases)
         self.rules_cache = RulesCache(self.seeds)
         self.commit_grants = partial(commit_grants, self.rules_cache)
         self.commit_draws = partial(commit_draws, self.rules_cache, self.pool)

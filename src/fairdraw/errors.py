@@ -231,6 +231,18 @@ class NotReady(Busy):
     """The answer of `/readyz`. Anyone may read it, so its message is a fixed one."""
 
 
+class StillCounting(Busy):
+    """A report has more to count than fits in one request. What it has counted is kept."""
+
+    reason = "still_counting"
+
+    def __init__(self, percent: int) -> None:
+        super().__init__(
+            f"the report is still counting this campaign's history ({percent}% done); retry shortly"
+        )
+        self.facts["percent"] = percent
+
+
 class SchemaChanged(Busy):
     """The database was migrated, or taken back, after this process opened it. Nothing was stored."""
 

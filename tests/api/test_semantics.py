@@ -44,6 +44,7 @@ def test_head_answers_as_get_does_on_every_route(shop):
         "/v1/campaigns/{}/audit",
         "/console/campaigns/{}/wins/download",
         "/console/campaigns/{}/audit",
+        "/console/campaigns/{}/redemptions/download",
         "/console/code-sets/{}-codes/download",
     ],
 )

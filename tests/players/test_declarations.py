@@ -39,12 +39,14 @@ NOT_PERSONAL = {
     "prizes": "id",
     "pulses": "campaign writer beat",
     "receivers": "id kind url secret types",
+    "report_changes": "changes",
+    "report_tallies": "basis tally",
     "rules": "document plans",
     "sessions": "digest key_id",
     "staff": "id email name role campaigns password_hash link_digest",  # not about any player
     "submissions": "session id answer",  # encrypted under a token that is not stored, and kept for an hour
     "ticket_pages": "drawing",
-    "uses": "tag status key_id confirmed_by undone_by order_total discount",
+    "uses": "tag status key_id confirmed_by undone_by order_total discount currency",
     "win_states": "status",
 }
 

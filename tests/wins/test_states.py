@@ -105,7 +105,7 @@ COLUMNS_AFTER_0002 = {
     "win_states": "status",
     "codes": "pin written offer_version metadata original chosen findable",
     "code_sets": "has_pins alphabet prefix uses_per_user owner_only valid_days offer offer_version words rehearsal",
-    "uses": "user_hash order_total discount",
+    "uses": "user_hash order_total discount currency",
     "grants": "refunded first_id",
     "draws": "segment",
     "api_keys": "campaigns expires_ms",
@@ -127,7 +127,16 @@ def test_a_database_without_the_column_reads_the_same_before_and_after_its_migra
         "TABLE submissions",
     ):
         query(database_url, f"DROP {later}")
-    for table in ("drawings", "entrants", "ticket_pages", "picks", "claims", "staff"):
+    for table in (
+        "drawings",
+        "entrants",
+        "ticket_pages",
+        "picks",
+        "claims",
+        "staff",
+        "report_tallies",
+        "report_changes",
+    ):
         query(database_url, f"DROP TABLE {table}")
     for table, columns in COLUMNS_AFTER_0002.items():
         for column in columns.split():

@@ -16,6 +16,7 @@ from fairdraw.audit.export import require_closed
 from fairdraw.drawings.picking import require_sealed
 from fairdraw.errors import Busy
 from fairdraw.files.sheets import SheetFormat
+from fairdraw.reports.export import By, write_report
 from fairdraw.server.http.asgi import FILE_HEADER, HEAD_ONLY
 from fairdraw.server.worker import Worker
 from fairdraw.storage.win_rows import WinStatus
@@ -29,6 +30,7 @@ SHEET_TYPES = {
 }
 GZIP_TYPE = "application/gzip"
 BUILDS_MAX = 2
+REPORT_WAIT_S = 2  # then a report answers that it is still counting
 # The server opens the file at once, and can go on reading it after it is removed.
 KEPT_S = 10
 
@@ -99,6 +101,40 @@ async def wins_download(
         caller=principal.caller(),
     )
     return await download(f"{campaign.id}-wins.{format}", SHEET_TYPES[format], export)
+
+
+async def report_download(
+    worker: Worker, id: str, format: SheetFormat, by: By | None, bom: bool
+) -> Response[bytes]:
+    report = await worker.call(worker.app.reports.get, id, wait_seconds=REPORT_WAIT_S)
+    name = f"{report.campaign}-report-by-{by}" if by else f"{report.campaign}-report"
+    write = partial(write_report, report, format=format, by=by, bom=bom)
+    return await download(f"{name}.{format}", SHEET_TYPES[format], write)
+
+
+async def redemptions_download(
+    worker: Worker,
+    principal: Principal,
+    format: SheetFormat,
+    bom: bool,
+    *,
+    campaign_id: str | None = None,
+    set_id: str | None = None,
+) -> Response[bytes]:
+    if set_id is None:
+        owner = (await worker.call(worker.app.campaigns.get, campaign_id or "")).id
+    else:
+        owner = (await worker.call(worker.app.code_sets.get, set_id)).id
+    export = partial(
+        worker.app.reports.export_redemptions,
+        campaign_id=campaign_id,
+        set_id=set_id,
+        bom=bom,
+        with_codes=principal.may("codes.see"),
+        with_people=principal.may("wins.read"),  # whose lists show each user_id too
+        caller=principal.caller(),
+    )
+    return await download(f"{owner}-redemptions.{format}", SHEET_TYPES[format], export)
 
 
 async def audit_download(worker: Worker, id: str) -> Response[bytes]:

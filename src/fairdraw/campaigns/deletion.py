@@ -43,6 +43,7 @@ def _naming(column: Column[Any]) -> tuple[Table, Owned]:
 
 # Every table that holds something of a campaign or a set. A test fails on a table that is left out.
 BY_CAMPAIGN_NUMBER = (
+    _naming(tables.report_changes.c.campaign),
     _in_range(tables.claims.c.id),
     _in_range(tables.win_states.c.id),
     _in_range(tables.picks.c.id),
@@ -63,6 +64,7 @@ BY_SET_NUMBER = (
 # These go with the campaign's own row, so that it can be listed until then.
 WITH_THE_CAMPAIGN = (
     _in_range(tables.log_entries.c.id),
+    _naming(tables.report_tallies.c.campaign),
     _naming(tables.drawings.c.campaign),
     _naming(tables.prizes.c.campaign),
     _naming(tables.rules.c.campaign),

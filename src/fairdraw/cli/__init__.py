@@ -46,6 +46,8 @@ _add("wins", "wins:app", "List, export, fulfil and revoke wins.")
 _add("actions", "keys:actions", "List who did what, newest first.")
 _add("demo", "demo:demo", "Serve a sample campaign, and print keys and commands to try it with.")
 _add("draw", "campaigns:draw", "Draw once for a player. It is a real draw.")
+_add("redemptions", "reports:redemptions", "Export the redemptions of a campaign or of a code set.")
+_add("report", "reports:report", "Show a campaign's figures by day, prize and till, or write them to a file.")
 _add("serve", "serve:serve", "Serve the HTTP API.")
 
 _add("backup", "operations:backup", "Write a verified copy of a SQLite database. Safe beside a server.")

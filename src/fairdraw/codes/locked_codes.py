@@ -58,13 +58,14 @@ _USE_COLUMNS: dict[str, ColumnKind] = {
     "user_hash": "int",
     "order_total": "text",
     "discount": "text",
+    "currency": "text",
 }
 _ADD_USES = BatchInsert("uses", **_USE_COLUMNS)
 _STORE_USES = BatchChange.insert(
     "uses",
     """ON CONFLICT (code, n) DO UPDATE SET status = excluded.status, until_ms = excluded.until_ms,
        redeemed_ms = excluded.redeemed_ms, undone_ms = excluded.undone_ms,
-       order_total = excluded.order_total, discount = excluded.discount,
+       order_total = excluded.order_total, discount = excluded.discount, currency = excluded.currency,
        confirmed_by = excluded.confirmed_by, undone_by = excluded.undone_by WHERE uses.tag = excluded.tag""",
     **_USE_COLUMNS,
 )

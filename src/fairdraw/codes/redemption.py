@@ -17,7 +17,7 @@ from fairdraw.codes.rows import Use, find_revoked
 from fairdraw.codes.sets import State
 from fairdraw.codes.spelling import masked
 from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongOwner, WrongSet
-from fairdraw.storage import Tx, outbox, pipelined
+from fairdraw.storage import Tx, outbox, pipelined, report_changes
 from fairdraw.storage.batches import each_or_refusal
 from fairdraw.storage.idempotency import IdempotencyStore
 from fairdraw.storage.outbox import Event, EventType
@@ -122,11 +122,12 @@ def _discount(locked: LockedCode, total: Decimal | None) -> str | None:
     return f"{locked.offer.worth.discount_on(total):f}"
 
 
-def _price(locked: LockedCode, use: Use, total: Decimal | None) -> None:
+def _price(locked: LockedCode, use: Use, total: Decimal | None, currency: str | None) -> None:
     """Keep an order's total and discount on its use. With no total, those of its hold stand."""
     if total is not None:
         use.order_total = f"{total:f}"
         use.discount = _discount(locked, total)
+        use.currency = currency or use.currency
 
 
 def _check_may_use(caller: Caller, locked: LockedCode) -> None:
@@ -145,6 +146,7 @@ class _Batch:
         uses = {(request.code, request.n) for request in requests if isinstance(request, UseRequest)}
         self._tx = tx
         self._events: list[Event] = []
+        self._for_reports: list[report_changes.Change] = []  # of won codes alone
         self._codes = LockedCodes(tx, {text for request in by_code for text in request.spellings}, uses)
         with pipelined(tx):
             self._codes.read_codes()
@@ -200,6 +202,7 @@ class _Batch:
             self._kept_answers.save(self._now_ms)
             self._guesses.save()
             outbox.append(self._tx, self._events)
+            report_changes.append(self._tx, self._for_reports)
 
     def _find_code(self, request: CodeRequest) -> LockedCode:
         self._guesses.admit(request.allowances, self._now_ms)
@@ -246,11 +249,11 @@ class _Batch:
         if own and request.verb == "redeem":
             if refused := refusals.order_refusal(locked, request):
                 raise refused
-            self._confirm(locked, own, request.caller.key_id, total)
+            self._confirm(locked, own, request.caller.key_id, total, request.currency)
             return own
         self._admit(locked, request, own)
         use = own or self._codes.open_use(locked, request.caller.key_id, request.reference, request.user_id)
-        _price(locked, use, total)
+        _price(locked, use, total, request.currency)
         if request.verb == "hold":
             use.held_ms = use.held_ms or self._now_ms
             use.until_ms = self._now_ms + request.seconds * 1000
@@ -278,12 +281,21 @@ class _Batch:
         use.redeemed_ms = self._now_ms
         self._codes.record(locked, use, -1)
         self._add_event("code.redeemed", locked, use)
+        if locked.code.draw:
+            self._for_reports.append((locked.code.draw, report_changes.REDEEMED, use.code, use.n))
 
     def _add_event(self, kind: EventType, locked: LockedCode, use: Use) -> None:
         if not locked.code_set.rehearsal:
             self._events.append(Event(kind, self._now_ms, use.id, (use.code, use.n, locked.code.uses_left)))
 
-    def _confirm(self, locked: LockedCode, use: Use, key_id: str, total: Decimal | None = None) -> None:
+    def _confirm(
+        self,
+        locked: LockedCode,
+        use: Use,
+        key_id: str,
+        total: Decimal | None = None,
+        currency: str | None = None,
+    ) -> None:
         if use.status == "redeemed":
             return
         if use.n not in locked.holds:
@@ -297,7 +309,7 @@ class _Batch:
         limit = locked.code_set.uses_per_user
         if limit and self._codes.redeemed_with(use) >= limit:
             raise refusals.limit_reached(limit)
-        _price(locked, use, total)
+        _price(locked, use, total, currency)
         use.confirmed_by = key_id
         self._redeem(locked, use)
 
@@ -323,3 +335,5 @@ class _Batch:
         if locked.code.draw in self._revoked:
             void_code(self._tx, locked, key_id, WIN_REVOKED)
         self._add_event("redemption.rolled_back", locked, use)
+        if locked.code.draw:
+            self._for_reports.append((locked.code.draw, report_changes.ROLLED_BACK, use.code, use.n))

@@ -108,6 +108,12 @@ class Use(Struct, array_like=True, gc=False):
     user_hash: int | None = None
     order_total: str | None = None
     discount: str | None = None
+    currency: str | None = None
+
+    @property
+    def till(self) -> str:
+        """The key or person that made it a redemption."""
+        return self.confirmed_by or self.key_id
 
     @property
     def id(self) -> str:

@@ -5,21 +5,25 @@ import csv
 import io
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import date
+from decimal import Decimal
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, NamedTuple
 
 import msgspec
 
 from fairdraw.errors import InvalidRequest, Remedy
 
 SheetFormat = Literal["csv", "jsonl", "xlsx"]
-SheetRow = Sequence[str | int | None]
+SheetRow = Sequence[str | int | Decimal | date | None]
 Output = str | os.PathLike[str] | IO[bytes]
 
 SHEET_ROWS_MAX = 1_048_576  # Excel's limit, with the header
+EXACT_DIGITS_MAX = 15  # Excel rounds a longer number, so that is written as text
 ROWS_PER_WRITE = 2_000
 
 _BY_SUFFIX: dict[str, SheetFormat] = {
@@ -34,6 +38,12 @@ _BY_SUFFIX: dict[str, SheetFormat] = {
 _NEEDS_APOSTROPHE = frozenset("=+-@\t\r'")
 
 
+class Sheet(NamedTuple):
+    title: str | None
+    header: Sequence[str]
+    rows: Iterable[SheetRow]
+
+
 def write_sheet(
     output: Output,
     header: Sequence[str],
@@ -46,7 +56,7 @@ def write_sheet(
 
     `bom` starts a CSV file with a byte order mark, by which Excel knows it for UTF-8. xlsx needs none.
     """
-    chosen = format or _format_of(output)
+    chosen = format or format_of(output)
     if chosen not in _WRITERS:
         raise InvalidRequest("format must be csv, jsonl or xlsx")
     if bom and chosen == "jsonl":
@@ -57,13 +67,22 @@ def write_sheet(
             stream.write(codecs.BOM_UTF8)
         return _WRITERS[chosen](stream, header, iter(rows))
 
+    return _write_to(output, write)
+
+
+def write_book(output: Output, sheets: Sequence[Sheet]) -> int:
+    """Write several sheets as xlsx, and return the number of rows."""
+    return _write_to(output, partial(_write_book, sheets))
+
+
+def _write_to(output: Output, write: Callable[[IO[bytes]], int]) -> int:
     if not isinstance(output, str | os.PathLike):
         return write(output)
     with whole_file(Path(output)) as stream:
         return write(stream)
 
 
-def _format_of(output: Output) -> SheetFormat:
+def format_of(output: Output) -> SheetFormat:
     if not isinstance(output, str | os.PathLike):
         return "csv"
     path = Path(output)
@@ -123,32 +142,37 @@ def _write_jsonl(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetR
 
 
 def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetRow]) -> int:
+    return _write_book([Sheet(None, header, rows)], stream)
+
+
+def _write_book(sheets: Sequence[Sheet], stream: IO[bytes]) -> int:
     from xlsxwriter import Workbook  # slow to import, and few commands need it
     from xlsxwriter.exceptions import FileCreateError
 
     # Rows wait on disk until the book is zipped; a folder of our own lets a failure remove them.
     with tempfile.TemporaryDirectory(prefix="fairdraw-") as spool:
         book = Workbook(stream, {"constant_memory": True, "tmpdir": spool, "use_zip64": True})
-        as_text = book.add_format({"num_format": "@"})
+        style = cache(lambda number_format: book.add_format({"num_format": number_format}))
 
-        def new_sheet() -> Any:
-            sheet = book.add_worksheet()
+        def new_sheet(title: str | None, header: Sequence[str]) -> Any:
+            sheet = book.add_worksheet(title)
             sheet.set_column(0, len(header) - 1, 26)
             sheet.freeze_panes(1, 0)
-            _write_cells(sheet, 0, header, as_text)
+            _write_cells(sheet, 0, header, style)
             return sheet
 
         try:
-            sheet = new_sheet()
-            line = 1
             count = 0
-            for row in rows:
-                if line == SHEET_ROWS_MAX:
-                    sheet = new_sheet()
-                    line = 1
-                _write_cells(sheet, line, row, as_text)
-                line += 1
-                count += 1
+            for title, header, rows in sheets:
+                sheet = new_sheet(title, header)
+                line = 1
+                for row in rows:
+                    if line == SHEET_ROWS_MAX:
+                        sheet = new_sheet(None, header)
+                        line = 1
+                    _write_cells(sheet, line, row, style)
+                    line += 1
+                    count += 1
             book.close()
         except FileCreateError as error:
             raise error.args[0] from None
@@ -159,15 +183,24 @@ def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetRo
     return count
 
 
-def _write_cells(sheet: Any, line: int, row: SheetRow, as_text: Any) -> None:
+def _write_cells(sheet: Any, line: int, row: SheetRow, style: Callable[[str], Any]) -> None:
+    as_text = style("@")
     for column, cell in enumerate(row):
-        if isinstance(cell, int):
+        if isinstance(cell, str):
+            if cell.startswith("<r>") and cell.endswith("</r>"):
+                # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
+                sheet.write_rich_string(line, column, cell[0], cell[1], cell[2:], as_text)
+            elif cell:
+                sheet.write_string(line, column, cell, as_text)
+        elif isinstance(cell, int):
             sheet.write_number(line, column, cell)
-        elif cell and cell.startswith("<r>") and cell.endswith("</r>"):
-            # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
-            sheet.write_rich_string(line, column, cell[0], cell[1], cell[2:], as_text)
-        elif cell:
-            sheet.write_string(line, column, cell, as_text)
+        elif isinstance(cell, date):
+            sheet.write_datetime(line, column, cell, style("yyyy-mm-dd"))
+        elif cell is not None and len(cell.as_tuple().digits) > EXACT_DIGITS_MAX:
+            sheet.write_string(line, column, f"{cell:f}", as_text)
+        elif cell is not None:
+            _, point, fraction = f"{cell:f}".partition(".")
+            sheet.write_number(line, column, cell, style("#,##0" + point + "0" * len(fraction)))
 
 
 _WRITERS = {"csv": _write_csv, "jsonl": _write_jsonl, "xlsx": _write_xlsx}

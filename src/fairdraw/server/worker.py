@@ -19,7 +19,7 @@ from fairdraw.draws.messages import USER_AGENT_MAX
 from fairdraw.errors import FairdrawError, SetupError
 from fairdraw.guards.guards import Guards
 from fairdraw.players.views import ViewRequest
-from fairdraw.server import wins
+from fairdraw.server import reports, wins
 from fairdraw.server.database_runtime import DatabaseRuntime
 from fairdraw.server.draw_pipeline import DirectPlayer
 from fairdraw.server.drawings import schedule
@@ -78,6 +78,9 @@ class Worker:
             jobs.every_in(runtime.job_thread, pruning.EVERY_S, partial(prune, storage, running_time))
             look_after_wins = partial(wins.look_after_wins, self.app.pool, storage, running_time)
             jobs.every_in(runtime.job_thread, wins.EVERY_S, look_after_wins)
+            jobs.every(
+                reports.EVERY_S, partial(reports.keep_tallies, self.app.reports, storage, runtime.job_thread)
+            )
             if self.app.pool:
                 jobs.every_in(runtime.job_thread, REFILL_EVERY_S, partial(self.app.pool.refill, storage))
             if isinstance(storage, CampaignDatabase):

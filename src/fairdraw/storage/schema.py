@@ -7,7 +7,7 @@ from sqlalchemy import Connection, inspect, text
 
 from fairdraw.errors import InvalidRequest, SetupError
 from fairdraw.storage.backend import VERSION_TABLE, Backend
-from fairdraw.storage.tables import metadata
+from fairdraw.storage.tables import metadata, report_tallies
 
 MOVED = "moved-to-postgresql"  # in place of a revision, so that no version of fairdraw opens the file
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -23,6 +23,8 @@ _ADDED_TABLES = {
     "0006": ["drawings", "entrants", "ticket_pages", "picks", "claims"],
     "0007": [
         "staff",
+        "report_tallies",
+        "report_changes",
         "submissions",
     ],
 }
@@ -96,7 +98,7 @@ def upgrade(backend: Backend, connection: Connection) -> None:
 
 
 def go_back(backend: Backend, connection: Connection, target: str) -> None:
-    """Let an older fairdraw open the database. No row or column is dropped, so it can be migrated again.
+    """Let an older fairdraw open the database. Only reports' tallies are dropped, so it can be migrated again.
 
     That is sound because every migration so far only adds tables, and columns that an older version may leave out.
     """
@@ -109,6 +111,8 @@ def go_back(backend: Backend, connection: Connection, target: str) -> None:
         return
     if _BUILT_FOR not in inspect(connection).get_view_names():
         connection.execute(text(f"CREATE VIEW {_BUILT_FOR} AS SELECT CAST('{revision}' AS TEXT) AS revision"))
+    if target < "0007" <= revision:  # the older one notes no changes, so reports must count again after it
+        connection.execute(report_tallies.delete())
     _stamp(connection, target)
 
 

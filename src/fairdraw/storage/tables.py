@@ -234,6 +234,7 @@ uses = Table(
     Column("user_hash", BigInteger),
     Column("order_total", Text),
     Column("discount", Text),
+    Column("currency", Text),  # of the order, if the till named one
     Index("uses_held", "code", "until_ms", **_where("status = 'held'")),
     Index("uses_reference", "reference", "code", "n", **_where("reference IS NOT NULL")),
     Index("uses_per_user", "user_hash", **_where("user_hash IS NOT NULL AND status = 'redeemed'")),
@@ -509,6 +510,27 @@ win_states = Table(
         server_default="fulfilled",
         info={"stand_in": "CASE WHEN revoked_ms IS NULL THEN 'fulfilled' ELSE 'revoked' END"},
     ),
+)
+
+# What has been counted for a campaign's report, which can always be counted again. See `reports/tallies.py`.
+report_tallies = Table(
+    "report_tallies",
+    metadata,
+    Column("campaign", Integer, primary_key=True, autoincrement=False),
+    _required("stamp", BigInteger),  # random, and new with each change
+    _required("basis", Text),
+    _required("position", BigInteger),
+    _required("tally", Text),
+)
+
+# A row holds some of what one transaction did to a campaign's wins and their codes, until the tally has it.
+report_changes = Table(
+    "report_changes",
+    metadata,
+    Column("campaign", Integer, primary_key=True),
+    Column("tag", BigInteger, primary_key=True),  # random
+    _required("changes", Text),
+    sqlite_with_rowid=False,
 )
 
 # One row holds the events of one transaction, until they become deliveries.

@@ -1,6 +1,7 @@
 """Renders templates, for the console, the till, the wheel and the proof alike."""
 
 from datetime import datetime, tzinfo
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,11 @@ def _number(count: int | None) -> str:
     return "–" if count is None else f"{count:,}"
 
 
+def _figure(figure: int | str) -> str:
+    """A count, or money in text, with its thousands grouped."""
+    return f"{Decimal(figure):,f}"
+
+
 # "base.html" is a shared template, and "till/till.html" is in till/templates.
 _own_templates = {
     site: FileSystemLoader(_HERE / site / "templates") for site in ("console", "till", "play", "proof")
@@ -44,7 +50,13 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"asset": file_url, "inline": inline_url}
-_templates.filters |= {"when": _when, "until": _until, "minute": format_minute, "number": _number}
+_templates.filters |= {
+    "when": _when,
+    "until": _until,
+    "minute": format_minute,
+    "number": _number,
+    "figure": _figure,
+}
 
 
 def page_headers(framed_by: str, styles: str = "'self'") -> dict[str, str]:

@@ -12,7 +12,7 @@ from fairdraw.codes.pool import Pool
 from fairdraw.codes.sets import State, load_sets
 from fairdraw.rules.model import Rules
 from fairdraw.rules.state import Campaign
-from fairdraw.storage import Tx, outbox
+from fairdraw.storage import Tx, outbox, report_changes
 from fairdraw.storage.outbox import Event
 from fairdraw.storage.stored_rules import PrizesAsWon
 from fairdraw.storage.tables import POSITION_MASK, picks
@@ -55,6 +55,7 @@ def take_back(
     """End a win as `revoked` or `lapsed`. A drawing's prize passes to its next reserve."""
     has_lapsed = status == "lapsed"
     states.move_win(tx, win.id, status, revoked_ms=tx.now_ms(), reason=reason, restocked=int(restock))
+    report_changes.append(tx, [(win.id, report_changes.TAKEN_BACK, 0, 0)])
     claims.end_wait(tx, win.id)
     void_code_of(tx, win, status, key_id)
     if campaign.status != "closed":  # a closed campaign's log is final

@@ -11,6 +11,7 @@ def upgrade() -> None:
     _limit_keys()
     _mark_rehearsals()
     _add_staff()
+    _add_reports()
     _keep_submissions()
 
 
@@ -52,3 +53,22 @@ def _add_staff() -> None:
         sa.Column("disabled_ms", sa.BigInteger()),
     )
     op.create_index("staff_email", "staff", ["email"], unique=True)
+
+
+def _add_reports() -> None:
+    op.add_column("uses", sa.Column("currency", sa.Text()))
+    op.create_table(
+        "report_tallies",
+        sa.Column("campaign", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("stamp", sa.BigInteger(), nullable=False),
+        sa.Column("basis", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("tally", sa.Text(), nullable=False),
+    )
+    op.create_table(
+        "report_changes",
+        sa.Column("campaign", sa.Integer(), primary_key=True),
+        sa.Column("tag", sa.BigInteger(), primary_key=True),
+        sa.Column("changes", sa.Text(), nullable=False),
+        sqlite_with_rowid=False,
+    )

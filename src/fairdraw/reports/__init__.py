@@ -1,0 +1,1 @@
+"""A campaign's figures by day, prize and till, and the redemptions behind them."""
