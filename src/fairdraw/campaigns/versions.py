@@ -5,6 +5,7 @@ from copy import copy
 from sqlalchemy import delete, insert, update
 
 from fairdraw.campaigns import log
+from fairdraw.campaigns.records import load_campaign
 from fairdraw.errors import Fault, InvalidDocument, Remedy
 from fairdraw.rules.formats import newest_format
 from fairdraw.rules.formats.faults import Invalid
@@ -27,6 +28,14 @@ _MAKE_A_SET = Remedy(
 def load_rules(tx: Tx, campaign: Campaign) -> Rules:
     """The campaign's current rules. Raises UnreadableCampaign."""
     return load_version(tx, campaign.number, campaign.version).decode_rules()
+
+
+def load_numbered_rules(tx: Tx, campaign_id: str, version: int) -> Rules | None:
+    """A version of a campaign's rules, or None if it has no such version. Raises NotFound."""
+    campaign = load_campaign(tx, campaign_id, lock=False)
+    if not 0 < version <= campaign.version:
+        return None
+    return load_version(tx, campaign.number, version).decode_rules()
 
 
 def check_format(tx: Tx, campaign: Campaign, rules: Rules, source: str) -> None:

@@ -21,12 +21,13 @@ _INLINE = ("worth", "metadata", "odds_by_segment")
 _SECTIONS = ("limits", "guards", "play")
 
 
-def write_file(rules: Rules) -> str:
+def write_file(rules: Rules, *, with_moments: bool = False) -> str:
     """The text of a file that `parse_toml` reads as these rules, with "secret" for each list of moments.
 
     It is TOML. Only rules that TOML cannot hold, such as a null in metadata, are written as JSON.
+    `with_moments` is for lists that the reader typed in themselves.
     """
-    shown = hide_moments(rules)
+    shown = rules if with_moments else hide_moments(rules)
     compact = json_text(shown)
     with suppress(ConvertError, InvalidDocument, TooLarge):
         text = _as_toml(shown)

@@ -54,9 +54,13 @@ def parse_decimal(value: object) -> Decimal:
     return Decimal(text)
 
 
+def places_of(currency: str | None) -> int:
+    return _PLACES.get(currency or "", PLACES_DEFAULT)
+
+
 def in_units_of(currency: str | None, amount: Decimal) -> Decimal:
     """The amount with the currency's decimal places. Raises ValueError if that would change it."""
-    unit = Decimal(1).scaleb(-_PLACES.get(currency or "", PLACES_DEFAULT))
+    unit = Decimal(1).scaleb(-places_of(currency))
     exact = amount.quantize(unit)
     if exact != amount:
         whose = (

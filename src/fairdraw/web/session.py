@@ -15,14 +15,13 @@ from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import Permission, Principal, authorize
 from fairdraw.access.staff import is_person
 from fairdraw.api.framework import as_refusal, problem_response
-from fairdraw.api.routes.base import AnyRequest, worker_of
+from fairdraw.api.routes.base import AnyRequest, body_within, worker_of
 from fairdraw.api.routes.limits import hold_to_limit
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, Unauthenticated
 from fairdraw.web import forms
 from fairdraw.web.pages import redirect, render
 
 COOKIE = "fairdraw_session"
-FIELDS_MAX = 3_000
 
 _PADDING = " \t\r\n\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
@@ -32,16 +31,24 @@ class Session(Struct, frozen=True):
     csrf: str
 
 
+class FormBounds(Struct, frozen=True):
+    fields_max: int
+    bytes_max: int
+
+
+USUAL_BOUNDS = FormBounds(fields_max=3_000, bytes_max=256 * 1024)
+
+
 class _OutOfDate(Forbidden):
     """The form's page was served to another session."""
 
 
-def signed_in(permission: Permission) -> dict[str, Any]:
+def signed_in(permission: Permission, bounds: FormBounds = USUAL_BOUNDS) -> dict[str, Any]:
     """Options for a page or an action that needs a session with this permission.
 
     A POST must carry the session's CSRF token: in the header `X-CSRF-Token`, or in the form field `csrf`.
     """
-    return {"opt": {"permission": permission, "admit": _admit}, "status_code": 200}
+    return {"opt": {"permission": permission, "admit": _admit, "form_bounds": bounds}, "status_code": 200}
 
 
 async def _admit(request: AnyRequest, permission: Permission) -> None:
@@ -97,10 +104,10 @@ def session_caller(request: AnyRequest) -> Caller:
 
 
 async def form_of(request: AnyRequest) -> dict[str, str]:
+    bounds: FormBounds = request.route_handler.opt.get("form_bounds", USUAL_BOUNDS)
+    body = await body_within(request, bounds.bytes_max)
     try:
-        return dict(
-            parse_qsl((await request.body()).decode(), keep_blank_values=True, max_num_fields=FIELDS_MAX)
-        )
+        return dict(parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=bounds.fields_max))
     except ValueError:
         raise InvalidRequest("This form cannot be read. Reload the page and try again.") from None
 

@@ -215,13 +215,14 @@ def in_the_editor(operator, shop):
         operator.click_twice("Add a prize", loads=False)
     for _ in range(2):
         operator.click_twice("Remove this prize", page.locator("#prizes > *").nth(1), loads=False)
-    operator.fill(
-        id=campaign, name="Tea week", players="10", **{"prizes[0].id": "tea", "prizes[0].odds": "5%"}
-    )
+    operator.click_twice("Traffic to forecast", loads=False)
+    operator.fill(id=campaign, name="Tea week", players="10", **{"prizes[0].odds": "5%"})
+    operator.click_twice("Paste a file")
+    operator.click_twice("Use the form")
     operator.click_twice("Preview")
     operator.click_twice("Create the campaign")
     operator.click_twice("Edit")
-    operator.fill(name=AWKWARD, players="10")
+    operator.fill(name=AWKWARD)
     operator.click_twice("Preview")
     operator.click_twice("Apply the changes")
 

@@ -1,6 +1,6 @@
-"""A code set's settings as a form's fields, and its faults in the form's own words."""
+"""A code set's settings as a form's fields."""
 
-from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict
@@ -11,8 +11,8 @@ from fairdraw.rules.code_sets import NOT_FOR_PARTNERS, parse_code_set
 from fairdraw.rules.worth import NO_WORTH, Worth
 from fairdraw.values.fields import Table, check_label
 from fairdraw.values.metadata import Metadata, parse_metadata
-from fairdraw.values.text import reworded
 from fairdraw.web.console.metadata_lines import as_lines, read_lines
+from fairdraw.web.console.typed_numbers import places_in, plain_number
 
 Form = dict[str, str]
 
@@ -21,33 +21,23 @@ _TYPED = (
     *("valid_from", "expires", "valid_days", "timezone"),
 )
 _TICKED = ("check_digit", "owner_only")
-_OWN_WORDS = {
-    "leave the key out": "leave it empty",
-    "leave it out": "leave it empty",
-    "such as id = ": "such as ",
-    "valid_from": "“Valid from”",
-    'the alphabet is "digits"; choose "alphanumeric"': "the codes are made of digits; choose “Letters and digits”",
-    "stands in place of amount": "cannot go with an amount off",
-    "and amount needs": "and an amount off needs",
-    "min_spend": "a minimum spend",
-    "max_discount": "a largest discount",
-    "must be a string of 1 to": "must have up to",
-}
+_COUNTS = ("length", "uses", "uses_per_user", "valid_days")
 
 
 def new_set_from(form: Form) -> dict[str, Any]:
     """The table of a new set. Raises InvalidDocument with the faults of every field."""
     table: dict[str, Any] = {name: form.get(name) or None for name in _TYPED}
+    table |= {name: plain_number(table[name]) for name in _COUNTS if table[name]}
     table |= {name: name in form or None for name in _TICKED}
     if table["source"] == "partner":
         # The page hides these fields then, so what is left in them does not count.
         table |= dict.fromkeys(NOT_FOR_PARTNERS)
-    table["worth"] = worth_from(form)
     faults: list[Fault] = []
-    try:
-        table["metadata"] = metadata_from(form)
-    except InvalidDocument as error:
-        faults += error.faults
+    for name, read in (("worth", worth_from), ("metadata", metadata_from)):
+        try:
+            table[name] = read(form)
+        except InvalidDocument as error:
+            faults += error.faults
     try:
         parse_code_set(table)
     except InvalidDocument as error:
@@ -57,10 +47,25 @@ def new_set_from(form: Form) -> dict[str, Any]:
     return table
 
 
-def worth_from(form: Form, prefix: str = "") -> dict[str, str]:
-    """The `worth` table, which is empty if all its fields are."""
-    typed = {name: form.get(f"{prefix}worth.{name}") for name in Worth.__struct_fields__}
-    return {name: text for name, text in typed.items() if text}
+def worth_from(form: Form) -> dict[str, str]:
+    """The `worth` table, which is empty if all its fields are. Raises InvalidDocument."""
+    typed = {name: form.get(f"worth.{name}") or None for name in Worth.__struct_fields__}
+    currency = typed.pop("currency")
+    table = Table(typed, "worth")
+    worth = {
+        name: table.read(name, partial(_parse_number, places_in(name, currency or ""))) for name in typed
+    }
+    table.raise_faults("")
+    return {name: text for name, text in (worth | {"currency": currency}).items() if text}
+
+
+def count_from(form: Form, count_max: int) -> int:
+    """How many codes to generate. Raises InvalidDocument."""
+    typed = plain_number(form.get("count", ""))
+    if not (typed.isdecimal() and len(typed) < 10 and 0 < int(typed) <= count_max):
+        message = f"write a number from 1 to {count_max:,}; for more, generate several times"
+        raise InvalidDocument("", [Fault("count", message)])
+    return int(typed)
 
 
 def metadata_from(form: Form) -> Metadata:
@@ -88,8 +93,8 @@ def offer_fields(view: CodeSetView) -> Form:
     return worth | {"metadata": as_lines(view.metadata)}
 
 
-def in_own_words(faults: Iterable[Fault]) -> list[Fault]:
-    return [Fault(field, reworded(message, _OWN_WORDS)) for field, message in faults]
+def _parse_number(places: int, text: object) -> str:
+    return plain_number(str(text), places)
 
 
 def _parse_lines(text: object) -> Metadata:

@@ -24,7 +24,7 @@ from fairdraw.files.sheets import SheetFormat
 from fairdraw.storage.batches import commit_alone
 from fairdraw.web.console.code_set_form import (
     Form,
-    in_own_words,
+    count_from,
     issue_from,
     metadata_from,
     new_set_from,
@@ -32,6 +32,7 @@ from fairdraw.web.console.code_set_form import (
     worth_from,
 )
 from fairdraw.web.console.codes import page_of, redirect_to_code
+from fairdraw.web.console.own_words import in_own_words
 from fairdraw.web.console.upload import UPLOAD_BYTES_MAX
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import form_of, page, session_caller, signed_in, signed_in_as, trimmed_form_of
@@ -40,7 +41,7 @@ GENERATE_MAX = 500_000
 
 _FORM_USED = "This form has issued a code already. Go back, and fill it in again."
 
-SetForm = Literal["dates", "worth", "metadata", "issue", "add"]
+SetForm = Literal["dates", "worth", "metadata", "issue", "add", "generate"]
 
 
 class _Refused(NamedTuple):
@@ -221,12 +222,16 @@ async def _set_page(
 
 @post("/console/code-sets/{id:str}/generate", **signed_in("code_sets.change"))
 async def generate(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
-    count = (await trimmed_form_of(request)).get("count", "")
-    if not (count.isdecimal() and len(count) < 10 and 0 < int(count) <= GENERATE_MAX):
-        raise InvalidRequest(f"Ask for 1 to {GENERATE_MAX:,} codes. For more, use `fairdraw codes generate`.")
+    form = await trimmed_form_of(request)
     sets = worker.app.code_sets
+    try:
+        count = count_from(form, GENERATE_MAX)
+    except InvalidDocument as error:
+        return await _set_page(
+            request, await worker.call(sets.get, id), _Refused("generate", form, error.faults)
+        )
     caller = session_caller(request)
-    stored = await long_job(lambda: sum(sets.generate_in_chunks(id, int(count), caller=caller)))
+    stored = await long_job(lambda: sum(sets.generate_in_chunks(id, count, caller=caller)))
     return redirect(f"/console/code-sets/{id}?stored={stored}")
 
 

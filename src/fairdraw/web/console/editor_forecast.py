@@ -39,8 +39,7 @@ def read_crowd(form: Form) -> Crowd:
     players = table.whole("players", 1) or 1
     each = table.whole("draws_each", 1) or 1
     if players * each > DRAWS_MAX:
-        remedy = "give fewer, or use `fairdraw campaign simulate`"
-        table.fault("players", f"this page plays at most {DRAWS_MAX:,} draws in all; {remedy}")
+        table.fault("players", f"this page plays at most {DRAWS_MAX:,} draws in all; give fewer")
     segments = {}
     try:
         segments = parse_shares(form.get("segments", ""))

@@ -13,6 +13,7 @@ from fairdraw.api.downloads import long_job_slot
 from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker, body_within
 from fairdraw.errors import FairdrawError, InvalidDocument, InvalidRequest
 from fairdraw.files.importing.progress import Preview
+from fairdraw.web.console.typed_numbers import plain_number
 from fairdraw.web.console.upload_choices import CHOICES_BYTES_MAX, Choices, decode_choices, lay_out
 from fairdraw.web.session import page, session_caller, signed_in
 
@@ -63,6 +64,8 @@ def _import(
     options |= {
         name: query.get(name) or None for name in ("column", "encoding", "separator", *importer.texts)
     }
+    if options.get("tickets"):
+        options["tickets"] = plain_number(options["tickets"])
     options |= {name: name in query for name in ("no_header", *importer.switches)}
     with tempfile.TemporaryDirectory(prefix="fairdraw-") as folder:
         path = Path(folder, "upload")
