@@ -31,8 +31,11 @@ from fairdraw.files.sheets import Output, SheetFormat
 from fairdraw.guards.blocks import subject_of
 from fairdraw.guards.service import Blocks
 from fairdraw.guards.suspects import SuspectPage, list_suspects
-from fairdraw.players.erasure import Erased, erase
+from fairdraw.players.erasure import Erased, erase, erasure_dry_run
+from fairdraw.players.export import export_player
 from fairdraw.players.history import PlayerFile, player_file
+from fairdraw.players.retention.command import Retained, apply_retention
+from fairdraw.players.retention.periods import Periods
 from fairdraw.players.views import ViewRequest, player_view
 from fairdraw.reports.service import Reports
 from fairdraw.settings import Settings, load_settings
@@ -57,6 +60,7 @@ class Fairdraw:
     ) -> None:
         settings = settings or load_settings()
         self.settings = replace(settings, database_url=database_url or settings.database_url)
+        self.periods = Periods(settings.retention_days, settings.winner_retention_days)
         self.redis = SharedCache(self.settings.redis_url) if self.settings.redis_url else None
         self.databases = Databases(self.settings, clock)
         self.storage = self.databases.home
@@ -157,13 +161,34 @@ class Fairdraw:
         )
         return commit_alone(self.databases.of_campaign(campaign_id), self.commit_grants, request)
 
-    def player_file(self, user_id: str) -> PlayerFile:
-        """Everything about one player, in all campaigns."""
-        return player_file(self.databases, self.rules_cache, user_id)
+    def player_file(self, user_id: str, *, caller: Caller = LOCAL) -> PlayerFile:
+        """Everything about one player, in all campaigns. Long lists are cut; `export_player` has them whole."""
+        return player_file(self.databases, self.rules_cache, user_id, caller)
 
-    def erase(self, user_id: str, *, caller: Caller = LOCAL) -> Erased:
-        """Remove a player's personal data. Audits still verify, and no limit is reset."""
+    def export_player(
+        self,
+        user_id: str,
+        output: Output,
+        *,
+        with_codes: bool = True,
+        with_answers: bool = True,
+        caller: Caller = LOCAL,
+    ) -> dict[str, int]:
+        """Write all that is held about a player as JSON, and record who asked. Returns a count of each kind."""
+        seeds = self.seeds if with_answers else None
+        return export_player(self.databases, user_id, output, caller, seeds, with_codes=with_codes)
+
+    def erase(self, user_id: str, *, dry_run: bool = False, caller: Caller = LOCAL) -> Erased:
+        """Remove a player's personal data, or with `dry_run` only warn. Audits still verify, and no limit is reset."""
+        if dry_run:
+            return erasure_dry_run(self.databases, user_id)
         return erase(self.databases, user_id, caller)
+
+    def apply_retention(
+        self, *, dry_run: bool = False, again: bool = False, caller: Caller = LOCAL
+    ) -> Retained:
+        """Remove the personal data that is past its period, as servers do. `again` rereads what was done."""
+        return apply_retention(self.databases, self.periods, caller, dry_run=dry_run, again=again)
 
     def actions(self, before: int | None = None) -> ActionPage:
         """Who did what."""

@@ -32,6 +32,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     token_secret: str | None = None
     webhooks_private: Literal["refuse", "allow"] = "refuse"
     beacon_urls: str = ""
+    retention_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
+    winner_retention_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     def __repr__(self) -> str:

@@ -68,6 +68,7 @@ ROLES = {
     "POST /v1/wins/{id}/fulfil": set(),
     "POST /v1/wins/{id}/revoke": set(),
     "POST /v1/players/show": set(),
+    "POST /v1/players/export": set(),
     "POST /v1/players/erase": set(),
     "GET /v1/actions": {"read"},
     "GET /v1/keys": set(),

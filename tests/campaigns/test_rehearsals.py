@@ -44,6 +44,8 @@ OF_NO_CAMPAIGN = (
 KEPT = {
     "placements": "an id stays in its database, since servers remember that",
     "replays": "answers about grants are forgotten, and others expire",
+    "player_handles": "a handle is for a player, in all campaigns",
+    "retention_spans": "the next pass drops those whose owner is gone",
     "outbox": "a rehearsal has no events",
     "deliveries": "likewise",
 }

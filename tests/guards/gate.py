@@ -56,6 +56,7 @@ class Gate:
     def catch_up(self):
         """What a server does in the background."""
         self.guards.verdicts.flush(self.app.storage)
+        self.guards.hits.flush(self.app.storage)
         self.guards.blocklist.follow(self.app.storage)
 
     def answer(self, player, key=None, ip=None, device=None, agent=None):

@@ -159,3 +159,41 @@ def test_spent_player_costs_no_write_yet_a_retry_and_an_edit_work(postgres_url, 
 
         apply(app, voucher, code_sets=sets, limits={"draws_per_user": 2})
         assert [two.draw("alice"), one.draw("alice")] == ["mug", "draws_per_user"]
+
+
+def test_a_device_or_a_range_that_stopped_a_player_is_in_their_file(app, clock):
+    gate = opened(app, clock)
+    for kind, value in (("device", "d1"), ("ip", "203.0.113.0/25"), ("device", "lifted")):
+        app.blocks.add(kind, value, reason="a farm")
+    gate.catch_up()
+    app.blocks.remove("device", "lifted")  # which a server's filter still takes for blocked
+
+    gate.draw("ann", ip="203.0.113.9", device="d1")
+    gate.draw("bob", ip="203.0.113.200", device="lifted")
+    gate.catch_up()
+    app.blocks.remove("device", "d1")
+
+    hits = [
+        (hit.value, hit.campaign, hit.block and hit.block.reason) for hit in app.player_file("ann").guard_hits
+    ]
+    assert hits == [("d1", CAMPAIGN, None), ("203.0.113.0/25", CAMPAIGN, "a farm")]
+    assert app.player_file("bob").guard_hits == []
+
+
+def test_a_device_that_was_judged_a_bot_is_in_the_file_and_can_be_cleared(app, clock):
+    gate = opened(app, clock, guards={"bots": "enforce", "accounts_per_device": 2}, when_blocked="refuse")
+    for name in ("ann", "bob", "cat"):
+        clock.advance(seconds=5)
+        last = gate.draw(name, device="family-tablet")
+    gate.catch_up()
+    [hit] = app.player_file("cat").guard_hits
+    assert (last, hit.value, hit.block, hit.verdict.enforced) == ("blocked", "family-tablet", None, True)
+
+    clock.advance(seconds=5)
+    app.blocks.clear("device", "family-tablet")
+    gate.catch_up()
+    clock.advance(seconds=5)
+
+    assert gate.draw("cat", device="family-tablet") == "mug"
+    assert app.player_file("cat").guard_hits[0].verdict is None
+    assert app.blocks.list().blocks == []

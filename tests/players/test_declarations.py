@@ -2,7 +2,7 @@
 
 from sqlalchemy import Integer
 
-from fairdraw.players import erasure
+from fairdraw.players import personal
 from fairdraw.storage.tables import metadata
 
 # These are about a player, or could be made to be, and erasure leaves them. The manual says what stays.
@@ -16,8 +16,6 @@ KEPT = {
     "guesses": "guesser",
     "log_entries": "body",
     "replays": "scope fingerprint",
-    # An operator's words about a code.
-    "codes": "void_reason",
 }
 NOT_PERSONAL = {
     "actions": "key_id operation detail",
@@ -41,6 +39,7 @@ NOT_PERSONAL = {
     "receivers": "id kind url secret types",
     "report_changes": "changes",
     "report_tallies": "basis tally",
+    "retention_spans": "kind owner",
     "rules": "document plans",
     "sessions": "digest key_id",
     "staff": "id email name role campaigns password_hash link_digest",  # not about any player
@@ -60,9 +59,9 @@ def can_hold_text(table):
 
 
 def test_every_text_or_blob_column_is_declared_exactly_once():
-    erased = ["replays.answer"]  # by erasure.ANSWERS
-    erased += [f"{each.table.name}.{name}" for each in erasure.COLUMNS for name in each.blanks]
-    erased += [column for each in erasure.ROWS for column in can_hold_text(each.table)]
+    erased = ["replays.answer"]  # by personal.ANSWERS
+    erased += {f"{each.table.name}.{name}" for each in personal.COLUMNS for name in each.blanks}
+    erased += [column for each in personal.ROWS for column in can_hold_text(each.table)]
     stored = [column for table in metadata.tables.values() for column in can_hold_text(table)]
 
     assert sorted(erased + listed(KEPT) + listed(NOT_PERSONAL)) == sorted(stored), (

@@ -125,6 +125,9 @@ def test_a_database_without_the_column_reads_the_same_before_and_after_its_migra
         "INDEX uses_per_user",
         "TABLE past_offers",
         "TABLE submissions",
+        "TABLE guard_hits",
+        "TABLE player_handles",
+        "TABLE retention_spans",
     ):
         query(database_url, f"DROP {later}")
     for table in (

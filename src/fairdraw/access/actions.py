@@ -74,13 +74,15 @@ def record(tx: Tx, caller: Caller, operation: str, target: str, detail: str | No
     tx.write_home_if_committed(lambda home: home.execute(insert(actions).values(at_ms=home.now_ms(), **row)))
 
 
-def record_alone(storage: Storage, caller: Caller, operation: str, target: str) -> None:
+def record_alone(
+    storage: Storage, caller: Caller, operation: str, target: str, detail: str | None = None
+) -> None:
     """Record an export, or a job of many transactions, in a transaction of its own. It migrates nothing.
 
     Call it before the first row is written or shown, so that a job that stops halfway is on record too.
     """
     home = storage.home or storage
-    home.write_unmigrated(lambda tx: record(tx, caller, operation, target))
+    home.write_unmigrated(lambda tx: record(tx, caller, operation, target, detail))
 
 
 def list_actions(tx: Tx, before: int | None) -> ActionPage:

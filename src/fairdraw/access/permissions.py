@@ -192,7 +192,7 @@ def without_codes(answer: T) -> T:
     if isinstance(answer, list):
         blanked = [without_codes(item) for item in answer]
     elif isinstance(answer, Struct) and "code" in answer.__struct_fields__:
-        blanked = replace(answer, code=None, pin=None)
+        blanked = replace(answer, **dict.fromkeys({"code", "pin"}.intersection(answer.__struct_fields__)))
     elif isinstance(answer, Struct):
         blanked = replace(answer, **{name: without_codes(value) for name, value in asdict(answer).items()})
     return cast(T, blanked)

@@ -29,6 +29,7 @@ SHEET_TYPES = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 GZIP_TYPE = "application/gzip"
+JSON_TYPE = "application/json"
 BUILDS_MAX = 2
 REPORT_WAIT_S = 2  # then a report answers that it is still counting
 # The server opens the file at once, and can go on reading it after it is removed.
@@ -135,6 +136,17 @@ async def redemptions_download(
         caller=principal.caller(),
     )
     return await download(f"{owner}-redemptions.{format}", SHEET_TYPES[format], export)
+
+
+async def player_download(worker: Worker, principal: Principal, user_id: str) -> Response[bytes]:
+    export = partial(
+        worker.app.export_player,
+        user_id,
+        with_codes=principal.may("codes.see"),
+        with_answers=principal.may("claims.read"),
+        caller=principal.caller(),
+    )
+    return await download("player.json", JSON_TYPE, export)
 
 
 async def audit_download(worker: Worker, id: str) -> Response[bytes]:

@@ -55,7 +55,11 @@ BY_CAMPAIGN_NUMBER = (
         tables.log_entries.c.id, first=2
     ),  # the first names the format, without which no rules are read
 )
-BY_CAMPAIGN_ID = (_naming(tables.pulses.c.campaign), _naming(tables.suspects.c.campaign))
+BY_CAMPAIGN_ID = (
+    _naming(tables.pulses.c.campaign),
+    _naming(tables.suspects.c.campaign),
+    _naming(tables.guard_hits.c.campaign),
+)
 BY_SET_NUMBER = (
     _in_range(tables.uses.c.code),
     _in_range(tables.codes.c.id),

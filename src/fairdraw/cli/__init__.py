@@ -48,6 +48,7 @@ _add("demo", "demo:demo", "Serve a sample campaign, and print keys and commands 
 _add("draw", "campaigns:draw", "Draw once for a player. It is a real draw.")
 _add("redemptions", "reports:redemptions", "Export the redemptions of a campaign or of a code set.")
 _add("report", "reports:report", "Show a campaign's figures by day, prize and till, or write them to a file.")
+_add("retention", "players:retention", "Remove the personal data that is past its retention period.")
 _add("serve", "serve:serve", "Serve the HTTP API.")
 
 _add("backup", "operations:backup", "Write a verified copy of a SQLite database. Safe beside a server.")

@@ -1,14 +1,32 @@
-"""The `player` commands."""
+"""The `player` commands, and `retention`."""
 
+import sys
+from collections.abc import Iterator
 from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 from fairdraw.cli.blocks import parse_expiry
-from fairdraw.cli.terminal import DEFAULTS, Common, Yes, confirm, end_cell, moment_cell, table
+from fairdraw.cli.terminal import (
+    DEFAULTS,
+    Common,
+    Yes,
+    confirm,
+    counts_note,
+    end_cell,
+    moment_cell,
+    table,
+    warn,
+)
 from fairdraw.cli.wins import wins_table
 from fairdraw.draws.grants import Grant
-from fairdraw.players.history import Participation
+from fairdraw.guards.blocks import Block
+from fairdraw.players.history import Participation, PlayerFile
+from fairdraw.players.retention.command import require_periods
+from fairdraw.storage import Tx
+from fairdraw.values.times import format_moment, from_ms
 
 app = App(name="player")
 
@@ -19,14 +37,28 @@ def show(user_id: str, /, *, common: Common = DEFAULTS) -> None:
     with common.open() as fairdraw:
         file = fairdraw.player_file(user_id)
         parts = [_participation(each, fairdraw.campaigns.zone_of(each.campaign)) for each in file.campaigns]
-    parts = parts or ["This player has no draws and no grants."]
-    if block := file.block:
-        how_long = f"until {end_cell(block.expires)}" if block.expires else "for good"
-        parts.append(f"Blocked {how_long}: {block.reason}")
-    parts += [
-        f"Judged a bot in {each.campaign}: {'; '.join(each.reasons.values())}" for each in file.verdicts
-    ]
-    common.show(file, "\n\n".join(parts))
+    if file.codes:
+        parts.append(_codes(file))
+    if file.uses:
+        parts.append(_uses(file))
+    parts += _guards(file)
+    common.show(file, "\n\n".join(parts) or "Nothing is held about this player.")
+
+
+@app.command
+def export(
+    user_id: str,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Write all that is held about a player as JSON, to a file or to stdout."""
+    with common.open() as fairdraw:
+        counts = fairdraw.export_player(user_id, output or sys.stdout.buffer)
+    if output:
+        by_kind = {kind.replace("_", " ").capitalize(): count for kind, count in counts.items()}
+        common.show({"exported": counts, "output": str(output)}, f"Wrote {output}.{counts_note(by_kind)}")
 
 
 @app.command
@@ -78,15 +110,96 @@ def revoke_grant(
 
 
 @app.command
-def erase(user_id: str, /, *, yes: Yes = False, common: Common = DEFAULTS) -> None:
-    """Erase a player's personal data. Audits still verify, and no limit is reset."""
-    confirm(f"Erase {user_id}? Their wins will no longer say whom to send them to.", yes)
+def erase(user_id: str, /, *, dry_run: bool = False, yes: Yes = False, common: Common = DEFAULTS) -> None:
+    """Erase a player's personal data. Audits still verify, and no limit is reset.
+
+    Args:
+        dry_run: Erase nothing, and only warn of what is still owed to them.
+    """
     with common.open() as fairdraw:
+        outlook = fairdraw.erase(user_id, dry_run=True)
+        warn(outlook.warnings)
+        if dry_run:
+            common.show(outlook, "Nothing was erased.")
+            return
+        confirm(f"Erase {user_id}? Their wins will no longer say whom to send them to.", yes)
         erased = fairdraw.erase(user_id)
     text = f"Erased the player's data from {erased.rows} rows."
     if erased.block_kept:
         text += " Their block still names them; lift it and erase again to remove that."
     common.show(erased, text)
+
+
+def retention(
+    *, dry_run: bool = False, again: bool = False, yes: Yes = False, common: Common = DEFAULTS
+) -> None:
+    """Remove the personal data that is past its retention period, as servers do by themselves.
+
+    Args:
+        dry_run: Count it, and remove nothing.
+        again: Also read the rows that earlier runs have finished with.
+    """
+    with common.open() as fairdraw:
+        require_periods(fairdraw.periods)
+        if not dry_run:
+            today = format_moment(from_ms(fairdraw.storage.read(Tx.now_ms)))
+            confirm(f"It is {today}. Remove old personal data for good ({fairdraw.periods})?", yes)
+        done = fairdraw.apply_retention(dry_run=dry_run, again=again)
+    lines = [f"Periods: {fairdraw.periods}."]
+    if done.removed:
+        lines.append(
+            table(
+                ("TABLE", "WOULD BE REMOVED FROM" if dry_run else "REMOVED FROM"), list(done.removed.items())
+            )
+        )
+    else:
+        lines.append("Nothing is due for removal.")
+    if done.needed:
+        lines.append(f"Kept for an undelivered prize or a live code: {done.needed:,}.")
+    common.show(done, "\n".join(lines))
+
+
+def _codes(file: PlayerFile) -> str:
+    rows = [
+        (c.code, c.code_set, c.state, c.issued, c.win, c.reference, c.metadata, c.void_reason)
+        for c in file.codes
+    ]
+    header = ("CODE", "SET", "STATE", "ISSUED", "WIN", "REFERENCE", "METADATA", "VOIDED FOR")
+    return f"Codes: {_count(len(rows), file.codes_in_all)}\n{table(header, rows)}"
+
+
+def _uses(file: PlayerFile) -> str:
+    rows = [(u.id, u.code, u.code_set, u.status, u.redeemed or u.held, u.reference) for u in file.uses]
+    header = ("USE", "CODE", "SET", "STATUS", "AT", "REFERENCE")
+    return f"Redemptions and holds: {_count(len(rows), file.uses_in_all)}\n{table(header, rows)}"
+
+
+def _count(listed: int, in_all: int) -> str:
+    if listed == in_all:
+        return f"{in_all:,}."
+    return f"{listed:,} of {in_all:,}; `fairdraw player export` has them all."
+
+
+def _guards(file: PlayerFile) -> Iterator[str]:
+    if file.block:
+        yield f"Blocked {_terms(file.block)}"
+    for verdict in file.verdicts:
+        yield f"Judged a bot in {verdict.campaign}: {'; '.join(verdict.reasons.values())}"
+    for hit in file.guard_hits:
+        came = (
+            f"Came to {hit.campaign} from the {'device' if hit.kind == 'device' else 'address'} {hit.value}"
+        )
+        if hit.block:
+            yield f"{came}, which is blocked {_terms(hit.block)}"
+        elif hit.verdict:
+            yield f"{came}, which was judged a bot: {'; '.join(hit.verdict.reasons.values())}"
+        else:
+            yield f"{came}, which is no longer blocked."
+
+
+def _terms(block: Block) -> str:
+    how_long = f"until {end_cell(block.expires)}" if block.expires else "for good"
+    return f"{how_long}: {block.reason}"
 
 
 def _participation(part: Participation, zone: tzinfo) -> str:

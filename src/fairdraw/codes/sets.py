@@ -179,6 +179,12 @@ def load_sets(tx: Tx, ids: Iterable[str], *, lock: bool) -> dict[str, CodeSet]:
     return sets
 
 
+def sets_by_number(tx: Tx, numbers: Iterable[int]) -> dict[int, CodeSet]:
+    """Those of these sets that this database has, without their locks."""
+    ids = tx.column(select(code_sets.c.id).where(code_sets.c.number.in_(numbers)))
+    return {code_set.number: code_set for code_set in load_sets(tx, ids, lock=False).values()}
+
+
 def load_set(tx: Tx, set_id: str, *, lock: bool) -> CodeSet:
     sets = load_sets(tx, [set_id], lock=lock)
     if set_id not in sets:

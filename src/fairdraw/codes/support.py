@@ -21,6 +21,7 @@ from fairdraw.codes.sets import State
 from fairdraw.errors import Forbidden, Held, NotYetValid, OutOfCodes, Remedy, WrongSet
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import code_sets, codes, uses
+from fairdraw.storage.win_rows import load_wins
 from fairdraw.values.times import from_ms
 
 USES_PAGE = 200
@@ -55,6 +56,7 @@ class CodeHistory(Struct, frozen=True, omit_defaults=True):
     events: list[CodeEvent]
     next_before: int | None
     pin: str | None = None
+    win: str | None = None  # the id of the one that gave it
 
 
 def lock_code(tx: Tx, spellings: tuple[str, ...], caller: Caller = LOCAL) -> LockedCode:
@@ -112,6 +114,7 @@ def history(tx: Tx, locked: LockedCode, before: int | None) -> CodeHistory:
         events=sorted(events, key=lambda event: event.at.timestamp()),
         next_before=found[0].n if found and found[0].n > 1 else None,
         pin=pins_of(tx, locked.code_set, [code.code]).get(code.code),
+        win=next((win.public_id for win in load_wins(tx, [code.draw] if code.draw else [])), None),
     )
 
 

@@ -16,6 +16,7 @@ from fairdraw.cache.redis import SharedCache
 from fairdraw.errors import RateLimited
 from fairdraw.guards.block_filter import BlockFilter
 from fairdraw.guards.bots import find_bots
+from fairdraw.guards.hits import Hits
 from fairdraw.guards.shared_windows import SharedWindows
 from fairdraw.guards.suspects import Verdicts
 from fairdraw.guards.windows import HIT, NO_DEVICE, LocalWindows, Policy, RequestFacts
@@ -38,6 +39,7 @@ class Guards:
         self.is_shared = redis is not None
         self.blocklist = BlockFilter()
         self.verdicts = Verdicts()
+        self.hits = Hits()
 
     def admit(self, batch: Sequence[RequestFacts]) -> dict[int, RateLimited]:
         """Count a batch in this process, and return the refusals by index."""
@@ -100,6 +102,7 @@ class Guards:
         self.blocklist.note_candidates(batch)
         for facts, signs in find_bots(batch, self.blocklist.forgiven):
             self.verdicts.note(facts, signs)
+            self.hits.note(facts, [f"{sign.kind}:{sign.name}" for sign in signs], judged=True)
             facts.blocked = facts.policy.rules.bots == "enforce"
 
 

@@ -1,7 +1,7 @@
 """The personal data that blocks and bot verdicts hold."""
 
 from fairdraw.storage.personal import Person, PersonalAnswers, PersonalRows, RowFilters
-from fairdraw.storage.tables import blocks, suspects
+from fairdraw.storage.tables import blocks, guard_hits, suspects
 
 
 def _ended_block(person: Person) -> RowFilters:
@@ -12,4 +12,5 @@ def _ended_block(person: Person) -> RowFilters:
 
 BLOCKS = PersonalRows(blocks, _ended_block)
 SUSPECTS = PersonalRows(suspects, lambda person: [suspects.c.subject == person.subject])
-ANSWERS = PersonalAnswers("value", lambda _, person: {person.user_id}, {"value": ""})
+HITS = PersonalRows(guard_hits, lambda person: [guard_hits.c.user_id == person.user_id])
+ANSWERS = PersonalAnswers("value", lambda _, person: {person.user_id}, {"value": "", "reason": ""})

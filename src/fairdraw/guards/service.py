@@ -112,6 +112,22 @@ class Blocks:
         key = caller.scoped_key("block.remove", subject, subject)
         return write_once(self._storage, key, work, Block)
 
+    def clear(self, kind: Kind, value: str, *, caller: Caller = LOCAL) -> None:
+        """Like `remove`, but also for a suspect who has no block."""
+        subject = stored_subject(kind, value)
+
+        def forgive(tx: Tx) -> None:
+            # Servers learn from a lifted block that its subject's evidence no longer counts.
+            store_blocks(tx, [NewBlock(subject, "", None)])
+            _lift(tx, subject)
+            tx.execute(delete(suspects).filter_by(subject=subject))
+            record(tx, caller, "block.remove", subject)
+
+        try:
+            self.remove(kind, value, caller=caller)
+        except NotFound:
+            self._storage.write(forgive)
+
     def among(self, wanted: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
         """Those of these kinds and values that have a block of their own."""
         subjects = {subject_of(*each): each for each in wanted}

@@ -1,52 +1,39 @@
 """Erases a player, by following what each package declares in its `personal.py`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Delete, Table, Update, delete, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Delete, Table, Update, delete, select, update
 
-from fairdraw.access import personal as access
 from fairdraw.access.actions import Caller, record_alone, write_once
-from fairdraw.codes import personal as codes
-from fairdraw.drawings import personal as drawings
-from fairdraw.draws import personal as draws
-from fairdraw.guards import personal as guards
-from fairdraw.rules.rolls import alias_of
+from fairdraw.guards.blocks import blocked_among, subject_of
+from fairdraw.players.loose_ends import loose_ends
+from fairdraw.players.personal import ANSWERS, COLUMNS, ROWS, find_person
 from fairdraw.storage import Storage, Tx
 from fairdraw.storage.databases import Databases
 from fairdraw.storage.idempotency import IdempotencyStore
-from fairdraw.storage.personal import Person, PersonalAnswers, PersonalColumns, PersonalRows
-from fairdraw.storage.tables import blocks, campaigns, replays
+from fairdraw.storage.personal import (
+    CHUNK_ROWS,
+    Person,
+    PersonalAnswers,
+    PersonalColumns,
+    PersonalRows,
+    RowKey,
+    chunks,
+    keys_of,
+    with_keys,
+)
+from fairdraw.storage.tables import blocks, replays
 from fairdraw.values.fields import check_label
 from fairdraw.values.text import json_text
-from fairdraw.wins import personal as wins
-
-T = TypeVar("T")
-
-ANSWERS = (codes.ANSWERS, codes.ISSUE_ANSWERS, guards.ANSWERS, wins.ANSWERS)
-COLUMNS = (
-    access.ACTIONS,
-    codes.CODES,
-    codes.USES,
-    draws.DRAWS,
-    draws.GRANTS,
-    drawings.ENTRANTS,
-    drawings.PICKS,
-    wins.CLAIMS,
-    wins.STATES,
-)
-ROWS = (guards.BLOCKS, guards.SUSPECTS)
-
-# Most tables have no index by user. So they are searched with no lock, and changed this many rows at a time.
-CHUNK_ROWS = 500
 
 
 class Erased(Struct, frozen=True):
     rows: int
     block_kept: bool  # a block in force needs the user_id
+    warnings: list[str] = []  # what was still owed to them
 
 
 def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
@@ -56,25 +43,30 @@ def erase(databases: Databases, user_id: str, caller: Caller) -> Erased:
     key = caller.scoped_key("player.erase", "", user_id)
     if stored := databases.home.read(lambda tx: IdempotencyStore(tx, [key]).find(key, Erased)):
         return stored
-    storages = databases.complete()
+    found, warnings = _look_ahead(databases, user_id)
     record_alone(databases.home, caller, "player.erase", "")
-    rows = sum(_erase_in(storage, user_id) for storage in storages)
+    rows = sum(_erase_in(storage, person) for storage, person in found)
 
     def finish(tx: Tx) -> Erased:
-        block = select(blocks.c.subject).filter_by(subject=_person(user_id, tx).subject)
-        return Erased(rows, block_kept=tx.execute(block).first() is not None)
+        block = select(blocks.c.subject).filter_by(subject=subject_of("account", user_id))
+        return Erased(rows, tx.execute(block).first() is not None, warnings)
 
     return write_once(databases.home, key, finish, Erased)
 
 
-def _person(user_id: str, tx: Tx) -> Person:
-    alias_keys = tx.execute(select(campaigns.c.number, campaigns.c.alias_key)).all()
-    aliases = {number: bytes.fromhex(alias_of(alias_key, user_id)) for number, alias_key in alias_keys}
-    return Person(user_id, aliases, tx.now_ms())
+def erasure_dry_run(databases: Databases, user_id: str) -> Erased:
+    """What `erase` would warn of and keep. It changes no row."""
+    subject = subject_of("account", check_label("user_id", user_id))
+    _, warnings = _look_ahead(databases, user_id)
+    return Erased(0, bool(databases.home.read(lambda tx: blocked_among(tx, [subject]))), warnings)
 
 
-def _erase_in(storage: Storage, user_id: str) -> int:
-    person = storage.read(partial(_person, user_id))
+def _look_ahead(databases: Databases, user_id: str) -> tuple[list[tuple[Storage, Person]], list[str]]:
+    found = [(storage, storage.read(partial(find_person, user_id))) for storage in databases.complete()]
+    return found, [text for storage, person in found for text in storage.read(partial(loose_ends, person))]
+
+
+def _erase_in(storage: Storage, person: Person) -> int:
     # Answers come first, since some are found through the columns.
     count = sum(_blank_answers(storage, person, declared) for declared in ANSWERS)
     count += sum(_blank_columns(storage, person, declared) for declared in COLUMNS)
@@ -84,9 +76,10 @@ def _erase_in(storage: Storage, user_id: str) -> int:
 
 def _blank_columns(storage: Storage, person: Person, declared: PersonalColumns) -> int:
     table = declared.table
-    filled = or_(*(table.c[name].is_distinct_from(blank) for name, blank in declared.blanks.items()))
     change = update(table).values(**declared.blanks)
-    return sum(_change(storage, table, theirs & filled, change) for theirs in declared.rows(person))
+    return sum(
+        _change(storage, table, theirs & declared.is_filled, change) for theirs in declared.rows(person)
+    )
 
 
 def _delete_rows(storage: Storage, person: Person, declared: PersonalRows) -> int:
@@ -96,20 +89,18 @@ def _delete_rows(storage: Storage, person: Person, declared: PersonalRows) -> in
 
 def _change(storage: Storage, table: Table, condition: ColumnElement[bool], change: Update | Delete) -> int:
     """Apply `change` to the rows that meet `condition`, in short transactions, and count them."""
-    key = list(table.primary_key)
-    found = storage.read(lambda tx: [tuple(row) for row in tx.execute(select(*key).where(condition))])
+    found = storage.read(partial(keys_of, table, condition))
 
-    def apply(chunk: Sequence[tuple[Any, ...]], tx: Tx) -> int:
-        leading = key[0].in_({row[0] for row in chunk})  # SQLite uses no index for a list of tuples
+    def apply(chunk: Sequence[RowKey], tx: Tx) -> int:
         # The condition is checked again: an ended block may have been renewed since the search.
-        return tx.execute(change.where(leading, tuple_(*key).in_(chunk), condition)).rowcount
+        return tx.execute(change.where(with_keys(table, chunk), condition)).rowcount
 
-    return sum(storage.write(partial(apply, chunk)) for chunk in _chunks(found))
+    return sum(storage.write(partial(apply, chunk)) for chunk in chunks(found))
 
 
 def _blank_answers(storage: Storage, person: Person, declared: PersonalAnswers) -> int:
     blanked = storage.read(partial(_blanked_answers, person, declared))
-    for chunk in _chunks(blanked):
+    for chunk in chunks(blanked):
         storage.write(partial(_store_answers, chunk))
     return len(blanked) if declared.counted else 0
 
@@ -128,7 +119,7 @@ def _blanked_answers(person: Person, declared: PersonalAnswers, tx: Tx) -> list[
     blanked = []
     for scope, text in tx.execute(query.execution_options(yield_per=CHUNK_ROWS)):
         answer = msgspec.json.decode(text)
-        if answer.get(declared.field) in values:
+        if answer.get(declared.field) in values and (declared.marked_by or declared.field) in answer:
             blanks = {field: blank for field, blank in declared.blanks.items() if field in answer}
             blanked.append((scope, json_text(answer | blanks)))
     return blanked
@@ -137,8 +128,3 @@ def _blanked_answers(person: Person, declared: PersonalAnswers, tx: Tx) -> list[
 def _store_answers(answers: Sequence[tuple[bytes, str]], tx: Tx) -> None:
     for scope, text in answers:
         tx.execute(update(replays).filter_by(scope=scope).values(answer=text))
-
-
-def _chunks(rows: Sequence[T]) -> Iterator[Sequence[T]]:
-    for first in range(0, len(rows), CHUNK_ROWS):
-        yield rows[first : first + CHUNK_ROWS]

@@ -1,4 +1,4 @@
-"""One player's file: their history in all campaigns, and what the guards know of them."""
+"""One player's file: their history in all campaigns, their codes, and what the guards know of them."""
 
 from functools import partial
 
@@ -6,43 +6,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import func, select
 
-from fairdraw.campaigns.drawings import DrawingState
+from fairdraw.access.actions import Caller
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.rules_cache import RulesCache
-from fairdraw.drawings.entrants import tickets_of
-from fairdraw.drawings.records import load_drawings
+from fairdraw.codes.held import HeldCode, HeldUse
 from fairdraw.draws.grants import Grant, find_by_player
 from fairdraw.draws.messages import PlayerView
-from fairdraw.guards.blocks import Block, block_of, blocked_among, subject_of
-from fairdraw.guards.suspects import Suspect, suspect_of
+from fairdraw.guards.blocks import Block, block_of, blocked_among
+from fairdraw.guards.hits import Hit
+from fairdraw.guards.suspects import Suspect
+from fairdraw.players.entries import Entry, entries_of
+from fairdraw.players.holdings import CODES, HITS, USES, VERDICTS, Holdings
 from fairdraw.players.views import ViewRequest, player_view
-from fairdraw.rules.rolls import alias_of
-from fairdraw.rules.state import Campaign
 from fairdraw.storage import Tx
 from fairdraw.storage.databases import Databases
-from fairdraw.storage.tables import (
-    blocks,
-    campaigns,
-    draws,
-    entrants,
-    picks,
-    suspects,
-)
-from fairdraw.storage.win_rows import WinRow, load_wins
+from fairdraw.storage.tables import blocks, draws
+from fairdraw.storage.win_rows import load_wins, win_ids_of
 from fairdraw.values.fields import check_label
 from fairdraw.wins.views import Win, views_of
 
-LISTED_WINS_MAX = 1_000
-
-
-class Entry(Struct, frozen=True):
-    """A player's part in one drawing."""
-
-    drawing: str
-    state: DrawingState
-    tickets: int
-    place: int | None  # among its winners and reserves
-    win: str | None  # None while they are a reserve
+LISTED_MAX = 1_000  # of each kind; an export has all
 
 
 class Participation(Struct, frozen=True):
@@ -60,69 +43,67 @@ class PlayerFile(Struct, frozen=True):
     campaigns: list[Participation]
     block: Block | None
     verdicts: list[Suspect]
+    guard_hits: list[Hit]  # devices and address ranges that stopped them
+    codes: list[HeldCode]  # won or issued
+    uses: list[HeldUse]  # holds and redemptions
+    codes_in_all: int
+    uses_in_all: int
 
-
-def player_file(databases: Databases, rules_cache: RulesCache, user_id: str) -> PlayerFile:
-    """Everything about a player, for a support call."""
-    subject = subject_of("account", check_label("user_id", user_id))
-    read = partial(_participations, rules_cache, user_id)
-    found = [each for storage in databases.complete() for each in storage.read(read)]
-    found.sort(key=lambda each: each.campaign)
-    block, verdicts = databases.home.read(partial(_block_and_verdicts, subject))
-    return PlayerFile(user_id, found, block, verdicts)
-
-
-def _participations(rules_cache: RulesCache, user_id: str, tx: Tx) -> list[Participation]:
-    """The campaigns of one database in which the player has a draw, a grant or an imported entry."""
-    found = []
-    for campaign_id, number, alias_key in tx.execute(
-        select(campaigns.c.id, campaigns.c.number, campaigns.c.alias_key)
-    ).all():
-        alias = alias_of(alias_key, user_id)
-        theirs = (draws.c.campaign == number) & (draws.c.player == bytes.fromhex(alias))
-        drawn, blocked = tx.execute(select(func.count(), func.sum(draws.c.blocked)).where(theirs)).one()
-        granted = sorted(find_by_player(tx, [(number, alias)]), key=lambda row: row.public_id, reverse=True)
-        imported = select(entrants.c.tickets).filter_by(campaign=number, player=bytes.fromhex(alias))
-        if not drawn and not granted and not tx.execute(imported.limit(1)).first():
-            continue
-        campaign = load_campaign(tx, campaign_id, lock=False)
-        won = select(draws.c.id).where(theirs, draws.c.prize.is_not(None))
-        win_ids = tx.column(won.order_by(draws.c.n.desc()).limit(LISTED_WINS_MAX))
-        picked = tx.execute(select(picks).filter_by(campaign=number, player=bytes.fromhex(alias))).all()
-        tx.plan_lookups()
-        wins = load_wins(tx, win_ids + [row.id for row in picked])
-        wins.sort(key=lambda win: (win.at_ms, win.id), reverse=True)
-        found.append(
-            Participation(
-                campaign=campaign_id,
-                alias=alias,
-                summary=player_view(
-                    tx, rules_cache, ViewRequest(campaign_id, user_id, None, only_wins=False)
-                ),
-                blocked_draws=int(blocked or 0),
-                wins=views_of(tx, wins),
-                grants=[replace(row.view(campaign, row.reference), key_id=row.key_id) for row in granted],
-                drawings=_entries(tx, campaign, alias, {row.drawing: row.place for row in picked}, wins),
-            )
+    @property
+    def is_empty(self) -> bool:
+        return not (
+            self.campaigns or self.block or self.verdicts or self.guard_hits or self.codes or self.uses
         )
-    return found
 
 
-def _entries(
-    tx: Tx, campaign: Campaign, alias: str, places: dict[str, int], wins: list[WinRow]
-) -> list[Entry]:
-    won = {win.drawing: win.public_id for win in wins}
-    entries = []
-    for stored in load_drawings(tx, campaign):
-        name = stored.drawing.id
-        if tickets := tickets_of(tx, stored, alias):
-            entries.append(Entry(name, stored.state, tickets, places.get(name), won.get(name)))
-    return entries
-
-
-def _block_and_verdicts(subject: str, tx: Tx) -> tuple[Block | None, list[Suspect]]:
+def player_file(databases: Databases, rules_cache: RulesCache, user_id: str, caller: Caller) -> PlayerFile:
+    """Everything about a player within the caller's campaigns, for a support call."""
+    check_label("user_id", user_id)
+    found = {storage: Holdings(storage, user_id, caller) for storage in databases.complete()}
+    parts = [
+        storage.read(partial(_participation, rules_cache, holdings, number))
+        for storage, holdings in found.items()
+        for number in holdings.person.aliases
+    ]
+    codes = [holdings.latest(CODES, LISTED_MAX) for holdings in found.values()]
+    uses = [holdings.latest(USES, LISTED_MAX) for holdings in found.values()]
+    at_home = found[databases.home]
     block = None
-    if blocked_among(tx, [subject]):
-        block = block_of(tx.execute(select(blocks).filter_by(subject=subject)).one())
-    verdicts = tx.execute(select(suspects).filter_by(subject=subject))
-    return block, [suspect_of(row) for row in verdicts]
+    if caller.campaigns is None:
+        block = databases.home.read(partial(_block_in_force, at_home.person.subject))
+    return PlayerFile(
+        user_id=user_id,
+        campaigns=sorted(parts, key=lambda each: each.campaign),
+        block=block,
+        verdicts=list(at_home.all(VERDICTS)),
+        guard_hits=at_home.latest(HITS, LISTED_MAX)[0],
+        codes=[code for listed, _ in codes for code in reversed(listed)],
+        uses=[use for listed, _ in uses for use in reversed(listed)],
+        codes_in_all=sum(count for _, count in codes),
+        uses_in_all=sum(count for _, count in uses),
+    )
+
+
+def _participation(rules_cache: RulesCache, holdings: Holdings, number: int, tx: Tx) -> Participation:
+    campaign = load_campaign(tx, holdings.campaign_ids[number], lock=False)
+    alias = holdings.person.aliases[number]
+    tx.plan_lookups()
+    granted = sorted(find_by_player(tx, [(number, alias.hex())]), key=lambda row: row.public_id, reverse=True)
+    wins = load_wins(tx, win_ids_of(tx, number, alias)[-LISTED_MAX:])
+    wins.sort(key=lambda win: (win.at_ms, win.id), reverse=True)
+    request = ViewRequest(campaign.id, holdings.person.user_id, None, only_wins=False)
+    return Participation(
+        campaign=campaign.id,
+        alias=alias.hex(),
+        summary=player_view(tx, rules_cache, request),
+        blocked_draws=tx.number(select(func.sum(draws.c.blocked)).filter_by(campaign=number, player=alias)),
+        wins=views_of(tx, wins),
+        grants=[replace(row.view(campaign, row.reference), key_id=row.key_id) for row in granted],
+        drawings=entries_of(tx, campaign, alias),
+    )
+
+
+def _block_in_force(subject: str, tx: Tx) -> Block | None:
+    if not blocked_among(tx, [subject]):
+        return None
+    return block_of(tx.execute(select(blocks).filter_by(subject=subject)).one())

@@ -178,6 +178,7 @@ class DrawPipeline(Work[QueuedDraw]):
                 draw = batch[index]
                 draw.request.blocked = facts.blocked
                 draw.request.subjects = facts.subjects
+                guards.hits.note(facts, facts.subjects)
                 # A request with a key may be a retry, whose stored answer comes before any block.
                 if facts.blocked and draw.request.key is None and draw.rules.when_blocked == "refuse":
                     refusals[index] = blocked()

@@ -8,8 +8,9 @@ from functools import partial
 from fairdraw.access import sessions, submissions
 from fairdraw.codes import guesses, issue
 from fairdraw.errors import Busy, FairdrawError
-from fairdraw.guards import blocks, suspects
+from fairdraw.guards import blocks, hits, suspects
 from fairdraw.logs import get_logger
+from fairdraw.players import handles
 from fairdraw.server import live_statistics
 from fairdraw.server.batcher import Batcher
 from fairdraw.server.metrics import Metrics
@@ -69,7 +70,17 @@ def prune(storage: Storage, running_time: pruning.RunningTime) -> bool:
     storage.write(running_time.note)
     more = [
         storage.write(table.prune)
-        for table in (idempotency, guesses, blocks, suspects, live_statistics, sessions, submissions)
+        for table in (
+            idempotency,
+            guesses,
+            blocks,
+            suspects,
+            hits,
+            handles,
+            live_statistics,
+            sessions,
+            submissions,
+        )
     ]
     more.append(issue.restore_unexpired(storage))
     return any(more)

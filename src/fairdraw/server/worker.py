@@ -19,7 +19,7 @@ from fairdraw.draws.messages import USER_AGENT_MAX
 from fairdraw.errors import FairdrawError, SetupError
 from fairdraw.guards.guards import Guards
 from fairdraw.players.views import ViewRequest
-from fairdraw.server import reports, wins
+from fairdraw.server import reports, retention, wins
 from fairdraw.server.database_runtime import DatabaseRuntime
 from fairdraw.server.draw_pipeline import DirectPlayer
 from fairdraw.server.drawings import schedule
@@ -81,6 +81,9 @@ class Worker:
             jobs.every(
                 reports.EVERY_S, partial(reports.keep_tallies, self.app.reports, storage, runtime.job_thread)
             )
+            if self.app.periods.are_set:
+                remove = partial(retention.remove_old_data, self.app.periods, runtime, running_time)
+                jobs.every(retention.EVERY_S, remove)
             if self.app.pool:
                 jobs.every_in(runtime.job_thread, REFILL_EVERY_S, partial(self.app.pool.refill, storage))
             if isinstance(storage, CampaignDatabase):
@@ -95,6 +98,7 @@ class Worker:
                 home.background, FOLLOW_EVERY_S, partial(self.guards.blocklist.follow, home.storage)
             )
             jobs.every_in(home.job_thread, FLUSH_EVERY_S, partial(self.guards.verdicts.flush, home.storage))
+            jobs.every_in(home.job_thread, FLUSH_EVERY_S, partial(self.guards.hits.flush, home.storage))
 
     def runtime_of(self, campaign_id: str) -> DatabaseRuntime:
         """Return the runtime of a campaign's database, as far as memory knows it."""

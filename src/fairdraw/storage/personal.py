@@ -1,12 +1,19 @@
-"""How a package declares the personal data that it stores. `players/erasure.py` follows the declarations."""
+"""How a package declares the personal data that it stores. `players/` exports and erases by the declarations."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Table
+from sqlalchemy import ColumnElement, Table, or_, select, tuple_
 
 from fairdraw.storage.transactions import Tx
 
+T = TypeVar("T")
+
+# Most tables have no index by user. So they are searched with no lock, and read or changed this many rows at a time.
+CHUNK_ROWS = 500
+
+RowKey = tuple[Any, ...]
 RowFilters = Sequence[ColumnElement[bool]]
 Blanks = Mapping[str, str | None]  # what takes the place of each column or field
 
@@ -15,7 +22,8 @@ class Person(Struct, frozen=True):
     """The names that one database has for a player."""
 
     user_id: str
-    aliases: Mapping[int, bytes]  # by campaign number
+    aliases: Mapping[int, bytes]  # by the number of each campaign that they took part in
+    codes: Sequence[int]  # the rows of those that they own or won
     now_ms: int
 
     @property
@@ -37,6 +45,10 @@ class PersonalColumns(Struct, frozen=True):
     blanks: Blanks
     rows: Callable[[Person], RowFilters]
 
+    @property
+    def is_filled(self) -> ColumnElement[bool]:
+        return or_(*(self.table.c[name].is_distinct_from(blank) for name, blank in self.blanks.items()))
+
 
 class PersonalRows(Struct, frozen=True):
     """Rows that are deleted, since they are about nothing but the person."""
@@ -52,3 +64,20 @@ class PersonalAnswers(Struct, frozen=True):
     values: Callable[[Tx, Person], set[str]]
     blanks: Blanks
     counted: bool = True  # in `Erased.rows`
+    marked_by: str | None = None  # a field that tells these answers from others with the same `field`
+
+
+def chunks(rows: Sequence[T]) -> Iterator[Sequence[T]]:
+    for first in range(0, len(rows), CHUNK_ROWS):
+        yield rows[first : first + CHUNK_ROWS]
+
+
+def keys_of(table: Table, condition: ColumnElement[bool], tx: Tx) -> list[RowKey]:
+    """The primary keys of the rows that meet a condition."""
+    return [tuple(row) for row in tx.execute(select(*table.primary_key).where(condition))]
+
+
+def with_keys(table: Table, chunk: Sequence[RowKey]) -> ColumnElement[bool]:
+    key = list(table.primary_key)
+    leading = key[0].in_({row[0] for row in chunk})  # SQLite uses no index for a list of tuples
+    return leading & tuple_(*key).in_(chunk)

@@ -22,6 +22,9 @@ _ADDED_TABLES = {
     "0005": ["past_offers"],
     "0006": ["drawings", "entrants", "ticket_pages", "picks", "claims"],
     "0007": [
+        "guard_hits",
+        "player_handles",
+        "retention_spans",
         "staff",
         "report_tallies",
         "report_changes",

@@ -306,6 +306,39 @@ suspects = Table(
     Index("suspects_revision", "revision", unique=True),
 )
 
+# A device or an address range that was blocked, or judged a bot, when a player's draw came from it.
+guard_hits = Table(
+    "guard_hits",
+    metadata,
+    Column("user_id", _Name, primary_key=True),
+    Column("subject", _Name, primary_key=True),
+    Column("campaign", _Name, primary_key=True),
+    _required("last_ms", BigInteger),
+    Index("guard_hits_age", "last_ms"),
+)
+
+# See `players/handles.py`.
+player_handles = Table(
+    "player_handles",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),  # of the handle
+    _required("player", LargeBinary),  # a digest of the user_id
+    _required("sealed", LargeBinary),  # the user_id, under the handle
+    _required("made_ms", BigInteger),
+    Index("player_handles_age", "made_ms"),
+)
+
+# The stretches of rows at which retention must look again. See `players/retention/sweep.py`.
+retention_spans = Table(
+    "retention_spans",
+    metadata,
+    Column("kind", _Name, primary_key=True),
+    Column("owner", _Name, primary_key=True),
+    Column("last", BigInteger, primary_key=True),
+    _required("first", BigInteger),
+    _required("since_ms", BigInteger),
+)
+
 campaigns = Table(
     "campaigns",
     metadata,

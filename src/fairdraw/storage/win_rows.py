@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from sqlalchemy import select
 
 from fairdraw.storage import BatchQuery, Tx
-from fairdraw.storage.tables import POSITION_MASK
+from fairdraw.storage.tables import POSITION_MASK, draws, picks
 
 WinStatus = Literal["pending", "fulfilled", "revoked", "lapsed"]
 
@@ -59,3 +60,12 @@ def load_wins(tx: Tx, ids: Iterable[int]) -> list[WinRow]:
     wanted = dict.fromkeys(ids)
     found = {win.id: win for win in find_wins(tx, [(row,) for row in wanted])}
     return [found[row] for row in wanted if row in found]
+
+
+def win_ids_of(tx: Tx, campaign_number: int, alias: bytes) -> list[int]:
+    """The rows of all of one player's wins in a campaign, in the order of the log."""
+    ids: list[int] = []
+    for table in (draws, picks):
+        theirs = select(table.c.id).filter_by(campaign=campaign_number, player=alias)
+        ids += tx.column(theirs.where(table.c.prize.is_not(None)))
+    return sorted(ids)

@@ -3,12 +3,14 @@
 A `user_id` travels in the body here, so that erasing it leaves no copy in a proxy's log.
 """
 
+from typing import Annotated
+
 from litestar import Response, Router, get, post
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from fairdraw.access.actions import ActionPage
 from fairdraw.access.permissions import redact
-from fairdraw.api.downloads import GZIP_TYPE, audit_download
+from fairdraw.api.downloads import GZIP_TYPE, JSON_TYPE, audit_download, player_download
 from fairdraw.api.routes.base import (
     AnyRequest,
     Before,
@@ -28,21 +30,42 @@ class PlayerBody(Struct, forbid_unknown_fields=True):
     user_id: str
 
 
+class EraseBody(PlayerBody, forbid_unknown_fields=True):
+    dry_run: Annotated[bool, Meta(description="Erase nothing, and give only the warnings.")] = False
+
+
 @post("/players/show", **route("players.read", summary="Show everything about one player", body=PlayerBody))
 async def show_player_file(request: AnyRequest, worker: ThisWorker) -> PlayerFile:
     body = await body_of(request, PlayerBody)
-    return redact(principal_of(request), await worker.call(worker.app.player_file, body.user_id))
+    principal = principal_of(request)
+    return redact(
+        principal, await worker.call(worker.app.player_file, body.user_id, caller=principal.caller())
+    )
+
+
+@post(
+    "/players/export",
+    **route(
+        "players.read",
+        summary="Download all that is held about a player",
+        body=PlayerBody,
+        file_types=[JSON_TYPE],
+    ),
+)
+async def export_player(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
+    body = await body_of(request, PlayerBody)
+    return await player_download(worker, principal_of(request), body.user_id)
 
 
 @post(
     "/players/erase",
-    **route("players.erase", summary="Erase a player's personal data", errors=(422,), body=PlayerBody),
+    **route("players.erase", summary="Erase a player's personal data", errors=(422,), body=EraseBody),
 )
 async def erase_player(
     request: AnyRequest, worker: ThisWorker, idempotency_key: IdempotencyHeader = None
 ) -> Erased:
-    body = await body_of(request, PlayerBody)
-    return await worker.call(worker.app.erase, body.user_id, caller=caller_of(request))
+    body = await body_of(request, EraseBody)
+    return await worker.call(worker.app.erase, body.user_id, dry_run=body.dry_run, caller=caller_of(request))
 
 
 @get("/actions", **route("actions.read", summary="List who did what"))
@@ -64,5 +87,7 @@ async def download_audit(worker: ThisWorker, id: PathId) -> Response[bytes]:
 
 
 router = Router(
-    "/v1", tags=["Support"], route_handlers=[show_player_file, erase_player, list_actions, download_audit]
+    "/v1",
+    tags=["Support"],
+    route_handlers=[show_player_file, export_player, erase_player, list_actions, download_audit],
 )

@@ -10,6 +10,7 @@ down_revision = "0006"
 def upgrade() -> None:
     _limit_keys()
     _mark_rehearsals()
+    _add_privacy()
     _add_staff()
     _add_reports()
     _keep_submissions()
@@ -22,6 +23,34 @@ def _keep_submissions() -> None:
         sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
         sa.Column("at_ms", sa.BigInteger(), nullable=False),
         sa.Column("answer", sa.LargeBinary()),
+    )
+
+
+def _add_privacy() -> None:
+    name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "guard_hits",
+        sa.Column("user_id", name, primary_key=True),
+        sa.Column("subject", name, primary_key=True),
+        sa.Column("campaign", name, primary_key=True),
+        sa.Column("last_ms", sa.BigInteger(), nullable=False),
+    )
+    op.create_index("guard_hits_age", "guard_hits", ["last_ms"])
+    op.create_table(
+        "player_handles",
+        sa.Column("digest", sa.LargeBinary(), primary_key=True),
+        sa.Column("player", sa.LargeBinary(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("made_ms", sa.BigInteger(), nullable=False),
+    )
+    op.create_index("player_handles_age", "player_handles", ["made_ms"])
+    op.create_table(
+        "retention_spans",
+        sa.Column("kind", name, primary_key=True),
+        sa.Column("owner", name, primary_key=True),
+        sa.Column("last", sa.BigInteger(), primary_key=True),
+        sa.Column("first", sa.BigInteger(), nullable=False),
+        sa.Column("since_ms", sa.BigInteger(), nullable=False),
     )
 
 

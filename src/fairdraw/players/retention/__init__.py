@@ -1,0 +1,1 @@
+"""Removes personal data once it is older than the installation's periods, and no longer needed."""
