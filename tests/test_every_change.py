@@ -14,6 +14,7 @@ from litestar.routes import HTTPRoute
 from fairdraw import Fairdraw, cli
 from fairdraw.access.sessions import csrf_token
 from fairdraw.api.framework import build_framework
+from fairdraw.players.handles import make_handle
 from fairdraw.web.session import COOKIE
 from fairdraw.web.site import build_site
 from tests.release.pinned import query
@@ -42,10 +43,12 @@ CHANGE_NOTHING = {
         /console/campaigns/{id}/drawings/{drawing} /console/campaigns/{id}/drawings/{drawing}/proof
         /v1/campaigns/{id}/file /console/campaigns/{id}/file /console/campaigns/{id}/rehearsal
         /console/new-campaign /console/code-sets /console/code-sets/{id} /console/guards /console/keys
+        /console/wins /console/wins/{id}/player /console/players/{handle} /console/players/{handle}/erase
         /console/players /console/codes/{id} /console/code-uses""",
     # These are posted so that a code or a user_id stays out of the URL.
     "POST": """/v1/codes/check /v1/codes/history /v1/codes/image /v1/players/show
-        /console/join/check /console/players /console/looks /redeem/check /play/{id}/qr /play/{id}/demo-player""",
+        /console/join/check /console/players /console/wins /console/looks
+        /redeem/check /play/{id}/qr /play/{id}/demo-player""",
 }
 COMMANDS_THAT_CHANGE_NOTHING = """actions, check, doctor, audit export, audit report, audit verify, blocks list,
     blocks suspects, campaign list, campaign show, campaign simulate, codes check, codes history, codes image,
@@ -124,7 +127,9 @@ class Walk:
         if csrf := getattr(self.client, "csrf", None):
             options["headers"] = {"X-CSRF-Token": csrf}
         with self.recording(*expected):
-            response = self.client.request(method, path.format(id=id, verb=verb, drawing=DRAWING), **options)
+            response = self.client.request(
+                method, path.format(id=id, handle=id, verb=verb, drawing=DRAWING), **options
+            )
             assert response.status_code in (200, 303), (route, response.text)
         return response
 
@@ -221,6 +226,7 @@ def walk_api(walk, app, server):
     post("blocks", None, "block.add device:d1", kind="device", value="d1")
     post("blocks/remove", None, "block.remove device:d1", kind="device", value="d1")
     walk.request("POST /v1/blocks/import", None, "block.import", params={"kind": "device"}, content="d2\n")
+    post("players/export", None, "player.export", user_id="alice")
     post("players/erase", None, "player.erase", user_id="alice")
     made = post("keys", None, r"key.create k\w+", role="read")
     post("keys/{id}/revoke", made["id"], f"key.revoke {made['id']}")
@@ -273,6 +279,9 @@ def walk_console(walk, app, server):
     win = app.draw("web", "alice")
     post("wins/{id}/fulfil", win.id, f"win.fulfil {win.id}")
     post("wins/{id}/revoke", win.id, f"win.revoke {win.id}", reason="fraud")
+    handle = make_handle(app.storage, "alice")
+    walk.request("GET /console/players/{handle}/export", handle, "player.export")
+    post("players/{handle}/erase", handle, "player.erase")
     walk.request("GET /console/campaigns/{id}/wins/download", "web", "win.export web")
     walk.request("GET /console/campaigns/{id}/redemptions/download", "web", "campaign.export_redemptions web")
     walk.request(
@@ -366,7 +375,12 @@ def walk_commands(walk, app, server, folder):
     grant = walk.command("player grant", "cli carol --reference order-1")
     walk.find_grant(app, "carol", grant)
     walk.command("player revoke-grant", "cli --reference order-1", f"grant.revoke {grant['id']}")
+    walk.command("player export", "carol --output carol.json", "player.export")
     walk.command("player erase", "carol --yes", "player.erase")
+    with walk.monkeypatch.context() as patch:
+        patch.setenv("FAIRDRAW_RETENTION_DAYS", "1000")
+        query(walk.url, "INSERT INTO guard_hits VALUES ('dora', 'device:d1', 'cli', 0)")
+        walk.command("retention", "--yes", "player.retention")
     walk.command("campaign close", "cli --yes", "campaign.close cli")
 
     walk.command("codes create", "cli-old --source imported --length 8", "code_set.create cli-old")

@@ -94,8 +94,11 @@ def test_every_way_out_of_a_server_gives_the_pin_or_withholds_it(app, database_u
             server.client().get(f"/v1/campaigns/{CAMPAIGN}/me", headers=as_player(CAMPAIGN, "alice")),
             admin.post("/v1/players/show", json={"user_id": "alice"}),
             admin.post("/v1/codes/history", json=card),
-            console.post("/console/players", data={"csrf": console.csrf, "user_id": "alice"}),
-            console.post("/console/code", data={"csrf": console.csrf, **card}),
+            console.post(
+                "/console/players", data={"csrf": console.csrf, "user_id": "alice"}, follow_redirects=True
+            ),
+            admin.post("/v1/players/export", json={"user_id": "alice"}),
+            console.post("/console/code", data={"csrf": console.csrf, **card}, follow_redirects=True),
             console.get("/console/code-sets/cards/download?format=csv"),
             *[admin.post(f"{win}/fulfil", json={}, headers={"Idempotency-Key": "a"}) for _ in range(2)],
         )
@@ -131,7 +134,8 @@ def test_every_way_out_of_a_server_gives_the_pin_or_withholds_it(app, database_u
                 assert_withheld(clients[role].post(f"/v1/{path}", json=card).text)
         exchange = drawer.post(f"/v1/campaigns/{CAMPAIGN}/exchanges", json={"user_id": "bob", **card})
         assert_withheld(
-            exchange.text, counter.post("/console/code", data={"csrf": counter.csrf, **card}).text
+            exchange.text,
+            counter.post("/console/code", data={"csrf": counter.csrf, **card}, follow_redirects=True).text,
         )
 
         assert_given("CARD-1", *succeeded(admin.post(f"{win}/revoke", json={"reason": "staff"})))
@@ -143,7 +147,7 @@ def test_every_way_out_of_a_server_gives_the_pin_or_withholds_it(app, database_u
         with_pins = {
             name for name, schema in schemas.items() if {"pin", "pins"} & {*schema.get("properties", ())}
         }
-        assert with_pins == {"Draw", "Win", "DrawingWin", "Issued", "CodeHistory"}
+        assert with_pins == {"Draw", "Win", "DrawingWin", "Issued", "CodeHistory", "HeldCode"}
 
         rows = all_rows(shop)
         del rows["codes"], rows["replays"]  # the answers kept for retries hold the code too

@@ -133,7 +133,8 @@ def test_new_role_without_codes_see_gets_no_code_with_a_win(sqlite_url, monkeypa
         key = next(key for key in shop.keys.active().values() if key.role == "read")
         session = shop.storage.write(partial(open_session, key.id))
         with TestClient(framework(worker, build_site(demo=False).router)) as client:
-            client.headers.update({**shop.auth("read"), "Cookie": f"{COOKIE}={session}"})
+            client.headers.update(shop.auth("read"))
+            client.cookies.set(COOKIE, session)
             responses = [
                 client.post(f"/v1/wins/{won.id}/fulfil", json={}),
                 client.post(f"/v1/wins/{won.id}/revoke", json={"reason": "fraud"}),

@@ -41,6 +41,8 @@ OPEN_TO = {
         "GET /console/code-sets",
         "GET /console/code-sets/x",
         "GET /console/guards",
+        "GET /console/wins",
+        "POST /console/wins",
         "GET /console/wins/x",
     },
 }

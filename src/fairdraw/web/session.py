@@ -121,6 +121,12 @@ def trimmed(text: str) -> str:
     return text.strip(_PADDING)
 
 
+def id_in(form: dict[str, str], name: str) -> str:
+    """An id from a form. A typed one is trimmed; one that the page filled in is marked `exact`."""
+    text = form.get(name, "")
+    return text if "exact" in form else trimmed(text)
+
+
 def page(request: AnyRequest, template: str, *, status: int = 200, **values: Any) -> Response[bytes]:
     """Render a page. Its template asks `may(permission)` before it shows a control."""
     session = _confirmed(request)

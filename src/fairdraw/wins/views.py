@@ -39,6 +39,10 @@ class Win(Struct, frozen=True, omit_defaults=True):
     lapsed: datetime | None = None
     answers: dict[str, str] | None = None  # only where they were asked for, by one who may see them
 
+    @property
+    def campaign(self) -> str:
+        return self.id.rpartition(".")[0]
+
 
 def views_of(tx: Tx, rows: Sequence[WinRow]) -> list[Win]:
     prizes = PrizesAsWon.of_wins(tx, rows)

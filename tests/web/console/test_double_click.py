@@ -108,6 +108,17 @@ def among_the_winners(operator, shop):
     assert [win.status for win in shop.wins.page(campaign).wins] == ["fulfilled"] * 2 + ["revoked", "pending"]
 
 
+def with_a_player(operator, shop):
+    player, page = new_id(), operator.page
+    shop.draw(shop.new_campaign(), player)
+    page.goto("/console/wins")
+    operator.fill(text=player)
+    operator.click_twice("Find")
+    operator.click_twice(player)
+    operator.click_twice("Erase…")
+    operator.click_twice("Erase them")
+
+
 def among_the_guards(operator, shop):
     campaign, suspect, page = shop.new_campaign(), new_id(), operator.page
     script = as_player(campaign, suspect) | {"User-Agent": "python-requests/2.32"}
@@ -278,6 +289,7 @@ def test_a_second_click_does_nothing_after_any_action(visit, shop, phone):
         at_the_till,
         on_the_launch_view,
         among_the_winners,
+        with_a_player,
         among_the_guards,
         among_the_keys,
         among_the_codes,

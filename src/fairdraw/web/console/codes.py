@@ -17,7 +17,15 @@ from fairdraw.codes.support import CodeHistory
 from fairdraw.errors import NotFound, UnknownCode
 from fairdraw.web.console.metadata_lines import as_lines
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import Session, page, session_caller, signed_in, trimmed, trimmed_form_of
+from fairdraw.web.session import (
+    Session,
+    page,
+    session_caller,
+    signed_in,
+    signed_in_as,
+    trimmed,
+    trimmed_form_of,
+)
 
 Undoing = Literal["rollback", "release"]
 Done = Literal["issued", "added", "rollback", "release"]
@@ -83,7 +91,7 @@ async def show_code(
 
 def _stale_link() -> NotFound:
     return NotFound(
-        "A link to a code works only for whoever opened it, until they sign out. Look the code up on the Codes page."
+        "A link to a code works only for whoever opened it, until they sign out. Look the code up again."
     )
 
 
@@ -129,7 +137,9 @@ async def find_uses(
 ) -> Response[bytes]:
     reference = trimmed(reference)
     if not reference:
-        return redirect("/console/code-sets")
+        return redirect(
+            "/console/code-sets" if signed_in_as(request).may("code_sets.read") else "/console/players"
+        )
     caller = session_caller(request)
     found = await worker.call(worker.app.codes.redemptions, reference, after=after or None, caller=caller)
     issued, later = await worker.call(
@@ -143,7 +153,7 @@ async def find_uses(
         as_lines=as_lines,
         reference=reference,
         found=found,
-        links={use.id: _page_with(request, use) for use in found.redemptions},
+        links={use.id: page_with(request, use.id, use.code) for use in found.redemptions},
         in_currency=in_currency,
     )
 
@@ -161,15 +171,15 @@ async def release(request: AnyRequest, id: PathId) -> Response[bytes]:
 async def _undo(request: AnyRequest, verb: Undoing, use_id: str) -> Response[bytes]:
     asked = use_request(session_caller(request), verb, use_id)
     use = await answer_of(worker_of(request).at_till(asked), Redemption)
-    return redirect(f"{_page_with(request, use)}&done={verb}")
+    return redirect(f"{page_with(request, use.id, use.code)}&done={verb}")
 
 
-def _page_with(request: AnyRequest, use: Redemption) -> str:
+def page_with(request: AnyRequest, use_id: str, code: str) -> str:
     """The address of its code's page, at the part of the history that has this use."""
-    place = parse_use_id(use.id)
+    place = parse_use_id(use_id)
     assert place is not None
     row, n = place
-    return f"{page_of(request, StoredCode(row, use.code))}?use={n}"
+    return f"{page_of(request, StoredCode(row, code))}?use={n}"
 
 
 HANDLERS = [look_up, show_code, find_uses, roll_back, release]

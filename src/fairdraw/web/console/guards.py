@@ -8,8 +8,9 @@ from litestar.params import QueryParameter
 
 from fairdraw.api.routes.base import AnyRequest, ThisWorker
 from fairdraw.guards.blocks import Kind
+from fairdraw.web.forms import form_page
 from fairdraw.web.pages import redirect
-from fairdraw.web.session import form_of, page, session_caller, signed_in
+from fairdraw.web.session import form_of, id_in, page, session_caller, signed_in, trimmed
 
 SPANS = {"For an hour": timedelta(hours=1), "For a day": timedelta(days=1), "For 30 days": timedelta(days=30)}
 
@@ -33,12 +34,12 @@ async def block(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     await worker.call(
         worker.app.blocks.add,
         cast(Kind, form.get("kind", "")),
-        form.get("value", ""),
-        reason=form.get("reason", "").strip(),
+        id_in(form, "value"),
+        reason=trimmed(form.get("reason", "")),
         expires=datetime.now(UTC) + span if span else None,
         caller=session_caller(request),
     )
-    return redirect("/console/guards")
+    return redirect(form_page(request) or "/console/guards")
 
 
 @post("/console/guards/unblock", **signed_in("blocks.change"))
@@ -46,8 +47,8 @@ async def unblock(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
     form = await form_of(request)
     kind = cast(Kind, form.get("kind", ""))
     caller = session_caller(request)
-    await worker.call(worker.app.blocks.remove, kind, form.get("value", ""), caller=caller)
-    return redirect("/console/guards")
+    await worker.call(worker.app.blocks.clear, kind, id_in(form, "value"), caller=caller)
+    return redirect(form_page(request) or "/console/guards")
 
 
 HANDLERS = [show_guards, block, unblock]
