@@ -61,6 +61,9 @@ def test_a_marketer_rehearses_plays_and_deletes(visit, shop):
         page.get_by_role("link", name="Play as this player").click()
     game = opened.value
     expect(game.locator("#chances")).to_contain_text("10")
+    game.locator("#pack-code").fill(pack_code)
+    game.keyboard.press("Enter")
+    expect(game.locator("#chances")).to_contain_text("12")
     game.locator("#spin").click()
     expect(game.locator("#message")).to_contain_text("Gift card")
     expect(game.get_by_text("Rehearsal: no prize here is real")).to_be_in_viewport()
@@ -68,7 +71,7 @@ def test_a_marketer_rehearses_plays_and_deletes(visit, shop):
     game.close()
 
     till = visit("/redeem", "redeem")
-    till.locator("#code").fill(pack_code)
+    till.locator("#code").fill(shop.wins.page(f"{campaign}-rehearsal").wins[0].code)
     till.keyboard.press("Enter")
     expect(till.locator("#verdict")).to_contain_text("Test code")
 

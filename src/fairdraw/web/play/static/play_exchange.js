@@ -11,6 +11,7 @@ class ExchangeForm {
     ["voided", "pack_voided"],
     ["held", "pack_held"],
     ["wrong_set", "pack_wrong"],
+    ["rehearsal_code", "pack_wrong"],
     ["wrong_owner", "pack_not_yours"],
     ["not_open", "ended"],
   ]);
