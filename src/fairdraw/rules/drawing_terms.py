@@ -9,7 +9,7 @@ from fairdraw.rules import beacon
 from fairdraw.rules.drawings import Drawing, TicketRule
 from fairdraw.rules.model import Rules
 from fairdraw.rules.state import Tally
-from fairdraw.values.times import format_end, from_ms, to_ms
+from fairdraw.values.times import as_typed, from_ms, to_ms
 
 FORMAT = 2
 
@@ -133,7 +133,7 @@ def _fixed_faults(old: Rules, was: Drawing, new: Rules, drawing: Drawing, now_ms
     before = window_of(old, was)
     after = window_of(new, drawing)
     if after.closes_ms != before.closes_ms:
-        closes = format_end(from_ms(before.closes_ms, old.zone))
+        closes = as_typed(from_ms(before.closes_ms, old.zone), old.zone, end=True).isoformat()
         yield Fault(
             "closes", f"cannot move after the first ticket, also not with ends; write closes = {closes}"
         )

@@ -1,7 +1,7 @@
 """Writes rules as a campaign file, the way that a person would have typed it."""
 
 from contextlib import suppress
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,7 @@ from fairdraw.rules.edits import hide_moments
 from fairdraw.rules.file import FILE_BYTES_MAX, parse_toml
 from fairdraw.rules.model import Rules
 from fairdraw.values.text import json_text
-from fairdraw.values.times import parse_instant, to_ms
+from fairdraw.values.times import as_typed
 
 _ENDS = ("ends", "closes", "expires")  # a date alone includes that day
 _INLINE = ("worth", "metadata", "odds_by_segment")
@@ -42,11 +42,16 @@ def _as_toml(rules: Rules) -> str:
     for name in _SECTIONS:
         if not document.get(name):
             document.pop(name, None)
+    drop_implied_zones(document, rules.timezone)
+    return tomlkit.dumps(_table(document, rules.zone))
+
+
+def drop_implied_zones(document: dict[str, Any], timezone: str) -> None:
+    """Leave out each code set's zone that it would take from its campaign anyway."""
     for code_set in document.get("code_sets", ()):
         is_dated = code_set.keys() & {"valid_from", "expires", "valid_days"}
-        if is_dated and code_set.get("timezone") == rules.timezone:
+        if is_dated and code_set.get("timezone") == timezone:
             del code_set["timezone"]
-    return tomlkit.dumps(_table(document, rules.zone))
 
 
 def _table(table: dict[str, Any], zone: tzinfo) -> dict[str, Any]:
@@ -58,7 +63,7 @@ def _table(table: dict[str, Any], zone: tzinfo) -> dict[str, Any]:
 def _value(key: str, value: Any, zone: tzinfo) -> Any:
     match value:
         case datetime():
-            return _as_typed(value, zone, end=key in _ENDS)
+            return as_typed(value, zone, end=key in _ENDS)
         case dict() if key in _INLINE:
             inline = tomlkit.inline_table()
             inline.update(value)
@@ -72,16 +77,3 @@ def _value(key: str, value: Any, zone: tzinfo) -> Any:
         case str() if "\n" in value:
             return tomlkit.string(value, multiline=True)
     return value
-
-
-def _as_typed(moment: datetime, zone: tzinfo, *, end: bool) -> date:
-    """The shortest spelling of an instant: a date, a local time, or a time with its offset."""
-    local = moment.astimezone(zone)
-    day = local.date()
-    if end:
-        day -= timedelta(days=1)
-    for spelling in (day, local.replace(tzinfo=None)):
-        with suppress(ValueError):  # a local time that happens twice
-            if to_ms(parse_instant(spelling, zone, end=end)) == to_ms(moment):
-                return spelling
-    return moment

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
 from fairdraw.values.text import narrow, shown
@@ -107,6 +108,19 @@ def parse_instant(value: object, zone: tzinfo, *, end: bool) -> datetime:
     offset = from_ms(instant_ms, zone).utcoffset()
     # RFC 3339 cannot write an offset with seconds, which Liberia had until 1972.
     return from_ms(instant_ms, timezone(offset) if offset and offset.seconds % 60 == 0 else UTC)
+
+
+def as_typed(moment: datetime, zone: tzinfo, *, end: bool) -> date:
+    """The shortest spelling of an instant: a date, a local time, or a time with its offset."""
+    local = moment.astimezone(zone)
+    day = local.date()
+    if end:
+        day -= timedelta(days=1)
+    for spelling in (day, local.replace(tzinfo=None)):
+        with suppress(ValueError):  # a local time that happens twice
+            if to_ms(parse_instant(spelling, zone, end=end)) == to_ms(moment):
+                return spelling
+    return moment
 
 
 def _parse_date_text(text: str) -> date:

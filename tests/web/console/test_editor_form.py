@@ -1,6 +1,7 @@
 """The campaign form's fields against the rules, with no browser."""
 
 import re
+from datetime import UTC, datetime, timedelta
 from typing import get_args, get_type_hints
 
 import pytest
@@ -139,8 +140,8 @@ def edited(rules, changes, without="?"):
         ("Asia/Shanghai", "2027-03-07", "2027-03-07"),
         ("Asia/Shanghai", "2027-03-07T10:00:00Z", "2027-03-07 18:00"),
         ("America/Santiago", "2024-09-07", "2024-09-07"),  # the next day has no midnight
-        ("Europe/Berlin", "2027-10-31T02:30:00+01:00", "2027-10-31T02:30:00+01:00"),
-        ("UTC", "2027-03-07T10:00:00.250", "2027-03-07T10:00:00.250000+00:00"),
+        ("Europe/Berlin", "2027-10-31T02:30:00+01:00", "2027-10-31 02:30+01:00"),
+        ("UTC", "2027-03-07T10:00:00.250", "2027-03-07 10:00:00.250000"),
     ],
 )
 def test_end_reads_back_as_the_same_instant(zone, ends, shown):
@@ -273,6 +274,53 @@ def test_a_fault_stands_at_its_field_in_the_forms_words_and_what_was_typed_stays
     for tag in re.findall(r"</?details[^>]*>", before):
         folds = folds[:-1] if tag.startswith("</") else [*folds, tag]
     assert all(tag.endswith("open>") for tag in folds)
+
+
+def test_what_the_first_draw_fixed_is_refused_in_the_forms_words_too(shop, admin):
+    campaign = new_id()
+    ends = datetime.now(UTC).date() + timedelta(days=30)
+    prizes = [{"id": "mug", "odds": "1%", "code_set": campaign}, {"id": "pen", "odds": "1%"}]
+    drawings = [{"id": "grand", "prizes": [{"id": "car", "count": 2}]}]
+    sets = [{"id": campaign, "owner_only": True}]
+    document = {"id": campaign, "ends": ends, "prizes": prizes, "drawings": drawings, "code_sets": sets}
+    shop.campaigns.apply(parse_rules(document))
+    shop.draw(campaign, "ann")
+
+    editor = Editor(admin, campaign).remove("prizes[1]").type({"ends": "2090-01-01"})
+    editor.type(
+        row("drawings[0]", tickets="per_player", wait_minutes="90") | {"drawings[0].prizes[0].count": "1"}
+    )
+    editor.type(row("code_sets[0]", uses="2", uses_per_user="1", check_digit="on")).preview()
+
+    assert editor.marked == {
+        "prizes",
+        *row("drawings[0]", closes="", tickets="", wait_minutes="", prizes=""),
+        *row("code_sets[0]", uses="", uses_per_user="", check_digit=""),
+    }
+    assert not FILE_WORDS.search(" ".join(editor.faults)), editor.faults
+
+
+def test_a_rehearsal_stays_one(shop, admin):
+    campaign = shop.new_campaign()
+    rehearsal = f"{campaign}-rehearsal"
+    assert (
+        admin.post(f"/console/campaigns/{campaign}/rehearsal", data={"csrf": admin.csrf}).status_code == 303
+    )
+    editor = Editor(admin, rehearsal).type({"name": "Trial"}).switch().switch().preview()
+    assert editor.apply().status == 303
+    assert shop.campaigns.get(rehearsal).rules.rehearsal
+
+
+def test_a_marketer_is_told_at_the_field_that_a_campaign_is_not_theirs(shop):
+    key = shop.keys.create("marketer", campaigns=[shop.new_campaign()])
+    editor = Editor(sign_in(shop.server, key.secret)).type(SOUND | {"id": shop.new_campaign()}).preview()
+    assert editor.marked == {"id"} and "not one of your campaigns" in editor.faults[0]
+
+
+def test_looks_are_shown_for_an_empty_form_in_a_frame_of_the_console_alone(admin):
+    shown = admin.post("/console/looks", data={"csrf": admin.csrf, "looks_language": "zh"})
+    assert '<html lang="zh"' in shown.text and "Your campaign" in shown.text
+    assert shown.headers["content-security-policy"].endswith("frame-ancestors 'self'")
 
 
 def test_switching_to_the_file_and_back_keeps_the_work(shop, admin):

@@ -10,6 +10,7 @@ import msgspec
 from fairdraw.errors import Fault
 from fairdraw.rules.code_sets import NOT_FOR_PARTNERS
 from fairdraw.rules.model import SECRET, Rules
+from fairdraw.rules.writing import drop_implied_zones
 from fairdraw.values.fields import ID_PATTERN
 
 Document = dict[str, Any]
@@ -34,10 +35,7 @@ def arranged_for_form(rules: Rules) -> Document:
             prize["kind"] = "listed"
         else:
             prize["kind"] = prize.pop("moments", "consolation" if prize.get("consolation") else "odds")
-    for code_set in document.get("code_sets", ()):
-        is_dated = code_set.keys() & {"valid_from", "expires", "valid_days"}
-        if is_dated and code_set.get("timezone") == rules.timezone:
-            del code_set["timezone"]  # so that it follows the campaign's
+    drop_implied_zones(document, rules.timezone)
     return document
 
 

@@ -276,6 +276,7 @@ CODE_SETS = Rows(
                 Field("owner_only", "Only its owner may use a code", "tick"),
                 _METADATA,
             ),
+            "Uses and ownership cannot change once the set exists.",
         ),
         Group(
             "Dates",
@@ -296,7 +297,7 @@ CODE_SETS = Rows(
                 Field("prefix", "Prefix", placeholder="None"),
                 Field("check_digit", "End with a check character", "tick"),
             ),
-            "These cannot change once the set exists.",
+            "These are for a new set. One that exists keeps its own, which the Codes page shows.",
         ),
     ),
 )

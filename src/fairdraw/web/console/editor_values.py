@@ -1,15 +1,14 @@
 """One value of the rules as the text of its field, and back."""
 
 import re
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from fairdraw.values.money import PLACES_DEFAULT
 from fairdraw.values.text import shown
-from fairdraw.values.times import parse_instant
+from fairdraw.values.times import as_typed
 from fairdraw.web.console.editor_fields import Field
 from fairdraw.web.console.metadata_lines import as_lines, read_lines
 from fairdraw.web.console.typed_numbers import places_in, plain_number
@@ -71,16 +70,10 @@ def as_value(field: Field, text: str, currency: str) -> Any:
 
 def _date_text(instant: str, zone: ZoneInfo, *, end: bool) -> str:
     """The shortest text that reads back as this instant."""
-    moment = datetime.fromisoformat(instant)
-    local = moment.astimezone(zone)
-    day = local.date()
-    if end:  # a bare date ends at the midnight after it
-        day -= timedelta(days=1)
-    for text in (f"{day}", f"{local:%Y-%m-%d %H:%M}", f"{local:%Y-%m-%d %H:%M:%S}"):
-        with suppress(ValueError):  # a clock change makes this time happen twice
-            if parse_instant(text, zone, end=end) == moment:
-                return text
-    return moment.isoformat()
+    spelling = as_typed(datetime.fromisoformat(instant), zone, end=end)
+    if isinstance(spelling, datetime) and not (spelling.second or spelling.microsecond):
+        return spelling.isoformat(" ", "minutes")
+    return str(spelling)
 
 
 def _cost_text(cost: float) -> str:

@@ -21,6 +21,7 @@ from fairdraw.rules.prizes import segments_of
 from fairdraw.server.worker import Worker
 from fairdraw.values.fields import ID_PATTERN
 from fairdraw.values.times import from_ms
+from fairdraw.web.console.own_words import own_words
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import page, session_caller, signed_in, signed_in_as, trimmed_form_of
 
@@ -123,7 +124,7 @@ async def rehearse(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respo
         )
     except InvalidDocument as refusal:
         campaign = await worker.call(campaigns.get, id)
-        return await _copy_page(request, campaign, status=400, refusal=refusal.faults[0].message)
+        return await _copy_page(request, campaign, status=400, refusal=own_words(refusal.faults[0].message))
     return redirect(f"/console/campaigns/{new_id}/rehearsal")
 
 
@@ -144,7 +145,7 @@ async def copy(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[
         )
     except InvalidDocument as refusal:
         faults = {
-            fault.field if fault.field in ("new_id", *dates) else "": fault.message
+            fault.field if fault.field in ("new_id", *dates) else "": own_words(fault.message)
             for fault in refusal.faults
         }
         return await _copy_page(request, campaign, status=400, form=form, faults=faults)
