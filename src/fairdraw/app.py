@@ -1,6 +1,7 @@
 """Wires the parts together. This is the library's entry point."""
 
 import os
+from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 from typing import Self
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from fairdraw.access.accounts import Accounts
 from fairdraw.access.actions import LOCAL, ActionPage, Caller, list_actions, record, record_alone, write_once
 from fairdraw.access.keys import Keys
+from fairdraw.access.names import names_of
 from fairdraw.access.permissions import without_codes
 from fairdraw.access.staff import Staff
 from fairdraw.audit.check import CheckReport, check
@@ -193,6 +195,10 @@ class Fairdraw:
     def actions(self, before: int | None = None) -> ActionPage:
         """Who did what."""
         return self.storage.report(lambda tx: list_actions(tx, before))
+
+    def names(self, ids: Iterable[str | None]) -> dict[str, str]:
+        """The names of the keys and people with these ids."""
+        return self.storage.read(partial(names_of, ids=list(ids)))
 
     def export_wins(
         self,

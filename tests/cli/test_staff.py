@@ -1,11 +1,14 @@
 import json
+import re
 from typing import get_args
 
 import pytest
 
 from fairdraw import Fairdraw
+from fairdraw.access.actions import Caller
 from fairdraw.access.staff import STAFF_ROLES
 from fairdraw.cli.staff import StaffRole
+from tests.api.shop import campaign_toml
 from tests.support.staff import PASSWORD, token_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Cyclopts application invoked without tokens")
@@ -43,3 +46,16 @@ def test_refusals_say_what_to_do_and_invite_nobody(run):
         assert result.code == 1 and "--url must be" in result.err
 
     assert json.loads(run("staff", "list", "--json").out) == []
+
+
+def test_commands_that_show_a_keys_id_show_its_name_too(run, database_url):
+    with Fairdraw(database_url) as app:
+        app.campaigns.apply_toml(campaign_toml("sale"))
+        code = app.draw("sale", "bo").code
+        app.grant("sale", "bo", "order-1")
+        key = app.keys.create("support", "Help desk")
+        app.codes.void(code, caller=Caller(key.id))
+        app.keys.revoke(key.id)
+
+    assert run("codes", "history", code).out.endswith(" Help desk\n")
+    assert re.search(r"local +order-1 +Command line or library", run("player", "show", "bo").out)

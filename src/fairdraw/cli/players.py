@@ -36,7 +36,10 @@ def show(user_id: str, /, *, common: Common = DEFAULTS) -> None:
     """Show everything about a player, in all campaigns."""
     with common.open() as fairdraw:
         file = fairdraw.player_file(user_id)
-        parts = [_participation(each, fairdraw.campaigns.zone_of(each.campaign)) for each in file.campaigns]
+        names = fairdraw.names(grant.key_id for part in file.campaigns for grant in part.grants)
+        parts = [
+            _participation(each, fairdraw.campaigns.zone_of(each.campaign), names) for each in file.campaigns
+        ]
     if file.codes:
         parts.append(_codes(file))
     if file.uses:
@@ -82,7 +85,7 @@ def grant(
     with common.open() as fairdraw:
         made = fairdraw.grant(campaign, user_id, reference, count, expires=parse_expiry(expires))
         zone = fairdraw.campaigns.zone_of(campaign)
-    common.show(made, f"{_grants_table([made], zone)}\n{_chances_left(made.draws_left)}")
+    common.show(made, f"{_grants_table([made], zone, {})}\n{_chances_left(made.draws_left)}")
 
 
 @app.command
@@ -106,7 +109,7 @@ def revoke_grant(
         revoked = fairdraw.revoke_grant(campaign, reference, count, idempotency_key=key)
         zone = fairdraw.campaigns.zone_of(campaign)
     summary = f"Chances taken back: {revoked.taken}. {_chances_left(revoked.draws_left)}"
-    common.show(revoked, f"{_grants_table([revoked], zone)}\n{summary}")
+    common.show(revoked, f"{_grants_table([revoked], zone, {})}\n{summary}")
 
 
 @app.command
@@ -202,7 +205,7 @@ def _terms(block: Block) -> str:
     return f"{how_long}: {block.reason}"
 
 
-def _participation(part: Participation, zone: tzinfo) -> str:
+def _participation(part: Participation, zone: tzinfo, names: dict[str, str]) -> str:
     summary = part.summary
     left = _chances_left(summary.draws_left)
     lines = [
@@ -219,7 +222,7 @@ def _participation(part: Participation, zone: tzinfo) -> str:
         rows = [(each.drawing, each.state, each.tickets, each.place, each.win) for each in part.drawings]
         lines.append(table(("DRAWING", "STATE", "TICKETS", "PLACE", "WIN"), rows))
     if part.grants:
-        lines.append(_grants_table(part.grants, zone))
+        lines.append(_grants_table(part.grants, zone, names))
     return "\n".join(lines)
 
 
@@ -227,7 +230,7 @@ def _chances_left(draws_left: int | None) -> str:
     return f"Chances left: {'unlimited' if draws_left is None else draws_left}."
 
 
-def _grants_table(grants: list[Grant], zone: tzinfo) -> str:
+def _grants_table(grants: list[Grant], zone: tzinfo, names: dict[str, str]) -> str:
     rows = [
         (
             g.id,
@@ -239,9 +242,10 @@ def _grants_table(grants: list[Grant], zone: tzinfo) -> str:
             moment_cell(g.revoked, zone),
             g.key_id,
             g.reference,
+            names.get(g.key_id or ""),
         )
         for g in grants
     ]
     return table(
-        ("GRANT", "AT", "CHANCES", "SPENT", "REFUNDED", "EXPIRES", "REVOKED", "KEY", "REFERENCE"), rows
+        ("GRANT", "AT", "CHANCES", "SPENT", "REFUNDED", "EXPIRES", "REVOKED", "KEY", "REFERENCE", "BY"), rows
     )
