@@ -46,3 +46,12 @@ def test_lone_draw_shortly_before_a_rush_does_not_slow_its_pace():
     rates = [0.5, *[0] * 10, 100, 100, 100, 100]
     samples = [IntervalSample(from_ms(0), rate, 0, {}, None, None) for rate in rates]
     assert summarize(samples).sustained_per_s == 100
+
+
+def test_rush_has_stopped_after_half_a_minute_without_a_draw():
+    def has_stopped(*rates):
+        return summarize([IntervalSample(from_ms(0), rate, 0, {}, None, None) for rate in rates]).has_stopped
+
+    assert has_stopped(100, *[0] * 15)
+    assert not has_stopped(100, *[0] * 14)
+    assert not has_stopped(*[0] * 16)

@@ -46,6 +46,7 @@ class IntervalSample(Struct, frozen=True):
 class Summary(Struct, frozen=True):
     answers_per_s: float
     sustained_per_s: float  # over a longer time, for the sell-out estimate
+    has_stopped: bool  # there were draws, but none in that time
     p99_ms: float | None
     refusals: list[tuple[str, int]]  # commonest first
 
@@ -127,6 +128,7 @@ def summarize(samples: Sequence[IntervalSample]) -> Summary:
     return Summary(
         answers_per_s=present_per_s,
         sustained_per_s=sum(sample.answers_per_s for sample in busy) / max(len(busy), LATEST_SAMPLES),
+        has_stopped=not busy and any(sample.answers_per_s for sample in samples),
         p99_ms=max((sample.p99_ms for sample in latest if sample.p99_ms), default=None),
         refusals=refusals.most_common(),
     )

@@ -55,6 +55,9 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
     # The statistics count a consolation as a win, so with one, that line would only hide the other.
     if not any(prize.consolation for prize in campaign.rules.prizes):
         rates["wins"] = [s.wins_per_s for s in samples]
+    run_out = {}
+    if not summary.has_stopped:
+        run_out = storage.read(partial(run_out_times, campaign, summary.sustained_per_s))
     stored, clock_ms = storage.read(lambda tx: (load_campaign(tx, campaign_id, lock=False), tx.now_ms()))
     return {
         "campaign": campaign,
@@ -66,7 +69,7 @@ def _figures(app: Fairdraw, campaign_id: str) -> dict[str, Any]:
         "rates": chart(rates),
         "latencies": chart({"median": [s.p50_ms for s in samples], "p99": [s.p99_ms for s in samples]}),
         "refusals": summary.refusals,
-        "run_out": storage.read(partial(run_out_times, campaign, summary.sustained_per_s)),
+        "run_out": run_out,
         "sets": list(zip_longest(sets, depths)),
         "codes_left": codes_left,
         "has_pool": app.pool is not None,
