@@ -69,6 +69,13 @@ def test_time_outside_the_hours_does_not_count(app, clock):
     assert run_out(app) == {"mug": at("03T09:06")}
 
 
+def test_limits_on_draws_put_the_end_off_or_out_of_reach(app):
+    apply(app, prize(odds="10%", stock=100), limits={"draws_per_day": 400})
+    assert run_out(app, 10) == {"mug": at("04T00:00:20")}
+    apply(app, prize(odds="10%", stock=100), limits={"draws": 900})
+    assert run_out(app, 10) == {"mug": None}
+
+
 def test_daily_stock_puts_the_end_on_the_day_of_the_last_prize(app, clock):
     win_30_in_a_minute(app, clock, stock=110, stock_per_day=40)
     assert run_out(app) == {"mug": at("04T00:01")}

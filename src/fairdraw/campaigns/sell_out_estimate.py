@@ -16,7 +16,7 @@ from fairdraw.rules.prizes import segments_of
 from fairdraw.rules.schedules import Plan, instant_after, open_windows
 from fairdraw.storage import Tx
 from fairdraw.storage.tables import draws, owned_by
-from fairdraw.values.times import from_ms, moment_or_none, to_ms
+from fairdraw.values.times import from_ms, to_ms
 
 WINS_SAMPLED = 2_000
 DRAWS_SAMPLED = 2_000  # for the mix of segments
@@ -47,6 +47,7 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
     horizon_ms = now_ms + HORIZON_DAYS * 86_400_000
     end_ms = min(to_ms(view.ends), horizon_ms) if view.ends else horizon_ms
     windows = open_windows(replace(view.rules, ends=from_ms(end_ms)), Plan(now_ms))  # one a day, from today
+    limits = view.rules.limits
     times: dict[str, datetime | None] = {}
     for prize, rule in zip(view.prizes, view.rules.prizes, strict=True):
         per_ms = counts.get(prize.id, 0) / span_ms
@@ -56,15 +57,34 @@ def run_out_times(view: CampaignView, draws_per_s: float, tx: Tx) -> dict[str, d
             per_ms = max(per_ms, rolled_per_ms) if rule.guaranteed_by else rolled_per_ms
         if not (prize.left and per_ms) or rule.moments or rule.pace or rule.stock_per_day == 0:
             continue
-        at_ms = instant_after(windows, round(prize.left / per_ms))
-        if at_ms and rule.stock_per_day:
-            after_today = prize.left - max(0, rule.stock_per_day - prize.given_today)
-            if after_today > 0:
-                full_days, before_last = divmod(after_today - 1, rule.stock_per_day)
-                last_ms = instant_after(windows[1 + full_days :], round((before_last + 1) / per_ms))
-                at_ms = last_ms and max(at_ms, last_ms)
-        times[prize.id] = moment_or_none(at_ms)
+        takes_ms = prize.left / per_ms
+        draws_needed = max(prize.left, round(takes_ms * draws_per_s / 1000))
+        if limits.draws is not None and draws_needed > limits.draws - campaign.draws.total:
+            times[prize.id] = None
+            continue
+        # The pace and each daily limit give an earliest time, and the latest of those holds.
+        bounds = [
+            instant_after(windows, round(takes_ms)),
+            _at_daily_limit(windows, prize.left, takes_ms, rule.stock_per_day, prize.given_today),
+            _at_daily_limit(windows, draws_needed, takes_ms, limits.draws_per_day, view.draws_today),
+        ]
+        times[prize.id] = None if None in bounds else from_ms(max(at_ms or 0 for at_ms in bounds))
     return times
+
+
+def _at_daily_limit(
+    windows: Sequence[tuple[int, int]], needed: int, takes_ms: float, per_day: int | None, used_today: int
+) -> int | None:
+    """When a daily limit lets through the last of so many, which would otherwise take `takes_ms`. None is never."""
+    if per_day is None:
+        return 0
+    if per_day == 0:
+        return None
+    after_today = needed - max(0, per_day - used_today)
+    if after_today <= 0:
+        return 0
+    full_days, before_last = divmod(after_today - 1, per_day)
+    return instant_after(windows[1 + full_days :], round(takes_ms * (before_last + 1) / needed))
 
 
 def _latest_mix(tx: Tx, number: int) -> dict[str | None, float]:
