@@ -51,9 +51,8 @@ BY_CAMPAIGN_NUMBER = (
     _in_range(tables.grants.c.id),
     _naming(tables.entrants.c.campaign),
     _naming(tables.ticket_pages.c.campaign),
-    _in_range(
-        tables.log_entries.c.id, first=2
-    ),  # the first names the format, without which no rules are read
+    # The first entry names the format, without which no rules are read.
+    _in_range(tables.log_entries.c.id, first=2),
 )
 BY_CAMPAIGN_ID = (
     _naming(tables.pulses.c.campaign),

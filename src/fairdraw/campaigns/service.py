@@ -52,6 +52,7 @@ from fairdraw.storage.databases import Databases
 from fairdraw.storage.outbox import Event, stock_events
 from fairdraw.storage.placements import claim_here, placed_elsewhere
 from fairdraw.storage.stored_rules import load_version
+from fairdraw.values.fields import ID_PATTERN
 from fairdraw.values.text import shown
 
 logger = get_logger(__name__)
@@ -178,6 +179,8 @@ class Campaigns:
         )
 
     def is_rehearsal(self, campaign_id: str) -> bool:
+        if not ID_PATTERN.fullmatch(campaign_id):
+            return False
         return self._databases.home.read(lambda tx: rehearsal_of(tx, campaign_id)) is not None
 
     def zone_of(self, campaign_id: str) -> tzinfo:

@@ -20,7 +20,7 @@ from fairdraw.cli.terminal import (
     end_cell,
     moment_cell,
     table,
-    tell,
+    tell_if_rehearsal,
     warn,
 )
 from fairdraw.files.sheets import whole_file
@@ -215,8 +215,7 @@ def draw(
     """
     with common.open() as fairdraw:
         result = fairdraw.draw(campaign, user_id, key, segment=segment)
-        if fairdraw.campaigns.is_rehearsal(campaign):
-            tell("This is a rehearsal, so no prize is real.")
+        tell_if_rehearsal(fairdraw, campaign)
     outcome = f"Won {result.prize.name}" if result.prize else "No prize"
     entered = ""
     if result.drawings:

@@ -16,6 +16,7 @@ from fairdraw.cli.terminal import (
     facts_table,
     table,
     tell,
+    tell_if_rehearsal,
     warn,
 )
 from fairdraw.drawings.relays import public_address
@@ -37,6 +38,7 @@ def list_drawings(campaign: str, /, *, common: Common = DEFAULTS) -> None:
 def show(campaign: str, id: str, /, *, common: Common = DEFAULTS) -> None:
     """Show a drawing, with its winners and reserves as they stand now."""
     with common.open() as fairdraw:
+        tell_if_rehearsal(fairdraw, campaign)
         _show(common, fairdraw.drawings.get(campaign, id))
 
 
@@ -55,6 +57,7 @@ def draw(campaign: str, id: str, /, *, signature: str | None = None, common: Com
         signature: The round's signature, or a relay's whole answer. Without it, FAIRDRAW_BEACON_URLS are asked.
     """
     with common.open() as fairdraw:
+        tell_if_rehearsal(fairdraw, campaign)
         _show(common, fairdraw.drawings.draw(campaign, id, signature))
 
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from fairdraw.app import Fairdraw
 from fairdraw.cli.progress import progress_bar
-from fairdraw.cli.terminal import DEFAULTS, Bom, Common, cell, facts_table, table
+from fairdraw.cli.terminal import DEFAULTS, Bom, Common, cell, facts_table, table, tell_if_rehearsal
 from fairdraw.files.sheets import SheetFormat, format_of
 from fairdraw.reports.export import TABLES, By, table_of, write_report
 from fairdraw.reports.views import Report
@@ -38,6 +38,7 @@ def report(
     if output:
         format = format or format_of(output)  # a wrong name is refused before a long count
     with common.open() as fairdraw:
+        tell_if_rehearsal(fairdraw, campaign)
         if recount:
             fairdraw.reports.recount(campaign)
         found = _counted(fairdraw, campaign)

@@ -63,6 +63,11 @@ def warn(warnings: Iterable[str]) -> None:
         tell(f"Warning: {warning}.")
 
 
+def tell_if_rehearsal(fairdraw: "Fairdraw", campaign_id: str) -> None:
+    if fairdraw.campaigns.is_rehearsal(campaign_id):
+        tell("This is a rehearsal, so no prize is real.")
+
+
 def tell_next_page(before: int | None) -> None:
     if before is not None:
         tell(f"For the next page, add --before {before}.")

@@ -17,6 +17,7 @@ from fairdraw.cli.terminal import (
     moment_cell,
     table,
     tell,
+    tell_if_rehearsal,
     warn,
 )
 from fairdraw.drawings.views import prize_fates
@@ -40,6 +41,7 @@ def list_wins(
 ) -> None:
     """List a campaign's wins, oldest first, a page at a time."""
     with common.open() as fairdraw:
+        tell_if_rehearsal(fairdraw, campaign)
         page = fairdraw.wins.page(campaign, after=after, prize=prize, status=status)
         # A page scans a bounded number of draws, so it may be empty though later ones are not.
         while not page.wins and page.next_after:
@@ -54,6 +56,7 @@ def list_wins(
 def show(id: str, /, *, common: Common = DEFAULTS) -> None:
     """Show one win, with its winner's answers."""
     with common.open() as fairdraw:
+        tell_if_rehearsal(fairdraw, id.partition(".")[0])
         win = fairdraw.wins.get(id, with_answers=True)
         zone = _zone_of(fairdraw, win.id)
     text = wins_table([win], zone)
@@ -80,6 +83,7 @@ def export(
     if format is None and common.json and not output:
         format = "jsonl"
     with common.open() as fairdraw:
+        tell_if_rehearsal(fairdraw, campaign)
         count = fairdraw.export_wins(
             campaign,
             output or sys.stdout.buffer,

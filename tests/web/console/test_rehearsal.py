@@ -11,12 +11,15 @@ from tests.api.shop import Shop, draws, new_id, refusal
 from tests.support.campaigns import apply, prize
 from tests.support.server import Server, run_cli
 from tests.web.browsing import AWKWARD, USER_AGENT, assert_sound, assert_sound_at_both_widths
+from tests.web.console.editing import Editor
 from tests.web.signing_in import sign_in
 
 
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def shop(request, tmp_path_factory):
     url = f"sqlite:///{tmp_path_factory.mktemp('rehearsal') / 'fairdraw.db'}"
+    if request.param == "postgresql":
+        url = request.getfixturevalue("postgres").create_database()
     with Shop(url) as shop, Server(url) as server:
         shop.server = server
         shop.admin = server.client(shop.secrets["admin"])
@@ -149,7 +152,7 @@ def test_every_page_about_a_rehearsal_is_marked_and_no_other(shop):
             is not None
         )
 
-    tabs = ("", "/edit", "/wins", "/rehearsal", "/drawings/grand")
+    tabs = ("", "/edit", "/wins", "/report", "/rehearsal", "/drawings/grand")
     for path in (
         "/play/{}",
         "/proof/{}",
@@ -162,6 +165,16 @@ def test_every_page_about_a_rehearsal_is_marked_and_no_other(shop):
         assert '"badge rehearsal"' in client.get(path).text
     for path in (f"campaigns/{test}", f"campaigns/{test}/public", f"code-sets/{test}-cards"):
         assert shop.admin.get(f"/v1/{path}").json()["rehearsal"]
+
+
+def test_the_form_edits_a_rehearsal_and_leaves_it_one(shop):
+    test = shop.campaigns.copy(far_off(shop), new_id(), rehearsal=True).campaign.id
+    editor = Editor(sign_in(shop.server, shop.secrets["admin"]), test)
+
+    editor.type({"prizes[0].stock": "3"}).preview().apply()
+
+    edited = shop.campaigns.get(test)
+    assert (edited.prizes[0].stock, edited.rehearsal) == (3, True)
 
 
 def test_the_api_has_a_dry_run_that_heeds_if_match(shop):
@@ -190,4 +203,5 @@ def test_the_commands_say_what_they_did(migrated_sqlite_url, tmp_path):
         "This was a dry run: nothing was changed.",
     ]
     assert run("copy spring test --rehearsal").stdout.startswith("Created test (open rehearsal).")
+    assert "This is a rehearsal" in run_cli(migrated_sqlite_url, tmp_path, "wins", "list", "test").stderr
     assert "Add --yes" in run("delete test").stderr
