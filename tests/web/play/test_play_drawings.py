@@ -125,7 +125,7 @@ def test_the_odds_are_the_players_own_and_a_guarantee_is_stated(shop, visit):
     page = visit(f"/play/{campaign}")
 
     expect(page.locator("#odds .note")).to_have_text([EN["odds_differ"], guarantee])
-    for segment, odds in (("gold", "0,5%"), ("tin", EN["by_guarantee"])):
+    for segment, odds in (("gold", "0.5%"), ("tin", EN["by_guarantee"])):
         page.goto(link(campaign, segment, segment=segment))
         expect(page.locator("#odds .note")).to_have_text([guarantee])
         expect(page.locator("#odds .aside")).to_have_text(odds)

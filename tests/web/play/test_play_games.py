@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from fairdraw.rules.file import parse_rules
 from fairdraw.web.play.preview import PRETEND_CODE, preview_page
+from tests.api.shop import new_id
 from tests.support.daemon import wait_until
 from tests.web.browsing import AWKWARD, Visitor, assert_sound
 from tests.web.play.test_play import apply, link, press, requests_of, says
@@ -105,7 +106,6 @@ def test_there_is_a_slot_for_what_can_come_up_and_for_nothing_else(page):
         ([mug, {"id": "phone", "moments": "random", "stock": 1}], {"mug", "phone"}),
         ([half, sticker], {"mug", "sticker"}),
         ([half, owed, {"id": "stopped", "odds": "0%"}], {"mug", "owed", ""}),
-        ([mug | {"pace": "day", "stock": 9}], {"mug", ""}),
     ):
         preview(page, prizes, ends="2999-01-01")
         assert shown(page) == slots
@@ -195,6 +195,16 @@ def test_the_button_and_then_the_code_are_in_view_under_a_banner(shop, page, gam
     page.goto(link(campaign, "bob"))
     says(page, "ready")
     assert code not in page.locator("main").text_content()
+
+
+@games
+def test_a_newcomer_finds_the_field_for_a_packs_code_in_view(shop, page, game):
+    packs = new_id()
+    play = {"game": game, "banner": f"data:image/svg+xml;base64,{BANNER}"}
+    rules = {"code_sets": [{"id": packs}], "exchanges": [{"code_set": packs, "chances": 1}], "play": play}
+    page.goto(link(apply(shop, prizes=[{"id": "mug", "odds": "1%"}], limits={"draws_per_user": 0}, **rules)))
+
+    expect(page.locator("#pack-code")).to_be_in_viewport(ratio=1)
 
 
 def test_odds_are_percentages_in_the_pages_language(page):

@@ -91,9 +91,9 @@ def test_the_page_with_the_most_pictures_and_terms_is_under_100_kb(shop):
 def test_a_visitor_downloads_one_script_and_only_their_own_game(shop, game, other):
     rules = rules_with({"game": game})
     shop.campaigns.apply(rules)
-    page = shop.anonymous.get(f"/play/{rules.id}").text
+    page = shop.server.client().get(f"/play/{rules.id}").text
     [path] = re.findall(r'"(/static/[^"]+)"', page)
-    script = shop.anonymous.get(path).text
+    script = shop.server.client().get(path).text
     assert f"class {game.title()} " in script
     assert f"class {other.title()} " not in script
     assert f"#{other} " not in page

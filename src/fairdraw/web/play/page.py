@@ -72,7 +72,6 @@ def render_page(
         "code_dates": campaign.code_dates,
         "exchanges": bool(rules.exchanges),
         "earns": campaign.has_granted or rules.limits.draws_per_user == 0 or bool(rules.exchanges),
-        "paced": [prize.id for prize in rules.prizes if prize.pace],
         "game": play.game,
         "pictures": play.pictures or {},
         "segments": slot_colours(play),

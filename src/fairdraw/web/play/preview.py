@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from fairdraw.campaigns.campaign_cache import CachedCampaign
 from fairdraw.campaigns.prospects import Prospects
 from fairdraw.campaigns.public_drawings import PublicDrawings
+from fairdraw.codes.images import draw_image
 from fairdraw.guards.windows import Policy
 from fairdraw.rules.claims import Claim
 from fairdraw.rules.model import Rules
@@ -50,7 +51,8 @@ def preview_page(rules: Rules, language: str = "") -> Response[bytes]:
     unlimited = [replace(prize, per_user=None) for prize in view.prizes]
     view = replace(view, state="open", drawings=drawings, prizes=unlimited, wins_per_user=None)
     wins = {prize.id: _pretend_win(rules, prize) for prize in rules.prizes}
-    html, headers = render_page(campaign, view, choose_language(rules.play, language, ""), pretend=wins)
+    pretend = {"wins": wins, "qr": draw_image(PRETEND_CODE).decode()}
+    html, headers = render_page(campaign, view, choose_language(rules.play, language, ""), pretend=pretend)
     return Response(html, media_type="text/html", headers=headers)
 
 

@@ -15,7 +15,7 @@ let { campaign } = setup;
 const api = `/v1/campaigns/${campaign.id}`;
 // The page brings the public view with it, unless it came out of the browser's history.
 const freshUntil = arrival === "back_forward" || document.wasDiscarded ? 0 : Date.now() + PAGE_FRESH_MS;
-const wheel = setup.game === "grid" ? new Grid(setup) : new Wheel(setup); // the script holds only that one
+const game = setup.game === "grid" ? new Grid(setup) : new Wheel(setup); // the script holds only that one
 // Only a campaign that has drawings, claims or exchanges gets the full script.
 const lists = new (setup.full ? FullPrizeLists : PrizeLists)(setup, async (code) => {
   const request = { method: "POST", bearer: token ?? refusedToken, body: JSON.stringify({ code }) };
@@ -35,7 +35,7 @@ let result = null; // the latest draw, until the next spin
 let trouble = null; // a text's name and its blanks
 let spinning = false;
 let spunLately = false; // a draw was made since the last timed check
-let refreshOwed = false; // one was due while the wheel spun
+let refreshOwed = false; // one was due during a spin
 let readFailed = false; // the trouble came from a read, so trying again must spend no chance
 let tappedAt = 0;
 let epoch = 0; // rises whenever answers on their way become stale
@@ -97,7 +97,7 @@ function show() {
   drawings?.show();
   reloadIfOutgrown();
   planChecks(obstacle);
-  if (!spinning) wheel.draw(prizes, me?.odds);
+  if (!spinning) game.draw(prizes, me?.odds);
 }
 
 // What the page waits for that may come at any time, if anything. An unanswered draw waits for its player.
@@ -253,10 +253,10 @@ async function spin() {
   readFailed = false;
   epoch++;
   show();
-  wheel.start();
+  game.start();
   const answer = await askForDraw(key);
   const draw = isDrawn(answer) && answer.body;
-  if (draw) await inThisVisit(wheel.stopOn(draw.prize ?? null));
+  if (draw) await inThisVisit(game.stopOn(draw.prize ?? null));
   spinning = false;
   // A key that is kept is sent again with no new tap, so it stays only if it may have drawn.
   if (draw || isRefused(answer) || !(unanswered || answer.mayHaveDrawn)) remember("localStorage", name, null);
@@ -265,7 +265,7 @@ async function spin() {
     takeDraw(draw, expected);
     followUp(draw, expected);
   } else {
-    wheel.rest();
+    game.rest();
     explain(answer);
     if (isRefused(answer) && !(me?.made >= 0)) readAfterRefusal();
   }
@@ -285,7 +285,7 @@ function forgetPlayer() {
   me = result = trouble = null;
   spinning = spunLately = readFailed = false;
   exchange?.clear();
-  wheel.rest();
+  game.rest();
   show();
 }
 

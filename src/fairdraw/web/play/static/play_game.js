@@ -15,8 +15,8 @@ class Game {
   static LOSS = "";
   static OTHERS = "+";
 
-  constructor(svg, { segments, pictures, texts, paced }) {
-    Object.assign(this, { svg, pictures, texts, paced, colours: segments, slots: [], prizes: [] });
+  constructor(svg, { segments, pictures, texts }) {
+    Object.assign(this, { svg, pictures, texts, colours: segments, slots: [], prizes: [] });
     this.typesetter = new Typesetter(getComputedStyle(svg).fontFamily);
   }
 
@@ -60,7 +60,7 @@ class Game {
 
   // Every result that can come up, and the one that did.
   results() {
-    const { prizes, mayLose } = possibleResults(this.prizes, this.paced);
+    const { prizes, mayLose } = possibleResults(this.prizes);
     const { won } = this;
     if (won && !prizes.some(({ id }) => id === won.id)) prizes.push(won);
     if (mayLose || won === null) prizes.push({ id: Game.LOSS, name: this.texts.no_prize });

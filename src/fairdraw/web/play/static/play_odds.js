@@ -17,26 +17,23 @@ function formatChance(chance) {
 }
 
 // The prizes as they stand for this player. `own` has the odds of their segment, once those are known.
-// `chance` is null for a prize that is not rolled for, and `out` names the text that says why it cannot be won now.
+// `chance` is null for a prize that is not rolled for. `out` comes from `Standing`.
 function offered(prizes, own) {
   return prizes.map((prize) => {
     const odds = (prize.odds_differ_by_segment && own?.[prize.id]) || prize.odds;
-    const out = prize.out || (prize.sold_out ? "sold_out" : null);
-    return { ...prize, chance: odds ? readOdds(odds) : null, out, mayDiffer: prize.odds_differ_by_segment && !own };
+    return { ...prize, chance: odds ? readOdds(odds) : null, mayDiffer: prize.odds_differ_by_segment && !own };
   });
 }
 
-// What the next draw can give, and what it could if nothing were out.
-// A `paced` prize may be out at any time without the page knowing, so it is never a sure thing.
-function possibleResults(prizes, paced) {
-  const isSure = ({ id, out }) => !out && !paced.includes(id);
-  const covered = prizes.filter(isSure).reduce((sum, { chance }) => sum + chance, 0);
+// What the next draw can give. A prize that is out is kept, to be marked so.
+function possibleResults(prizes) {
+  const covered = prizes.filter(({ out }) => !out).reduce((sum, { chance }) => sum + chance, 0);
   const mayMiss = covered < 1 - 1e-13;
   const isPossible = ({ consolation, chance, guaranteed_by, mayDiffer }) => {
     if (consolation) return mayMiss;
     return chance !== 0 || mayDiffer || (guaranteed_by && mayMiss);
   };
-  const isConsoled = prizes.some((prize) => prize.consolation && isSure(prize));
+  const isConsoled = prizes.some(({ consolation, out }) => consolation && !out);
   return { prizes: prizes.filter(isPossible), mayLose: mayMiss && !isConsoled };
 }
 
