@@ -33,10 +33,10 @@ class Session(Struct, frozen=True):
 
 class FormBounds(Struct, frozen=True):
     fields_max: int
-    bytes_max: int
+    bytes_max: int | None = None  # None is the bound of every request
 
 
-USUAL_BOUNDS = FormBounds(fields_max=3_000, bytes_max=256 * 1024)
+USUAL_BOUNDS = FormBounds(fields_max=3_000)
 
 
 class _OutOfDate(Forbidden):
@@ -105,7 +105,7 @@ def session_caller(request: AnyRequest) -> Caller:
 
 async def form_of(request: AnyRequest) -> dict[str, str]:
     bounds: FormBounds = request.route_handler.opt.get("form_bounds", USUAL_BOUNDS)
-    body = await body_within(request, bounds.bytes_max)
+    body = await (body_within(request, bounds.bytes_max) if bounds.bytes_max else request.body())
     try:
         return dict(parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=bounds.fields_max))
     except ValueError:
