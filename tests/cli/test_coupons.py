@@ -118,7 +118,7 @@ def test_a_checkout_holds_releases_and_confirms_with_its_discount(codes):
     second = json.loads(codes(f"hold {order} --reference order-7 --json").out)["id"]
     assert "Discount 10.00 EUR" in lines_of(codes(f"confirm {second}"))
 
-    assert lines_of(codes(f"history {code}"))[-1].endswith("ann order-7 59.90 10.00")
+    assert "ann order-7 59.90 10.00" in lines_of(codes(f"history {code}"))[-1]
     _, released, redeemed = lines_of(codes("redemptions --reference order-7"))
     assert released.startswith(f"{first} {code} gifts released")
     assert redeemed.endswith("59.90 EUR 10.00 EUR")

@@ -46,3 +46,5 @@ def test_bare_date_that_is_read_in_utc_is_shown_in_utc(run, win):
     blocked = run("blocks", "add", "account", "bob", "--expires", "2091-03-15")
     assert "2091-03-15 24:00 UTC" in granted.out
     assert "2091-03-15 24:00 UTC" in blocked.out
+    run("keys", "create", "--role", "read", "--expires", "2091-03-15")
+    assert "2091-03-15 24:00 UTC" in run("keys", "list").out

@@ -6,7 +6,7 @@ from fairdraw.access.actions import Action
 from fairdraw.access.keys import Key
 from fairdraw.access.permissions import Role
 from fairdraw.cli.blocks import parse_expiry
-from fairdraw.cli.terminal import DEFAULTS, Common, table, tell, tell_next_page, warn
+from fairdraw.cli.terminal import DEFAULTS, Common, end_cell, table, tell, tell_next_page, warn
 
 app = App(name="keys")
 
@@ -42,7 +42,10 @@ def list_keys(*, common: Common = DEFAULTS) -> None:
     """List the keys, without their secrets."""
     with common.open() as fairdraw:
         keys = fairdraw.keys.list()
-    rows = [(key.id, key.role, key.created, key.revoked, key.expires, _limit(key), key.name) for key in keys]
+    rows = [
+        (key.id, key.role, key.created, key.revoked, end_cell(key.expires), _limit(key), key.name)
+        for key in keys
+    ]
     common.show(keys, table(("ID", "ROLE", "CREATED", "REVOKED", "EXPIRES", "LIMITED TO", "NAME"), rows))
     warn(warning for key in keys for warning in key.warnings)
 
