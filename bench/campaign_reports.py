@@ -19,11 +19,11 @@ from bench.report import TARGET_COLUMNS, Target, table
 from bench.wrk import TIMEOUT_S, Wrk
 from fairdraw import Fairdraw
 from fairdraw.storage.tables import report_tallies
+from fairdraw.web.console.reports import RELOAD_S
 
 TIME_TARGET = Target(1.5, at_most=True)
 RATE_TARGET = Target(0.7)
 OPENINGS = 30
-RELOAD_S = 1
 PAGE = "/console/campaigns/bench/report"
 
 

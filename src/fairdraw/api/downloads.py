@@ -31,7 +31,7 @@ SHEET_TYPES = {
 GZIP_TYPE = "application/gzip"
 JSON_TYPE = "application/json"
 BUILDS_MAX = 2
-REPORT_WAIT_S = 2  # then a report answers that it is still counting
+REPORT_WAIT_S = 1  # then a report answers that it is still counting
 # The server opens the file at once, and can go on reading it after it is removed.
 KEPT_S = 10
 

@@ -38,7 +38,7 @@ class Stride(Struct, frozen=True):
     """The most that one step reads."""
 
     positions: int = 20_000
-    notes: int = 200  # rows of `report_changes`
+    notes: int = 1_000  # rows of `report_changes`
 
 
 class Step(Struct):

@@ -8,7 +8,7 @@ from fairdraw.storage import BatchChange, Tx
 from fairdraw.storage.tables import POSITION_BITS
 from fairdraw.values.text import json_text
 
-CHANGES_PER_ROW = 50
+CHANGES_PER_ROW = 25
 
 REDEEMED = 1
 ROLLED_BACK = -1

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.api.shop import new_id
 from tests.reports.promotion import at_till
-from tests.support.campaigns import apply, draw_batch, players, prize
+from tests.support.campaigns import apply, draw_batch, players, prize, sql
 from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
 
 
@@ -43,6 +43,25 @@ def test_a_marketer_reads_the_report_and_downloads_it_and_sees_no_code_or_player
         page.get_by_role("button", name="Redemptions, CSV").click()
     rows = download.value.path().read_text()
     assert "1250.00" in rows and code not in rows and "user_id" not in rows
+
+
+def test_a_long_first_count_says_so_and_the_report_then_opens_by_itself(visit, shop):
+    campaign = new_id()
+    sell(shop, campaign)
+    lengthen = f"UPDATE campaigns SET log_length = log_length + {{}} WHERE id = '{campaign}'"
+    sql(shop, lengthen.format(10**11))  # more positions than any machine counts in time
+    try:
+        answer = shop.admin.get(f"/v1/campaigns/{campaign}/report")
+        assert (answer.status_code, answer.json()["reason"], answer.json()["percent"]) == (
+            503,
+            "still_counting",
+            0,
+        )
+        page = visit(f"/console/campaigns/{campaign}/report", "read", phone=True)
+        expect(page.locator("#counting")).to_contain_text("0%")
+    finally:
+        sql(shop, lengthen.format(-(10**11)))
+    expect(page.locator("#draws")).to_have_text("2")
 
 
 def test_the_api_gives_the_report_and_each_role_its_columns_of_the_redemptions(shop):
