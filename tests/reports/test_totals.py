@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Event
 
+import psycopg
 import pytest
 from sqlalchemy import text
 
@@ -296,7 +297,7 @@ def rows_read(app, work):
     return app.storage.read(on_sqlite if app.storage.backend.name == "sqlite" else on_postgresql)
 
 
-def test_a_report_reads_no_more_of_a_campaign_ten_times_as_large(app):
+def test_a_report_reads_no_more_of_a_campaign_ten_times_as_large(app, database_url):
     def report(tx):
         step = tallies.advance(tx, tallies.begin(tx, CAMPAIGN), Stride())
         assert step.is_current
@@ -312,11 +313,17 @@ def test_a_report_reads_no_more_of_a_campaign_ten_times_as_large(app):
 
     win_vouchers(app, 0)
     reads = []
+    first_reads = []
     for count in (200, 1800):
         unused = play(count)
+        first_reads.append(rows_read(app, report) / count)
         count_all(app)
         assert sql(app, "SELECT count(*) FROM report_changes") == [(0,)]
+        if app.storage.backend.name == "postgresql":  # as it does by itself, to forget the deleted notes
+            with psycopg.connect(database_url, autocommit=True) as connection:
+                connection.execute("VACUUM ANALYZE")
         app.codes.redeem(unused)
         play(5)
         reads.append(rows_read(app, report))
-    assert 0 < reads[1] < 2 * reads[0]  # until a vacuum, PostgreSQL also passes over the deleted notes
+    assert 0 < reads[1] <= 1.2 * reads[0]
+    assert first_reads[1] <= 1.2 * first_reads[0]  # for each draw that is yet to be counted

@@ -86,11 +86,12 @@ def redemptions(
     bom: Bom = False,
     common: Common = DEFAULTS,
 ) -> None:
-    """Write redemptions as CSV, JSON Lines or xlsx, to a file or to stdout.
+    """Export the redemptions of a campaign or of a code set.
 
     Args:
         campaign: Those of the codes that were won in this campaign.
         code_set: In place of a campaign: all those of this set.
+        output: A .csv, .jsonl or .xlsx file. With none, CSV goes to stdout.
     """
     if format is None and common.json and not output:
         format = "jsonl"
