@@ -223,3 +223,4 @@ def test_the_api_warns_of_an_undelivered_prize_before_and_after_erasure(shop):
     assert (foreseen["rows"], shop.wins.get(won.id).user_id) == (0, name)
     assert won.id in foreseen["warnings"][0]
     assert erase() == foreseen | {"rows": 1}
+    assert "Their id was removed" in Desk(shop, shop.secrets["support"]).look_up(name).text

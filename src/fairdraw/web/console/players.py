@@ -58,6 +58,7 @@ async def show_player(request: AnyRequest, worker: ThisWorker, handle: Handle) -
         file=file,
         code_pages=_code_pages(request, file),
         spans=SPANS,
+        is_erased=any(win.user_id is None for win in wins),
         **await facts_of_wins(worker, wins, [part.campaign for part in file.campaigns]),
     )
 
