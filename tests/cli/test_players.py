@@ -8,7 +8,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Cyclopts application invoked wit
 
 
 def test_show_covers_codes_that_no_campaign_gave(run, app):
-    assert run("player", "show", "ann").out == "Nothing is held about this player.\n"
+    assert run("player", "show", "ann").out == "This player has no draws, grants, tickets or codes.\n"
     app.code_sets.create("tickets")
     tickets = app.codes.issue("tickets", 60, user_id="ann", metadata={"seat": "12A"})
     app.codes.redeem(tickets[0], reference="Ann Lee")

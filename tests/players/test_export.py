@@ -67,7 +67,8 @@ def test_the_export_has_every_declared_value(app, clock, tmp_path):
     assert [(each["drawing"], each["tickets"], each["place"]) for each in export["tickets"]] == [
         ("grand", 4, 1)
     ]
-    assert len(export["look_ups"]) == 1
+    assert [each["operation"] for each in export["actions"]] == ["block.add", "block.remove"]
+    assert [name for name, records in export.items() if not records] == []
 
 
 def test_no_list_is_cut_and_no_one_else_is_in_it(app, tmp_path, monkeypatch):

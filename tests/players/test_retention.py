@@ -14,7 +14,7 @@ from fairdraw.players.retention.sweep import Sweep
 from fairdraw.server.retention import begin_sweep
 from fairdraw.settings import Settings
 from tests.codes.till import refused
-from tests.players.zelda import ZELDA, enter, holding, leave_traces
+from tests.players.zelda import ZELDA, enter, exported, holding, leave_traces
 from tests.support.beacon import ROUND, SIGNATURES, drawing, launch, seal_and_draw
 from tests.support.campaigns import CAMPAIGN, all_rows, apply, draw_batch, outcomes, players, prize, sql
 from tests.support.clock import Clock, Running
@@ -349,3 +349,16 @@ def test_a_running_server_removes_old_data_by_itself(database_url, serve):
 
         wait_until(lambda: not holding(earlier, "annie"), "the removal")
         assert earlier.actions().actions[0].key_id == "server"
+
+
+def test_a_campaigns_own_database_is_swept_and_exported_too(sqlite_url, tmp_path, clock, monkeypatch):
+    monkeypatch.setenv("FAIRDRAW_DATABASES", f"giant=sqlite:///{tmp_path / 'giant.db'}")
+    with Fairdraw(sqlite_url, clock=clock) as app:
+        apply(app, prize(code_set="mugs"), database="giant", **VOUCHERS)
+        won = app.draw(CAMPAIGN, "annie")
+        assert [code["code"] for code in exported(app, "annie")["codes"]] == [won.code]
+
+        assert after(app, clock, days=400).removed == {"codes": 1, "draws": 1}
+
+        assert app.actions().actions[0].operation == "player.retention"
+        assert app.check().problems == []

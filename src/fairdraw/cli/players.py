@@ -45,7 +45,7 @@ def show(user_id: str, /, *, common: Common = DEFAULTS) -> None:
     if file.uses:
         parts.append(_uses(file))
     parts += _guards(file)
-    common.show(file, "\n\n".join(parts) or "Nothing is held about this player.")
+    common.show(file, "\n\n".join(parts) or "This player has no draws, grants, tickets or codes.")
 
 
 @app.command

@@ -49,12 +49,6 @@ class PlayerFile(Struct, frozen=True):
     codes_in_all: int
     uses_in_all: int
 
-    @property
-    def is_empty(self) -> bool:
-        return not (
-            self.campaigns or self.block or self.verdicts or self.guard_hits or self.codes or self.uses
-        )
-
 
 def player_file(databases: Databases, rules_cache: RulesCache, user_id: str, caller: Caller) -> PlayerFile:
     """Everything about a player within the caller's campaigns, for a support call."""
