@@ -50,7 +50,8 @@ def placed_in_form(faults: Iterable[Fault], form: Form, document: Document) -> l
             placed.append(Placed("", label, f"{message} (choose “Paste a file” to change this)"))
         else:
             placed.append(Placed("", "The campaign", own_words(message)))
-    return placed
+    places = {name: at for at, name in enumerate(labels)}
+    return sorted(placed, key=lambda fault: places.get(fault.name, -1))
 
 
 def placed_in_file(faults: Iterable[Fault]) -> list[Placed]:

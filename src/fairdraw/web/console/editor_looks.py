@@ -12,6 +12,9 @@ from fairdraw.web.pages import render
 from fairdraw.web.play.preview import preview_page
 from fairdraw.web.session import form_of, signed_in
 
+_STAND_IN_ID = (
+    "looks-in-the-editor"  # the page keeps notes in the tab under it, so no campaign should have it
+)
 _STAND_IN_ODDS = "1%"
 
 
@@ -24,7 +27,7 @@ async def show_looks(request: AnyRequest, worker: ThisWorker) -> Response[bytes]
 def _looks_of(sent: Form) -> Response[bytes]:
     # Looks may be chosen first, so what every campaign needs is made up where it is missing.
     form = received({"prizes[0].was": ""} | sent) | {
-        "id": "preview",
+        "id": _STAND_IN_ID,
         "name": sent.get("name") or "Your campaign",
     }
     document = read_form(form, None).document
