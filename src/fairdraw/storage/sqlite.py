@@ -35,6 +35,7 @@ _POLL_S = 0.001
 _TURNSTILE_WAIT_S = 1.0
 _AUTOCHECKPOINT_PAGES = 8_000
 _ROWS_PER_INSERT = 32  # each length of statement up to this is compiled and kept
+STATEMENTS_KEPT = 256  # for each connection
 _NULL = math.nan  # SQLite stores it as NULL
 _PRAGMAS = (
     "synchronous = FULL",
@@ -49,12 +50,35 @@ class _Connection(sqlite3.Connection):  # type: ignore[misc]
     turnstile: IO[bytes]
     checkpointer: Checkpointer | None
 
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            path,
+            timeout=LOCK_WAIT_MS / 1000,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=0,
+        )
+        self._statements: dict[str, Any] = {}
+
+    def __call__(self, sql: str) -> Any:
+        """Give the driver a compiled statement, which it asks for when its own cache has none.
+
+        Once pysqlite3's cache is full, each new statement evicts the one before. A batch's statements would then be
+        compiled again in every transaction, which makes a batch of 200 draws a fifth slower.
+        """
+        if sql not in self._statements:
+            if len(self._statements) >= STATEMENTS_KEPT:
+                self._statements.clear()
+            self._statements[sql] = super().__call__(sql)
+        return self._statements[sql]
+
     def commit(self) -> None:
         super().commit()
         if self.checkpointer:
             self.checkpointer.wake()
 
     def close(self) -> None:
+        self._statements.clear()  # a statement that lives on keeps the file open
         super().close()
         self.turnstile.close()
 
@@ -122,9 +146,7 @@ class SQLite:
         except OSError as error:
             raise sqlite3.OperationalError(f"cannot open {error.filename}: {error.strerror}") from None
         try:
-            driver = _Connection(
-                self.label, timeout=LOCK_WAIT_MS / 1000, isolation_level=None, check_same_thread=False
-            )
+            driver = _Connection(self.label)
         except sqlite3.Error:
             os.close(turnstile)
             raise
