@@ -2,7 +2,7 @@ import pytest
 
 from fairdraw import Fairdraw
 from fairdraw.errors import Busy
-from fairdraw.storage import BatchChange, BatchInsert, BatchQuery
+from fairdraw.storage import BatchChange, BatchInsert, BatchQuery, BatchUpdate
 
 
 def test_a_window_frame_and_text_keep_the_words_that_placeholders_are_named_after(app):
@@ -80,3 +80,19 @@ def test_a_repeated_key_among_bound_rows_leaves_none_of_them(app):
         app.storage.write(lambda tx: insert.send(tx, rows))
 
     assert app.storage.write(lambda tx: taken_out(tx, "actions")) == []
+
+
+def test_an_update_changes_and_counts_only_the_rows_that_meet_its_condition(app):
+    update = BatchUpdate(
+        "UPDATE actions SET detail = r.detail FROM @ROWS WHERE actions.id = r.id AND actions.at_ms = r.at_ms",
+        id="int",
+        at_ms="int",
+        detail="text",
+    )
+
+    def change(tx):
+        BatchInsert("actions", **ACTION).send(tx, [(n, 5, "k", "o", "t", "old") for n in (1, 2, 3)])
+        changed = update(tx, [(1, 5, "new"), (2, 6, "stale"), (3, 5, None), (4, 5, "absent")])
+        return changed, tx.driver.execute("SELECT detail FROM actions ORDER BY id").fetchall()
+
+    assert app.storage.write(change) == (2, [("new",), ("old",), (None,)])

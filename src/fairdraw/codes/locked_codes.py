@@ -23,16 +23,16 @@ from fairdraw.codes.rows import (
 )
 from fairdraw.codes.sets import CodeSet, State, lock_sets_of, save_counts
 from fairdraw.codes.spelling import is_folded_only
-from fairdraw.storage import BatchChange, BatchInsert, Tx, pipelined
+from fairdraw.storage import BatchChange, BatchInsert, BatchUpdate, Tx, pipelined
 from fairdraw.storage.backend import ColumnKind
-from fairdraw.storage.tables import FIRST_DATABASE_OWNER, codes
+from fairdraw.storage.tables import FIRST_DATABASE_OWNER, POSITION_MASK, codes
 
 WIN_REVOKED = "its win was revoked"  # the reason in a code's history
 WIN_LAPSED = "its win was not claimed in time"
 TAG_BYTES = 4
 TAGS_AT_ONCE = 256
 
-_SPEND = BatchChange(
+_SPEND = BatchUpdate(
     """UPDATE codes SET state = r.state, uses_left = r.uses_left, last_use = r.last_use
        FROM @ROWS WHERE codes.id = r.id AND codes.uses_left = r.uses_before""",
     id="int",
@@ -141,7 +141,14 @@ class LockedCodes:
         self._wanted_uses = uses
         self._wanted_texts = texts
         self._wanted_rows = [(row, None) for row in {row for row, _ in uses}]
-        self._sets = lock_sets_of(tx, [*self._wanted_rows, *[(None, text) for text in texts]])
+        self._read_early: list[Code] = []
+        if tx.backend.name == "sqlite":
+            # No code can change within the transaction, so one look-up gives both the code and its set.
+            self._read_early = find_codes_by_text(tx, [(text,) for text in texts])
+            self._wanted_texts = set()
+        its_sets = {code.id & ~POSITION_MASK for code in self._read_early}
+        named = [(row, None) for row in its_sets] + [(None, text) for text in self._wanted_texts]
+        self._sets = lock_sets_of(tx, [*self._wanted_rows, *named])
         self.by_id: dict[int, LockedCode] = {}
         self._by_text: dict[str, LockedCode] = {}
         self._elsewhere: dict[str, int] = {}
@@ -163,6 +170,8 @@ class LockedCodes:
 
         find_codes.then(self._tx, self._wanted_rows, keep)
         find_codes_by_text.then(self._tx, [(text,) for text in self._wanted_texts], keep)
+        for code in self._read_early:
+            keep(code)
 
     def find(self, text: str, spellings: tuple[str, ...], *, here_only: bool = False) -> LockedCode | None:
         """The code of one of these spellings. Raises Elsewhere for one of another database, unless `here_only`."""
@@ -256,9 +265,8 @@ class LockedCodes:
         sets = {}
         for row in sorted({row for row, _ in self._changed}):
             locked = self.by_id[row]
-            spent.append(
-                (row, locked.code.state, locked.code.uses_left, locked.code.last_use, locked.uses_before)
-            )
+            code = locked.code
+            spent.append((row, int(code.state), code.uses_left, code.last_use, locked.uses_before))
             sets[locked.code_set.number] = locked.code_set
         _SPEND.each(self._tx, spent)
         if self._only_new_uses:  # the usual batch, which a plain insert stores for less

@@ -20,6 +20,7 @@ class BoundStatement(NamedTuple):
     sql: str
     parameters: Sequence[Any]
     is_query: bool
+    for_each: bool = False  # `parameters` holds rows, and the statement runs once for each
 
 
 class Insert:
@@ -81,6 +82,9 @@ class Backend(Protocol):
 
     def render(self, sql: str, columns: Mapping[str, ColumnKind]) -> str:
         """Expand the placeholders of `batch_sql`."""
+
+    def render_for_one(self, update: str, columns: Mapping[str, ColumnKind]) -> str | None:
+        """Write a `BatchUpdate` for a single row, where running that for each costs less. Otherwise give None."""
 
     def bind_insert(self, insert: Insert, rows: Iterable[Sequence[Any]]) -> list[BoundStatement]:
         """Make the statements that insert these rows, in order."""

@@ -149,3 +149,18 @@ class BatchChange(_Statement):
                 raise LostRace
 
         self._send(tx, rows, finish)
+
+
+class BatchUpdate(BatchChange):
+    """An `UPDATE ... FROM @ROWS WHERE ...` of rows that lie far apart. Its batch is tuples, and holds no blob."""
+
+    def __init__(self, sql: str, /, **columns: ColumnKind) -> None:
+        super().__init__(sql, **columns)
+        self._for_one: dict[str, str | None] = {}  # by backend
+
+    def _bind(self, tx: Tx, rows: Sequence[Any]) -> BoundStatement:
+        if tx.backend.name not in self._for_one:
+            self._for_one[tx.backend.name] = tx.backend.render_for_one(self._sql, self._columns)
+        if sql := self._for_one[tx.backend.name]:
+            return BoundStatement(sql, rows, is_query=False, for_each=True)
+        return super()._bind(tx, rows)

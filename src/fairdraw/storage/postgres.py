@@ -284,6 +284,9 @@ class Postgres:
         sql = re.sub(r"@UNHEX\((.+?)\)", r"decode(\1, 'hex')", sql)
         return sql.replace("@ITEM(", "json_build_array(").replace("@LOCKED", "FOR UPDATE")
 
+    def render_for_one(self, update: str, columns: Mapping[str, ColumnKind]) -> None:
+        """Each row would be a message of its own."""
+
     def bind_insert(self, insert: Insert, rows: Iterable[Sequence[Any]]) -> list[BoundStatement]:
         """Send each column as one array, written here because the driver would take a step for each value."""
         parameters = []

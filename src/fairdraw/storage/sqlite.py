@@ -196,8 +196,10 @@ class SQLite:
 
     def run(self, driver: Any, statements: Sequence[BoundStatement], *, write: bool) -> tuple[list[Any], int]:
         results = []
-        for sql, parameters, is_query in statements:
-            if is_query and sql.startswith("UPDATE"):  # SQLite lets no query wrap a change
+        for sql, parameters, is_query, for_each in statements:
+            if for_each:
+                result = driver.executemany(sql, parameters).rowcount
+            elif is_query and sql.startswith("UPDATE"):  # SQLite lets no query wrap a change
                 result = f"[{','.join(item for (item,) in driver.execute(sql, parameters))}]"
             elif is_query:
                 cursor = driver.execute(f"SELECT '[' || group_concat(item) || ']' FROM ({sql})", parameters)
@@ -246,6 +248,11 @@ class SQLite:
         sql = re.sub(r"@HEX\((.+?)\)", r"lower(hex(\1))", sql)
         sql = sql.replace("@UNHEX(", "unhex(")
         return sql.replace("@ITEM(", "json_array(").replace("@LOCKED", "")
+
+    def render_for_one(self, update: str, columns: Mapping[str, ColumnKind]) -> str:
+        """An UPDATE of many rows first copies each page that it changes, to undo the statement with."""
+        places = {name: f"?{at}" for at, name in enumerate(columns, 1)}
+        return re.sub(r"\br\.(\w+)", lambda found: places[found[1]], update.replace("FROM @ROWS", ""))
 
     def bind_insert(self, insert: Insert, rows: Iterable[Sequence[Any]]) -> list[BoundStatement]:
         # The driver binds a float or a bytearray at once, but first seeks an adapter for None or bytes.
