@@ -137,3 +137,19 @@ def test_block_reaches_the_server_and_spares_a_retry(each_shop):
     assert block in shop.admin.get("/v1/blocks").json()["blocks"]
     assert shop.admin.post("/v1/blocks/remove", json=subject).status_code == 200
     assert draw().status_code == 200
+
+
+def test_me_tells_of_a_block_unless_it_passes_for_a_loss(each_shop):
+    shop, cheat = each_shop, new_id()
+    refusing, hiding = shop.new_campaign(), shop.new_campaign(top='when_blocked = "no_prize"')
+
+    def is_blocked(campaign, player, slash="", **claims):
+        headers = as_player(campaign, player, **claims)
+        return shop.anonymous.get(f"/v1/campaigns/{campaign}/me{slash}", headers=headers).json()["blocked"]
+
+    for kind in ("device", "account"):
+        shop.admin.post("/v1/blocks", json={"kind": kind, "value": cheat}).raise_for_status()
+    wait_until(lambda: is_blocked(refusing, cheat), "the block", 5)
+
+    assert is_blocked(refusing, cheat, "/") and is_blocked(refusing, "bob", device_id=cheat)
+    assert is_blocked(refusing, "bob") is is_blocked(hiding, cheat) is False

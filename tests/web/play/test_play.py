@@ -289,7 +289,7 @@ def test_only_a_listed_origin_may_frame_the_wheel_and_post_it_a_token(shop, page
     assert policy.endswith("frame-ancestors 'self'")
 
 
-def test_the_demo_plays_at_once_and_only_in_its_own_campaign(shop, page):
+def test_the_demo_has_a_guest_who_outlives_a_restart_and_only_in_its_own_campaign(shop, page):
     class Demo(Server):
         def command(self):
             return ["demo" if word == "serve" else word for word in super().command()]
@@ -299,6 +299,13 @@ def test_the_demo_plays_at_once_and_only_in_its_own_campaign(shop, page):
         expect(page.locator("#chances")).to_have_text("Chances left: 10")
         press(page)
         expect(page.locator("#chances")).to_have_text("Chances left: 9")
+        demo.restart()
+        page.reload()
+        new_tab = page.context.new_page()
+        new_tab.goto(f"{demo.url}/play/demo")
+        for tab in (page, new_tab):
+            expect(tab.locator("#chances")).to_have_text("Chances left: 9")
+        assert demo.client().post("/play/demo/demo-player?guest=alice").json()["guest"] != "alice"
         for own in (apply(shop), apply(shop, "demo-7")):
             assert demo.client().post(f"/play/{own}/demo-player").status_code == 404
     assert shop.server.client().get("/play/demo").status_code == 200

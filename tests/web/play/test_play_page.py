@@ -1,6 +1,7 @@
 import base64
 import random
 import re
+import time
 
 import msgspec
 import pytest
@@ -9,7 +10,7 @@ from fairdraw.errors import InvalidDocument
 from fairdraw.rules.file import parse_rules
 from fairdraw.rules.play import PICTURES_CHARS_MAX, Play
 from fairdraw.web.play.colours import ink_on
-from fairdraw.web.play.page import choose_language
+from fairdraw.web.play.page import choose_language, texts_in
 from tests.api.shop import as_player, new_id
 
 PRIZES = [{"id": f"p{n}", "name": f"Prize number {n}", "odds": "1%"} for n in range(20)]
@@ -106,3 +107,36 @@ def test_a_qr_code_needs_a_token_for_that_campaign(shop):
         for headers in ({}, as_player("another"), as_player(campaign))
     ]
     assert statuses == [401, 403, 200]
+
+
+def test_only_a_qr_code_takes_a_token_that_expired_lately(shop):
+    campaign, anyone = shop.new_campaign(), shop.server.client()
+    yesterday = int(time.time()) - 86_400
+    lately = as_player(campaign, exp=yesterday)
+    forged = {"Authorization": lately["Authorization"][:-4] + "AAAA"}
+
+    statuses = [
+        anyone.post(f"/play/{campaign}/qr", json={"code": "1234"}, headers=headers).status_code
+        for headers in (lately, as_player(campaign, exp=1), as_player("another", exp=yesterday), forged)
+    ]
+
+    assert statuses == [200, 401, 403, 401]
+    assert anyone.get(f"/v1/campaigns/{campaign}/me", headers=lately).status_code == 401
+
+
+@pytest.mark.parametrize(
+    "path", ["/play", "/play/", "/Play/spring", "/play/spring/token=a.b.c", "/play/spring)."]
+)
+def test_a_link_that_was_cut_short_or_ran_on_gets_the_players_page(shop, path):
+    answer = shop.server.client().get(path)
+
+    assert answer.status_code == 404 and "We cannot find this draw" in answer.text
+    assert shop.server.client().get("/player").json()["reason"] == "not_found"
+
+
+def test_a_campaigns_own_words_stand_in_for_texts_that_it_does_not_replace():
+    own = {"no_chances": "Achetez pour jouer", "pack_needed": "Votre code ?"}
+
+    texts = texts_in("fr", Play(texts={"fr": own}))
+
+    assert (texts["no_chances_yet"], texts["pack_needed"]) == tuple(own.values())

@@ -298,8 +298,8 @@ function welcomePlayer() {
 }
 
 // A tap on a button that is off asks whether it should still be.
-byId("spin").onclick = () => {
-  if (spinning) return;
+byId("spin").onclick = (event) => {
+  if (spinning || event.detail > 1) return; // not the rest of a double tap, on this or on what lay here before
   const isOff = byId("spin").getAttribute("aria-disabled") === "true";
   if (isOff && (result || Date.now() - tappedAt < TAP_GAP_MS)) return;
   tappedAt = Date.now();

@@ -47,7 +47,10 @@ class ExchangeForm {
   async send() {
     const code = this.input.value.trim();
     if (this.sending) return;
-    if (!code) return this.input.focus();
+    if (!code) {
+      if (!this.status.textContent) this.input.focus(); // or else it is the rest of a double tap
+      return;
+    }
     // A code whose answer was lost goes again with its key, or the player would be told that it was used.
     if (this.unanswered?.code !== code) this.unanswered = { code, key: newKey() };
     this.setSending(true);
