@@ -42,6 +42,11 @@ def page(shared_page):
     return shared_page
 
 
+def midday_zone():
+    """A zone whose midnight is hours away, since that brings a check of its own."""
+    return "Etc/GMT-12" if abs(datetime.now(UTC).hour - 12) > 6 else "UTC"
+
+
 def frame(page, campaign):
     page.evaluate(
         "src => document.body.append(Object.assign(document.createElement('iframe'), {src}))",
@@ -85,9 +90,7 @@ def test_a_page_with_no_chances_notices_a_grant(shop, page):
 
 
 def test_a_wait_takes_twelve_reads_and_begins_again_when_the_player_is_back(shop, page):
-    # Its day changes far from now, which would bring a check of its own.
-    zone = "Etc/GMT-12" if abs(datetime.now(UTC).hour - 12) > 6 else "UTC"
-    campaign = apply(shop, limits=EARNED, timezone=zone)
+    campaign = apply(shop, limits=EARNED, timezone=midday_zone())
     page.goto(link(campaign))
     says(page, "no_chances_yet")
     page.clock.run_for(4 * 3_600_000)
@@ -111,8 +114,9 @@ def test_the_shop_tells_its_frame_of_a_grant(shop, page):
 
 def test_a_page_looks_once_at_a_known_moment_even_if_the_devices_clock_is_wrong(shop, page):
     now = datetime.now(UTC)
-    zone = "Etc/GMT-12" if abs(now.hour - 12) > 6 else "UTC"
-    campaign = apply(shop, starts=(now + timedelta(minutes=30)).isoformat(timespec="seconds"), timezone=zone)
+    campaign = apply(
+        shop, starts=(now + timedelta(minutes=30)).isoformat(timespec="seconds"), timezone=midday_zone()
+    )
     page.clock.set_system_time(now - timedelta(days=3))
     page.goto(link(campaign))
     expect(page.locator("#mine")).to_be_visible()

@@ -83,7 +83,7 @@ function show() {
   const left = me?.left == null || isDone ? "" : fill("chances", { count: me.left });
   const aside = (result || news) && (trouble ?? obstacle);
   if (aside) byId("chances").textContent = aside[0] === kind ? "" : fill(...aside);
-  else byId("chances").textContent = [left, (result || news) && warning].filter(Boolean).join(" · ");
+  else byId("chances").textContent = [left, (result || news) && warning].filter(Boolean).join("\n");
   // A code is not spent on chances that are of no use.
   if (exchange) exchange.form.hidden = !(setup.exchanges && left);
   byId("mine").hidden = !me;

@@ -47,7 +47,7 @@ class PrizeLists {
 
   winRow(win) {
     const { prize, code, pin, worth, at, revoked } = win;
-    const day = new Date(at).toLocaleDateString(LOCALE, { month: "short", day: "numeric" });
+    const day = clockOf(inZone(at, campaign.timezone)).toLocaleDateString(LOCALE, { month: "short", day: "numeric", timeZone: "UTC" });
     const ending = this.ending(win);
     const row = this.row(prize, ending ?? day);
     if (ending) row.className = revoked ? "revoked" : "over";
