@@ -1,11 +1,23 @@
-"""Every route and page that a server has, read from the framework itself."""
+"""Every route and page that a server has, and who should reach each."""
 
 import warnings
+from pathlib import Path
 
 from litestar.routes import HTTPRoute
 
 from fairdraw.api.framework import build_framework
 from fairdraw.web.site import build_site
+
+
+def _read_table():
+    admitted = {}
+    for block in Path(__file__).with_name("roles.txt").read_text().split("\n\n")[1:]:
+        roles, *routes = block.strip().splitlines()
+        admitted |= {route.strip(): set(roles.removesuffix(":").split()) for route in routes}
+    return admitted
+
+
+ADMITTED = _read_table()  # the roles, by route
 
 
 def framework(worker, site):

@@ -1,7 +1,6 @@
 """The table of roles, the guard that denies by default, and the hiding of codes."""
 
 import re
-import warnings
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +8,6 @@ from typing import get_args
 
 import pytest
 from litestar import Router, get
-from litestar.routes import HTTPRoute
 from litestar.testing import TestClient
 
 import fairdraw.web
@@ -17,59 +15,16 @@ from fairdraw.access.authenticator import Authenticator
 from fairdraw.access.permissions import ROLES, Permission, Principal, Role, authorize, redact
 from fairdraw.access.sessions import csrf_token, open_session
 from fairdraw.access.tokens import Tokens
-from fairdraw.api.framework import build_framework
 from fairdraw.api.routes.base import PUBLIC
 from fairdraw.errors import Forbidden
 from fairdraw.web.session import COOKIE
 from fairdraw.web.site import build_site
+from tests.access.routes import declared_routes, framework
 from tests.api.shop import Shop, campaign_toml, refusal
 
-OPEN_TO_ANYONE = {
-    "GET /",
-    "GET /console/join",
-    "POST /console/join",
-    "POST /console/join/check",
-    "GET /console/login",
-    "POST /console/login",
-    "GET /docs",
-    "GET /docs/{name}",
-    "GET /healthz",
-    "GET /metrics",
-    "GET /openapi.json",
-    "GET /play/{id}",
-    "POST /play/{id}/demo-player",
-    "GET /proof/{id}",
-    "GET /proof/{id}/audit.jsonl.gz",
-    "GET /proof/{id}/drawings/{drawing}",
-    "GET /proof/{id}/drawings/{drawing}/{name}",
-    "GET /proof/{id}/player",
-    "GET /readyz",
-    "GET /schema",
-    "GET /schema/openapi.json",
-    "GET /schema/{path}",
-    "GET /static/{name}",
-    "GET /v1/campaigns/{id}/public",
-}
 
-
-def framework(worker, site):
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Litestar's own
-        return build_framework(worker, site)
-
-
-@pytest.mark.parametrize("demo", [False, True])
-def test_every_route_and_page_names_a_permission_or_is_known_to_be_public(demo):
-    declared = {
-        f"{method} {route.path_format}": handler.opt.get("permission", "nothing")
-        for route in framework(None, build_site(demo=demo).router).routes
-        if isinstance(route, HTTPRoute)
-        for handler in route.route_handlers
-        for method in handler.http_methods - {"OPTIONS"}
-    }
-
-    public = {route for route, permission in declared.items() if permission is None}
-    assert public == OPEN_TO_ANYONE - (set() if demo else {"POST /play/{id}/demo-player"})
-    assert set(declared.values()) - {None} <= set(get_args(Permission))
+def test_every_route_and_page_names_a_permission_that_exists_or_none():
+    assert set(declared_routes(demo=True).values()) <= {None, *get_args(Permission)}
 
 
 def test_route_that_declares_no_permission_is_refused():

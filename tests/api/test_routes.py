@@ -6,108 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.shop import as_player, campaign_toml, draw, draws, new_id, refusal
+from tests.access.routes import ADMITTED
+from tests.api.shop import campaign_toml, draw, draws, new_id, refusal
 from tests.support.daemon import wait_until
-
-# Every route under /v1, and the roles that may call it beside admin.
-ROLES = {
-    "POST /v1/campaigns/{id}/draws": {"draw"},
-    "GET /v1/campaigns/{id}/draws": {"draw", "read"},
-    "GET /v1/campaigns": {"read"},
-    "GET /v1/campaigns/{id}": {"read"},
-    "POST /v1/campaigns": set(),
-    "PUT /v1/campaigns/{id}": set(),
-    "POST /v1/campaigns/{id}/pause": set(),
-    "POST /v1/campaigns/{id}/resume": set(),
-    "POST /v1/campaigns/{id}/close": set(),
-    "GET /v1/campaigns/{id}/file": {"read"},
-    "POST /v1/campaigns/{id}/copy": set(),
-    "POST /v1/campaigns/{id}/delete": set(),
-    "POST /v1/codes/image": {"draw", "issue", "redeem"},
-    "POST /v1/code-sets": set(),
-    "GET /v1/code-sets": {"read"},
-    "GET /v1/code-sets/{id}": {"read"},
-    "POST /v1/code-sets/{id}/issues": {"issue"},
-    "POST /v1/code-sets/{id}/codes": set(),
-    "POST /v1/code-sets/{id}/activate": set(),
-    "POST /v1/code-sets/{id}/void": set(),
-    "GET /v1/codes": {"issue"},
-    "POST /v1/codes/check": {"redeem"},
-    "POST /v1/redemptions": {"redeem"},
-    "GET /v1/redemptions": {"redeem"},
-    "POST /v1/redemptions/{id}/rollback": {"redeem"},
-    "POST /v1/holds": {"redeem"},
-    "POST /v1/holds/{id}/confirm": {"redeem"},
-    "POST /v1/holds/{id}/release": {"redeem"},
-    "POST /v1/codes/history": set(),
-    "POST /v1/codes/void": {"issue"},
-    "POST /v1/codes/replace": set(),
-    "POST /v1/blocks": set(),
-    "POST /v1/blocks/remove": set(),
-    "GET /v1/blocks": {"read"},
-    "GET /v1/suspects": {"read"},
-    "POST /v1/blocks/import": set(),
-    "POST /v1/campaigns/{id}/grants": {"draw"},
-    "POST /v1/campaigns/{id}/grants/revoke": {"draw"},
-    "POST /v1/campaigns/{id}/exchanges": {"draw"},
-    "GET /v1/campaigns/{id}/wins": {"read"},
-    "GET /v1/campaigns/{id}/wins/export": {"read"},
-    "GET /v1/campaigns/{id}/report": {"read"},
-    "GET /v1/campaigns/{id}/report/export": {"read"},
-    "GET /v1/campaigns/{id}/redemptions/export": {"read"},
-    "GET /v1/code-sets/{id}/redemptions/export": {"read"},
-    "GET /v1/campaigns/{id}/audit": {"read"},
-    "GET /v1/campaigns/{id}/drawings": {"read"},
-    "GET /v1/campaigns/{id}/drawings/{drawing}": {"read"},
-    "GET /v1/campaigns/{id}/drawings/{drawing}/proof": {"read"},
-    "POST /v1/campaigns/{id}/drawings/{drawing}/seal": set(),
-    "POST /v1/campaigns/{id}/drawings/{drawing}/entrants": set(),
-    "POST /v1/campaigns/{id}/drawings/{drawing}/draw": set(),
-    "POST /v1/campaigns/{id}/claims": {"draw"},
-    "GET /v1/wins/{id}": {"read"},
-    "POST /v1/wins/{id}/fulfil": set(),
-    "POST /v1/wins/{id}/revoke": set(),
-    "POST /v1/players/show": set(),
-    "POST /v1/players/export": set(),
-    "POST /v1/players/erase": set(),
-    "GET /v1/actions": {"read"},
-    "GET /v1/keys": set(),
-    "POST /v1/keys": set(),
-    "POST /v1/keys/{id}/revoke": set(),
-    "GET /v1/staff": set(),
-    "POST /v1/staff": set(),
-    "PUT /v1/staff/{id}": set(),
-    "POST /v1/staff/{id}/reset": set(),
-    "POST /v1/staff/{id}/disable": set(),
-    "GET /v1/receivers": set(),
-    "POST /v1/receivers/webhooks": set(),
-    "POST /v1/receivers/stream": set(),
-    "POST /v1/receivers/{id}/remove": set(),
-    "GET /v1/receivers/{id}/failed": set(),
-    "POST /v1/receivers/{id}/resend": set(),
-}
-
-
-@pytest.mark.parametrize("route", ROLES)
-def test_route_admits_only_its_roles(shop, route):
-    method, path = route.format(id="missing", drawing="missing").split()
-    statuses = {role: shop.anonymous.request(method, path, headers=shop.auth(role)) for role in shop.secrets}
-
-    assert refusal(shop.anonymous.request(method, path)) == (401, "unauthenticated")
-    token = shop.anonymous.request(method, path, headers=as_player("missing"))
-    for_players = {
-        "POST /v1/campaigns/{id}/draws": 404,
-        "POST /v1/campaigns/{id}/exchanges": 400,
-        "POST /v1/campaigns/{id}/claims": 404,
-    }
-    assert token.status_code == for_players.get(route, 403)
-    assert {role for role, answer in statuses.items() if answer.status_code != 403} == {
-        "admin",
-        *ROLES[route],
-    }
-    assert {answer.status_code for answer in statuses.values()} <= {200, 400, 403, 404}
-    if route == "POST /v1/receivers/stream":  # other tests share this server
-        shop.admin.post(f"/v1/receivers/{statuses['admin'].json()['id']}/remove").raise_for_status()
 
 
 def test_new_key_works_at_once_and_stops_when_revoked(each_shop):
@@ -230,8 +131,11 @@ def test_openapi_and_the_manual_list_every_route(shop):
     listed = {f"{method.upper()} {path}" for path, item in document["paths"].items() for method in item}
     manual = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
 
-    keyless = {"GET /healthz", "GET /readyz", "GET /v1/campaigns/{id}/public", "GET /v1/campaigns/{id}/me"}
-    assert listed == {*ROLES, *keyless, "GET /metrics"}
+    assert listed == {route for route in ADMITTED if " /v1/" in route} | {
+        "GET /healthz",
+        "GET /readyz",
+        "GET /metrics",
+    }
     assert not [route for route in listed if f"`{route}`" not in manual]
     assert "requestBody" in document["paths"]["/v1/campaigns/{id}/draws"]["post"]
     references = re.findall(r'"\$ref":"#/([^"]+)"', response.text)

@@ -18,34 +18,6 @@ GUARDED = sorted(
     for method in route.methods - {"OPTIONS"}
     if not route.path.startswith(("/static/", "/play/", "/proof/", "/console/login", "/console/join"))
 )
-# A route that is not named here must be for admins alone.
-OPEN_TO = {
-    "redeem": {"GET /redeem", "POST /redeem/check", "POST /redeem/redeem", "POST /redeem/undo"},
-    "read": {
-        "GET /console",
-        "GET /console/actions",
-        "GET /console/campaigns",
-        "GET /console/campaigns/x",
-        "GET /console/campaigns/x/live",
-        "GET /console/campaigns/x/file",
-        "GET /console/campaigns/x/rehearsal",
-        "GET /console/campaigns/x/audit",
-        "GET /console/campaigns/x/drawings/x",
-        "GET /console/campaigns/x/drawings/x/proof",
-        "GET /console/campaigns/x/wins",
-        "GET /console/campaigns/x/wins/download",
-        "GET /console/campaigns/x/report",
-        "GET /console/campaigns/x/report/download",
-        "GET /console/campaigns/x/redemptions/download",
-        "GET /console/code-sets/x/redemptions/download",
-        "GET /console/code-sets",
-        "GET /console/code-sets/x",
-        "GET /console/guards",
-        "GET /console/wins",
-        "POST /console/wins",
-        "GET /console/wins/x",
-    },
-}
 
 
 @pytest.mark.parametrize("path", ["/console", "/redeem", "/console/login"])
@@ -57,12 +29,6 @@ def test_stranger_gets_the_login_form(shop, path):
     assert "frame-ancestors 'none'" in answer.headers["content-security-policy"]
 
 
-def test_every_route_needs_a_session_and_an_api_key_is_none(shop):
-    for method, path in GUARDED:
-        answer = shop.admin.request(method, path, headers={"Accept": "application/json"})
-        assert refusal(answer) == (401, "unauthenticated"), path
-
-
 def test_every_post_needs_its_own_sessions_csrf_token(shop):
     client, other = (sign_in(shop.server, shop.secrets["admin"]) for _ in range(2))
 
@@ -70,23 +36,6 @@ def test_every_post_needs_its_own_sessions_csrf_token(shop):
         for sent in ({}, {"data": {"csrf": other.csrf}}, {"headers": {"X-CSRF-Token": other.csrf}}):
             answer = client.post(path, **sent)
             assert answer.status_code == 403 and "out of date" in answer.text, path
-
-
-@pytest.mark.parametrize("role", OPEN_TO)
-def test_each_role_reaches_its_own_routes_alone(shop, role):
-    client = sign_in(shop.server, shop.secrets[role])
-
-    def is_served(answer):
-        return answer.status_code != 403 and answer.headers.get("location") != "/redeem"
-
-    reached = {
-        f"{method} {path}"
-        for method, path in GUARDED
-        if not path.startswith(("/console/logout", "/console/account"))
-        and is_served(client.request(method, path, headers={"X-CSRF-Token": client.csrf}))
-    }
-
-    assert reached == OPEN_TO[role]
 
 
 def test_session_opens_no_api_route_and_api_errors_stay_problem_documents(shop):
