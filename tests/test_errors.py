@@ -15,6 +15,7 @@ from tests.web.signing_in import sign_in
 SOURCE = Path(fairdraw.__file__).parent
 # The command line itself, and the work that only it starts.
 MAY_NAME_COMMANDS = ("cli", "operations")
+WRITES_CSS = "colours.py"  # whose variables look like flags
 # The console sends people to the command line for work that is too large for a page.
 TOO_LARGE_FOR_A_PAGE = ("For more, use `fairdraw codes generate`", "or use `fairdraw campaign simulate`")
 # Parts of messages that only an operator reads, at a terminal or in a log.
@@ -52,7 +53,7 @@ def test_only_the_command_lines_remedy_names_a_flag_or_a_command():
     found = [
         f"{path.relative_to(SOURCE)}: {text}"
         for path in SOURCE.rglob("*.py")
-        if path.relative_to(SOURCE).parts[0] not in MAY_NAME_COMMANDS
+        if path.relative_to(SOURCE).parts[0] not in MAY_NAME_COMMANDS and path.name != WRITES_CSS
         for text in terminal_words_in(path.read_text())
         if not any(part in text for part in FOR_OPERATORS + TOO_LARGE_FOR_A_PAGE)
     ]

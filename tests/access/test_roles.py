@@ -10,7 +10,7 @@ from fairdraw.access.staff import STAFF_ROLES
 from tests.access.routes import ADMITTED, declared_routes, is_page
 from tests.api.shop import TOKEN_SECRET, Shop, as_player, refusal
 from tests.support.server import Server
-from tests.web.signing_in import hire, sign_in
+from tests.web.signing_in import sign_in, sign_in_as_new
 
 GUARDED = sorted(
     (route for route in ADMITTED if "anyone" not in ADMITTED[route]), key=lambda each: "logout" in each
@@ -59,7 +59,7 @@ def test_key_reaches_the_routes_of_its_role_alone(shop, role, campaigns):
 
 @pytest.mark.parametrize(("role", "campaigns"), [each for each in LIMITS if each[0] in STAFF_ROLES])
 def test_person_and_signed_in_key_reach_the_pages_of_their_role_alone(shop, role, campaigns):
-    person = hire(shop, role, campaigns)
+    person = sign_in_as_new(shop, role, campaigns)
     with_key = sign_in(shop.server, shop.keys.create(role, campaigns=campaigns).secret)
 
     for client in (person, with_key):

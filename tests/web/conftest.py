@@ -1,6 +1,7 @@
-"""Real Chromium, against one shared server."""
+"""Real Chromium, against a shared server."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -34,13 +35,32 @@ def caching_browser(browser):
     return launch(browser.browser_type, BROWSERS, ignore_default_args=["--disable-back-forward-cache"])
 
 
-@pytest.fixture(scope="session")
-def shop(tmp_path_factory):
-    url = f"sqlite:///{tmp_path_factory.mktemp('pages') / 'fairdraw.db'}"
+@contextmanager
+def served_shop(url):
     with Shop(url) as shop, Server(url, env={"FAIRDRAW_TOKEN_SECRET": TOKEN_SECRET}) as server:
         shop.server = server
         shop.admin = server.client(shop.secrets["admin"])
         yield shop
+
+
+@pytest.fixture(scope="session")
+def sqlite_shop(tmp_path_factory):
+    with served_shop(f"sqlite:///{tmp_path_factory.mktemp('pages') / 'fairdraw.db'}") as shop:
+        yield shop
+
+
+@pytest.fixture(scope="session")
+def postgres_shop(postgres):
+    with served_shop(postgres.create_database()) as shop:
+        yield shop
+
+
+@pytest.fixture(scope="module")
+def shop(request):
+    """On SQLite, unless the module says `ON_POSTGRESQL = True`, as those do that follow a person through their work."""
+    return request.getfixturevalue(
+        "postgres_shop" if hasattr(request.module, "ON_POSTGRESQL") else "sqlite_shop"
+    )
 
 
 @pytest.fixture

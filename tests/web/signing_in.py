@@ -4,8 +4,7 @@ import re
 
 from fairdraw.web.session import COOKIE
 from tests.api.shop import new_id
-
-PASSWORD = "a long enough phrase"
+from tests.support.staff import hire
 
 
 def sign_in(server, key):
@@ -15,11 +14,10 @@ def sign_in(server, key):
     return _with_csrf(client)
 
 
-def hire(shop, role, campaigns=None):
+def sign_in_as_new(shop, role, campaigns=None):
     """The client of a new member of staff."""
-    link = shop.staff.invite(f"{new_id()}@example.com", role, campaigns=campaigns).link
     client = shop.server.client()
-    client.cookies[COOKIE] = shop.accounts.join(re.split("[#=]", link)[-1], role.title(), PASSWORD).token
+    client.cookies[COOKIE] = hire(shop, f"{new_id()}@example.com", role, campaigns=campaigns).token
     return _with_csrf(client)
 
 

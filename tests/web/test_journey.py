@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 
 from tests.api.shop import as_player, new_id
 
+ON_POSTGRESQL = True
+
 
 def test_a_prize_goes_from_the_operator_through_the_player_to_the_cashier_and_back(visit):
     campaign, operator = new_id(), visit("/console", "admin")

@@ -60,7 +60,8 @@ def test_login_leads_only_to_its_own_pages(shop):
         form = {"key": shop.secrets["admin"], "next": wanted}
         return shop.server.client().post("/console/login", data=form).headers["location"]
 
-    assert target("/console/keys") == "/console/keys"
+    for own in ("/console/keys", "/console/campaigns/a/wins?status=pending"):
+        assert target(own) == own
     for wanted in ("//a.example", "https://a.example", "/\\a.example", "/console/..//a.example", "/redeem\n"):
         assert target(wanted) == "/console"
 

@@ -19,7 +19,7 @@ from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.errors import Busy, FairdrawError
 from fairdraw.server.worker import Worker
 
-OWN_PAGE = re.compile(r"/(console|redeem)(/[\w.-]+)*", re.ASCII)
+OWN_PAGE = re.compile(r"/(console|redeem)(/[\w.-]+)*(\?[\w=&%+.~-]*)?", re.ASCII)
 WAIT_S = 30  # of a repeat, for the first one's answer
 
 _POLL_S = 0.1
@@ -40,6 +40,11 @@ def form_page(request: AnyRequest, **marks: str) -> str | None:
     path, _, query = re.sub(r"^https?://[^/]*", "", request.headers.get("referer", "")).partition("?")
     if request.method != "POST" or not OWN_PAGE.fullmatch(path):
         return None
+    return address_of(path, query, **marks)
+
+
+def address_of(path: str, query: str, **marks: str) -> str:
+    """A page's address with its filters, and with these marks in place of any that it had."""
     fields = [(name, value) for name, value in parse_qsl(query, keep_blank_values=True) if name not in _MARKS]
     return f"{path}?{urlencode([*fields, *marks.items()])}".removesuffix("?")
 

@@ -157,7 +157,7 @@ async def _enter(request: AnyRequest, entry: SignedIn, wanted: str) -> Response[
 def _page_for(principal: Principal, wanted: str) -> str:
     """The page that was asked for, unless it is on the other side: the till or the console."""
     start = start_page(principal)
-    if wanted == TILL_PAGE:
+    if wanted.startswith(TILL_PAGE):
         return wanted if principal.may("codes.redeem") else start
     return start if wanted == "/console" or start == TILL_PAGE else wanted
 

@@ -158,7 +158,8 @@ def show_error(request: AnyRequest, error: Exception, template: str) -> Response
         return redirect(back)
     if isinstance(error, Unauthenticated):
         if request.method == "GET":
-            return page(request, "login.html", next=request.url.path, error=None)
+            wanted = forms.address_of(request.url.path, request.url.query)
+            return page(request, "login.html", next=wanted, error=None)
         return page(request, "login.html", status=401, next="/console", error=None)
     if not isinstance(refusal, FairdrawError):
         message = "Something went wrong. The server's log has its place."

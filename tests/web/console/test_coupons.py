@@ -12,6 +12,8 @@ from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
 from tests.web.console.test_editor import fault_at, press
 from tests.web.signing_in import sign_in
 
+ON_POSTGRESQL = True
+
 
 @pytest.fixture
 def admin(shop):

@@ -12,6 +12,8 @@ from tests.api.shop import as_player, new_id
 from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
 from tests.web.console.test_editor import press
 
+ON_POSTGRESQL = True
+
 
 def photo(width, height):
     """A file of noise, which is the hardest to shrink."""

@@ -14,6 +14,8 @@ from tests.web.browsing import AWKWARD, USER_AGENT, assert_sound, assert_sound_a
 from tests.web.console.editing import Editor
 from tests.web.signing_in import sign_in
 
+ON_POSTGRESQL = True
+
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def shop(request, tmp_path_factory):

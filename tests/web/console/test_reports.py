@@ -8,6 +8,8 @@ from tests.reports.promotion import at_till
 from tests.support.campaigns import apply, draw_batch, players, prize, sql
 from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
 
+ON_POSTGRESQL = True
+
 
 def sell(shop, campaign):
     """Returns the code that was redeemed."""

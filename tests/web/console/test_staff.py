@@ -13,6 +13,8 @@ from tests.support.staff import PASSWORD, hire, token_of
 from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
 from tests.web.signing_in import is_signed_in, sign_in
 
+ON_POSTGRESQL = True
+
 AS_SCRIPT = {"Accept": "application/json"}
 
 

@@ -12,6 +12,8 @@ from tests.support.campaigns import apply, draw_batch, players, prize
 from tests.support.daemon import wait_until
 from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
 
+ON_POSTGRESQL = True
+
 
 @pytest.fixture(scope="module", autouse=True)
 def team(shop):
