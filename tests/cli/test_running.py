@@ -39,7 +39,11 @@ def test_curl_lines_and_links_that_the_demo_prints_work(database_url):
             opened = demo.client().post("/console/login", data={"key": key, "next": path})
             assert (opened.status_code, opened.headers["location"]) == (303, path)
         links = re.findall(r"^  \w+'s \w+ +(http\S+)", demo.log(), re.MULTILINE)
-        assert [demo.client().get(link, follow_redirects=True).status_code for link in links] == [200] * 3
+        assert [demo.client().get(link, follow_redirects=True).status_code for link in links] == [200] * 4
+        code = re.search(r"more chances: (\S+)", demo.log())[1]
+        with Fairdraw(database_url) as app:
+            assert app.exchange("demo", "alice", code).count == 3
+        assert drawn["drawings"] == ["grand"]
         assert demo.terminate() == 0
 
 
@@ -48,7 +52,7 @@ def test_second_demo_replaces_its_keys_and_a_closed_campaign(database_url):
         own = app.keys.create("admin")
         prepare_demo(app, "http://localhost")
         earlier = {key.id for key in app.keys.active().values()}
-        assert str(app.code_sets.get("demo-vouchers").worth) == "10.00 EUR off"
+        assert app.code_sets.get("demo-vouchers").worth.amount == "10.00"
         app.campaigns.close("demo")
         app.code_sets.create("demo-vouchers", worth={"percent": "5"})
 
