@@ -55,7 +55,7 @@ def test_an_unknown_encoding_is_refused(importer, name):
         (f'{{\n  "code": "{K}"\n}}', "JSON"),
         (f"<html><td>{K}</td>", "HTML"),
         ("%PDF-1.7\n1 0 obj", "a PDF"),
-        (gzip.compress(K.encode()), "compressed"),
+        (gzip.compress(K.encode(), mtime=0), "compressed"),
     ],
 )
 def test_a_file_of_another_kind_is_named_and_not_read_as_lines(importer, content, cause):
