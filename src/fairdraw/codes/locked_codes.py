@@ -21,7 +21,7 @@ from fairdraw.codes.rows import (
     find_uses,
     offers_of,
 )
-from fairdraw.codes.sets import CodeSet, State, lock_sets_of, save_counts
+from fairdraw.codes.sets import ISSUED, REDEEMED, VOIDED, CodeSet, lock_sets_of, save_counts
 from fairdraw.codes.spelling import is_folded_only
 from fairdraw.storage import BatchChange, BatchInsert, BatchUpdate, Tx, pipelined
 from fairdraw.storage.backend import ColumnKind
@@ -112,11 +112,11 @@ def void_code(
 ) -> None:
     """End a code for good. The caller holds its set's lock."""
     code = locked.code
-    if code.state is State.VOIDED:
+    if code.state is VOIDED:
         return
     locked.code_set.count(code.state, -1)
-    locked.code_set.count(State.VOIDED, 1)
-    code.state = State.VOIDED
+    locked.code_set.count(VOIDED, 1)
+    code.state = VOIDED
     code.voided_ms = tx.now_ms()
     code.replaced_by = replaced_by
     change = update(codes).values(
@@ -251,12 +251,12 @@ class LockedCodes:
         code = locked.code
         code.uses_left += uses_change
         code_set = locked.code_set
-        if code.state is State.ISSUED and not code.uses_left:
-            code.state = State.REDEEMED
+        if code.state is ISSUED and not code.uses_left:
+            code.state = REDEEMED
             code_set.issued -= 1
             code_set.redeemed += 1
-        elif code.state is State.REDEEMED and code.uses_left:
-            code.state = State.ISSUED
+        elif code.state is REDEEMED and code.uses_left:
+            code.state = ISSUED
             code_set.redeemed -= 1
             code_set.issued += 1
 

@@ -14,7 +14,7 @@ from fairdraw.codes.messages import CodeRequest, CodeStatus, Redemption, UseRequ
 from fairdraw.codes.prizes import CodePrize, CodePrizes
 from fairdraw.codes.refusals import already_redeemed, refusal, unknown_code
 from fairdraw.codes.rows import Use, find_revoked
-from fairdraw.codes.sets import State
+from fairdraw.codes.sets import READY
 from fairdraw.codes.spelling import masked
 from fairdraw.errors import Expired, FairdrawError, Held, InvalidRequest, Voided, WrongOwner, WrongSet
 from fairdraw.storage import Tx, outbox, pipelined, report_changes
@@ -208,7 +208,7 @@ class _Batch:
         self._guesses.admit(request.allowances, self._now_ms)
         for text in request.spellings:
             locked = self._codes.find(text, request.spellings, here_only=request.is_exchange)
-            if locked and locked.code.state is not State.READY:
+            if locked and locked.code.state is not READY:
                 set_id = locked.code_set.id
                 _check_may_use(request.caller, locked)
                 if request.code_set not in (None, set_id):

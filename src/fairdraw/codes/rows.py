@@ -10,7 +10,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, and_, case, func, literal_column, select, update
 
 from fairdraw.codes.offers import NO_OFFER, Offer, load_past_offers
-from fairdraw.codes.sets import DAY_MS, CodeSet, State
+from fairdraw.codes.sets import DAY_MS, READY, REDEEMED, VOIDED, CodeSet, State
 from fairdraw.storage import BatchQuery, Tx
 from fairdraw.storage.tables import POSITION_BITS, codes, owned_by
 from fairdraw.values.metadata import Metadata
@@ -18,7 +18,7 @@ from fairdraw.values.metadata import Metadata
 CodeState = Literal["ready", "issued", "held", "redeemed", "expired", "voided"]
 
 # A literal, because a partial index does not match a parameter.
-IS_READY = codes.c.state == literal_column(str(State.READY))
+IS_READY = codes.c.state == literal_column(str(READY))
 
 # A hold that begins further ahead than this was made while the clock was wrong, and binds no one.
 CLOCK_SLACK_MS = 60_000
@@ -78,11 +78,11 @@ class Code(Struct, array_like=True, gc=False):
 
     def state_at(self, code_set: CodeSet, holds: int, now_ms: int) -> CodeState:
         """The state that users see, given how many holds are in force."""
-        if self.state is State.REDEEMED:
+        if self.state is REDEEMED:
             return "redeemed"
-        if self.state is State.VOIDED or code_set.voided_ms is not None:
+        if self.state is VOIDED or code_set.voided_ms is not None:
             return "voided"
-        if self.state is State.READY:
+        if self.state is READY:
             return "ready"
         if (expiry_ms := self.expiry_ms(code_set)) is not None and now_ms >= expiry_ms:
             return "expired"
@@ -218,7 +218,7 @@ def offers_of(tx: Tx, found: Iterable[tuple[Code, CodeSet]]) -> dict[int, Offer]
     offers = {}
     past = {}
     for code, code_set in found:
-        if code.offer_version != code_set.offer_version and code.state is not State.READY:
+        if code.offer_version != code_set.offer_version and code.state is not READY:
             past[code.id] = (code_set.number, code.offer_version or 0)
             continue
         if code_set.number not in present:

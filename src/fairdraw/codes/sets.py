@@ -44,6 +44,10 @@ class State(IntEnum):
     VOIDED = 3
 
 
+# For a redemption's path. In Python 3.11 each `State.READY` costs as much as a call, and that path has seven.
+READY, ISSUED, REDEEMED, VOIDED = State
+
+
 class CodeSet(Struct, array_like=True):
     """A row of `code_sets`. Its counts change in memory, and `save_counts` stores them."""
 

@@ -115,6 +115,8 @@ def player_views(
     first_answers = {
         name: Answers(tx, campaigns[name], rules.rules, codes) for name, rules in compiled.items()
     }
+    segments = {(reader.request.campaign_id, reader.request.segment) for reader in readers}
+    odds = {(name, segment): odds_for(compiled[name].rules.prizes, segment) for name, segment in segments}
     views: list[tuple[_Reader, PlayerView]] = []
     for reader in readers:
         name = reader.request.campaign_id
@@ -146,7 +148,7 @@ def player_views(
             },
             drawings=tickets.get((reader.campaign, reader.alias), {}),
             segment=rules.named(reader.request.segment),
-            odds=odds_for(rules.rules.prizes, reader.request.segment),
+            odds=odds[name, reader.request.segment],
             alias=reader.alias if rules.rules.public_proof else None,
             draws_earned=player.earned,
             blocked=None if subjects is None else not on_blocklist.isdisjoint(subjects),
