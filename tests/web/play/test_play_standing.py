@@ -155,6 +155,12 @@ def test_a_vouchers_last_day_and_a_claims_deadline_are_in_the_campaigns_zone(sho
         expect(page.locator("#to-claim")).to_have_text("Claim your prize by Sep 3, 2023, 9:00 PM (UTC+09:00)")
 
 
+def test_a_close_that_was_typed_as_a_day_is_shown_on_that_day(shop, page):
+    page.goto(link(apply(shop, drawings=[drawing(closes="2024-03-31")], **BERLIN)))
+
+    expect(page.locator("article")).to_contain_text("Entries close on Mar 31, 2024, 11:59 PM.")
+
+
 def test_a_code_that_lasts_some_days_is_dated_with_no_read_as_the_server_dates_it(shop, page):
     campaign = new_id()
     apply(shop, campaign, code_sets=[{"id": campaign, "valid_days": 90}], **BERLIN)
