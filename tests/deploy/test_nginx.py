@@ -200,7 +200,7 @@ def test_downloads_are_waited_for_after_other_requests_are_given_up(shop):
                 frozen.callback(server.thaw)
             downloads = [
                 send_raw(edge, f"GET /v1/campaigns/{campaign}/{path}", shop.auth("read"))
-                for path in ("audit", "wins/export?format=jsonl")
+                for path in ("audit", "redemptions/export?format=jsonl")
             ]
             busy = [client.get("/healthz") for _ in "12"][-1]
 
