@@ -1,4 +1,7 @@
-"""Prize draws and numeric codes. docs/reference/library.md names the public API; the rest may change."""
+"""Prize draws, and the codes that prizes, coupons and tickets carry.
+
+docs/reference/library.md names the public API; the rest may change.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -16,7 +16,7 @@ from fairdraw.storage.tables import sessions
 from fairdraw.values.addresses import Address, subscriber
 
 LIFE_MS = 12 * 3_600_000
-PER_KEY_MAX = 1_000  # past this, a key's oldest session ends
+PER_KEY_MAX = 1_000  # past this, the oldest of a key or a person ends
 FAILURES_MAX = 10  # sign-ins from one address in any minute, in each process
 
 _TIME = struct.Struct("d")
@@ -64,7 +64,7 @@ def open_session(key_id: str, tx: Tx) -> str:
 
 
 def key_id_of(token: str, tx: Tx) -> str | None:
-    """The key of a live session. One with more than its life left was opened under a clock that was ahead."""
+    """The key or person of a live session. One with over its life left was opened under a clock that was ahead."""
     now_ms = tx.now_ms()
     live = select(sessions.c.key_id).where(
         sessions.c.digest == _digest(token),

@@ -31,7 +31,7 @@ PUBLIC_VIEWS_BYTES_MAX = 2_000_000
 _ID = r"([\w-]+)"
 _ANY_QUERY = r'(?:\?([!"$-~]*))?'
 _FILE = re.compile(rf"/static/([\w.-]+){_ANY_QUERY}", re.ASCII)
-_WHEEL = re.compile(rf"/play/{_ID}{_ANY_QUERY}", re.ASCII)
+_PAGE = re.compile(rf"/play/{_ID}{_ANY_QUERY}", re.ASCII)
 _PUBLIC = re.compile(rf"/v1/campaigns/{_ID}/public{_ANY_QUERY}", re.ASCII)
 _ME = re.compile(rf"/v1/campaigns/{_ID}/me(?:\?(only_wins=true)(?:&before=(\d{{1,9}}))?)?", re.ASCII)
 _PREFLIGHT = re.compile(rf"/v1/campaigns/{_ID}/(?:draws|exchanges|me|public){_ANY_QUERY}", re.ASCII)
@@ -50,12 +50,12 @@ class Site(Struct, frozen=True):
 
     router: Router  # all of them, for the framework
     files: Mapping[str, Prepared]  # by their name under /static
-    wheel: Callable[[CachedCampaign, str, str], Prepared]  # given the query's `lang`, and Accept-Language
+    page: Callable[[CachedCampaign, str, str], Prepared]  # given the query's `lang`, and Accept-Language
     wrong_link: WrongLinkPage
 
 
 class VisitRoutes:
-    """The wheel's page and files, the public view, a player's own view, and CORS preflights."""
+    """The player's page and its files, the public view, a player's own view, and CORS preflights."""
 
     def __init__(self, worker: Worker, site: Site) -> None:
         self._worker = worker
@@ -74,8 +74,8 @@ class VisitRoutes:
             return False
         if found := _FILE.fullmatch(target):
             return self._send(request, self._site.files.get(found[1]))
-        if found := _WHEEL.fullmatch(target):
-            return self._show_wheel(request, *found.groups())
+        if found := _PAGE.fullmatch(target):
+            return self._show_page(request, *found.groups())
         if found := _ME.fullmatch(target):
             return self._show_me(request, *found.groups())
         if found := _PUBLIC.fullmatch(target):
@@ -89,12 +89,12 @@ class VisitRoutes:
             return None
         return campaigns.get(campaign_id) if campaigns else None
 
-    def _show_wheel(self, request: Request, campaign_id: str, query: str | None) -> bool:
+    def _show_page(self, request: Request, campaign_id: str, query: str | None) -> bool:
         campaign = self._fresh_campaign(campaign_id)
         if campaign is None:
             return False
         accepted = request.headers.get("accept-language", "")
-        return self._send(request, self._site.wheel(campaign, _language_in(query), accepted))
+        return self._send(request, self._site.page(campaign, _language_in(query), accepted))
 
     def _show_public(self, request: Request, campaign_id: str) -> bool:
         campaign = self._fresh_campaign(campaign_id)

@@ -1,1 +1,1 @@
-"""Campaigns: their rules, their state and their log."""
+"""Campaigns: their rules, state and log, and their copies and rehearsals."""

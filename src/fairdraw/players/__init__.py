@@ -1,1 +1,1 @@
-"""One player across draws, wins and codes: their history, their data and its erasure."""
+"""One player across draws, wins and codes: their history, their data, its erasure and its retention."""

@@ -1,1 +1,1 @@
-"""The pages: the console, the till and the player's wheel. They hold no business rules."""
+"""The pages: the console, the till, the player's page and the proof. They hold no business rules."""

@@ -1,4 +1,4 @@
-"""Renders templates, for the console, the till, the wheel and the proof alike."""
+"""Renders templates, for the console, the till, the player's page and the proof alike."""
 
 from datetime import datetime, tzinfo
 from decimal import Decimal

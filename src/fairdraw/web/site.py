@@ -27,7 +27,7 @@ from fairdraw.web.console import (
 )
 from fairdraw.web.forms import keep_answers
 from fairdraw.web.play import routes as play
-from fairdraw.web.play.page import WheelPages
+from fairdraw.web.play.page import PlayPages
 from fairdraw.web.proof import routes as proof
 from fairdraw.web.session import show_error
 from fairdraw.web.static_files import prepared_files, static_file
@@ -35,7 +35,7 @@ from fairdraw.web.till import routes as till
 
 
 def build_site(*, demo: bool) -> Site:
-    """Gather the console, the till, the wheel and the proof. Demo players exist only with `demo`."""
+    """Gather the console, the till, the player's page and the proof. Demo players exist only with `demo`."""
     handlers = [
         static_file,
         *login.HANDLERS,
@@ -65,9 +65,9 @@ def build_site(*, demo: bool) -> Site:
         exception_handlers={Exception: console_error},
         middleware=[keep_answers],
     )
-    pages = WheelPages(demo=demo)
-    wheel = play.build_router(pages, demo=demo)
+    pages = PlayPages(demo=demo)
+    player = play.build_router(pages, demo=demo)
     router = Router(
-        "/", route_handlers=[console, till.router, wheel, proof.build_router()], include_in_schema=False
+        "/", route_handlers=[console, till.router, player, proof.build_router()], include_in_schema=False
     )
     return Site(router, prepared_files(), pages.page_for, play.show_wrong_link)

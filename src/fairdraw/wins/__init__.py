@@ -1,1 +1,1 @@
-"""Wins, once they are drawn."""
+"""Wins, once they are drawn: their states, claims and lapses, and their lists."""

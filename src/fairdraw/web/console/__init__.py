@@ -1,1 +1,1 @@
-"""The operators' pages."""
+"""The console: the pages for staff."""

@@ -25,7 +25,7 @@ _PIN_TEXTS = {"en": {"pin": "PIN", "copy_pin": "Copy PIN"}, "zh": {"pin": "卡�
 _REHEARSAL = {"en": "Rehearsal: no prize here is real", "zh": "演练：奖品均无效"}
 
 
-class WheelPages:
+class PlayPages:
     """Makes a campaign's page once for each version, state and language."""
 
     def __init__(self, *, demo: bool) -> None:

@@ -1,4 +1,4 @@
-"""The routes of the player's wheel. Its script calls the API with a token."""
+"""The routes of the player's page. Its script calls the API with a token."""
 
 import re
 import secrets
@@ -23,7 +23,7 @@ from fairdraw.codes.images import MEDIA_TYPES, draw_image
 from fairdraw.errors import NotFound, Unauthenticated
 from fairdraw.rules.play import Play
 from fairdraw.web.pages import render
-from fairdraw.web.play.page import WheelPages, choose_language, is_sample, texts_in
+from fairdraw.web.play.page import PlayPages, choose_language, is_sample, texts_in
 
 # Not among `TEXTS`, since there is no campaign to replace it.
 NO_SUCH_DRAW = {
@@ -111,12 +111,12 @@ async def make_demo_player(request: AnyRequest, worker: ThisWorker, id: PathId) 
     return {"token": sign_token(secret, guest, id), "guest": guest}
 
 
-def build_router(pages: WheelPages, *, demo: bool) -> Router:
+def build_router(pages: PlayPages, *, demo: bool) -> Router:
     @get("/play/{id:str}", **PUBLIC)
-    async def show_wheel(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
+    async def show_page(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
         return response_from(pages.page_for(await worker.campaign(id), *_wishes(request)), request)
 
-    handlers = [show_wheel, draw_qr]
+    handlers = [show_page, draw_qr]
     if demo:
         handlers.append(make_demo_player)
     return Router("/", route_handlers=handlers, exception_handlers={Exception: _show_error})

@@ -3,7 +3,7 @@
 
 class Drawings {
   static SHOWN_AT_FIRST = 3;
-  // With no instant prize there is no wheel, and a draw only enters its player.
+  // With no instant prize there is no game, and a draw only enters its player.
   static ENTRY_TEXTS = { spin: "enter", spin_again: "enter_again", ready: "enter_ready", spinning: "entering" };
 
   // `known` gives the public view and the player's own, as they are now.
