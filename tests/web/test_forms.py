@@ -8,10 +8,11 @@ from playwright.sync_api import expect
 
 from fairdraw.access import submissions
 from fairdraw.access.submissions import Answer, Submission
+from fairdraw.web.session import COOKIE
 from tests.api.shop import Shop, new_id
 from tests.support.campaigns import sql
 from tests.web.browsing import assert_sound
-from tests.web.signing_in import sign_in
+from tests.web.signing_in import sign_in, sign_in_as_new
 
 SECRET = re.compile(r"fd_k\w+_[0-9a-f]{64}")
 
@@ -45,6 +46,40 @@ def test_form_sent_to_two_servers_at_once_acts_once(database_url, serve):
 
         create(first, once="b")
         assert len(keys_named(shop, "twice")) == 2
+
+
+def test_kept_page_ends_with_the_role_that_saw_it(shop):
+    admin, name = sign_in_as_new(shop, "admin"), new_id()
+    kept = send(admin, "/console/keys", {"role": "admin", "name": name}).headers["location"]
+    elsewhere = kept.replace("/keys", "/account")
+    assert SECRET.search(admin.get(elsewhere).text)
+
+    shop.staff.change(re.search(r'name="sender" content="(\w+)"', admin.get(kept).text)[1], "read")
+
+    assert admin.get(kept).status_code == 403
+    assert not SECRET.search(admin.get(elsewhere).text)
+
+
+def test_form_on_a_kept_page_acts_again_each_time_that_page_is_shown(shop):
+    admin, name = sign_in(shop.server, shop.secrets["admin"]), new_id()
+    kept = send(admin, "/console/keys", {"role": "nonsense"}).headers["location"]
+
+    for _ in range(2):
+        once = re.search(r'name="once" value="(\w+)"', admin.get(kept).text)[1]
+        for _ in range(2):
+            send(admin, "/console/keys", {"role": "read", "name": name}, once)
+
+    assert len(keys_named(shop, name)) == 2
+
+
+def test_repeat_that_outlasts_its_answer_is_refused(shop):
+    admin, name = sign_in(shop.server, shop.secrets["admin"]), new_id()
+    create = partial(send, admin, "/console/keys", {"role": "read", "name": name})
+    answer_id = create().headers["location"].partition("answer=")[2]
+    sql(shop, f"UPDATE submissions SET at_ms = at_ms - {submissions.KEPT_MS} WHERE id = '{answer_id}'")
+
+    assert "was sent some time ago" in create().text
+    assert len(keys_named(shop, name)) == 1
 
 
 def test_session_keeps_only_its_latest_answers_and_for_an_hour(app, clock):
@@ -106,4 +141,11 @@ def test_form_that_met_an_ended_session_is_offered_to_its_sender_alone(visit, sh
     page.goto("/console/code-sets")
     type_after_the_end(new_id())
     sign_in_with(shop.keys.create("admin").secret)
+    expect(page.locator("#unsent")).to_have_count(0)
+
+    theirs = sign_in(shop.server, shop.secrets["admin"]).cookies[COOKIE]  # as if from another tab
+    page.context.add_cookies([{"name": COOKIE, "value": theirs, "url": page.url.partition("/console")[0]}])
+    page.locator("[name=id]").fill(new_id())
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("its form was not sent")
     expect(page.locator("#unsent")).to_have_count(0)

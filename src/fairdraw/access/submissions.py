@@ -30,6 +30,7 @@ class Answer(Struct, frozen=True, array_like=True):
     status: int
     headers: dict[str, str]
     body: bytes
+    seen_as: str = ""  # the role and the limit that its reader had
 
 
 class Submission(Struct, frozen=True):
@@ -55,9 +56,6 @@ class Submission(Struct, frozen=True):
         surplus = others.order_by(submissions.c.at_ms.desc()).offset(PER_SESSION_MAX - 1)
         tx.execute(delete(submissions).filter_by(session=session).where(submissions.c.id.in_(surplus)))
         return True
-
-    def release(self, tx: Tx) -> None:
-        tx.execute(delete(submissions).filter_by(**self._row))
 
     def pack(self, answer: Answer) -> bytes:
         """Make an answer ready for `keep`, before the transaction, since a page may be large."""

@@ -2,7 +2,6 @@
 
 import hmac
 from functools import partial
-from secrets import token_hex
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -63,13 +62,13 @@ async def _admit(request: AnyRequest, permission: Permission) -> None:
     )
     token = request.cookies[COOKIE]
     if request.method == "GET":
-        await forms.show_kept_page(request, token)
+        await forms.show_kept_page(request, token, session.principal)
         return
     sent = request.headers.get("x-csrf-token") or (await form_of(request)).get("csrf", "")
     if not hmac.compare_digest(sent.encode(), session.csrf.encode()):
         raise _OutOfDate("This form is out of date. Go back, reload the page, and try again.")
     if forms.is_navigation(request) and "once" in await form_of(request):
-        await forms.claim(request, token)
+        await forms.claim(request, token, session.principal)
 
 
 def _not_allowed(principal: Principal) -> str:
@@ -132,7 +131,7 @@ def page(request: AnyRequest, template: str, *, status: int = 200, **values: Any
     session = _confirmed(request)
     if session:
         values["may"] = session.principal.may
-        values["once"] = token_hex(16)
+        values["once"] = forms.new_once()
     values.setdefault("rehearsal", request.state.get("rehearsal"))
     return render(template, status=status, session=session, path=request.url.path, **values)
 

@@ -54,16 +54,22 @@
 
   const address = new URL(location);
   const form = stored();
-  if (address.searchParams.has("unsent")) {
+  const wasRefused = address.searchParams.has("unsent");
+  if (wasRefused) {
     address.searchParams.delete("unsent");
     if (form) form.unsent = true;
   }
   // This also turns a page that a POST gave, such as a failed sign-in, into one that reloads by GET.
   history.replaceState(history.state, "", address);
 
+  const warn = (words) =>
+    document.querySelector("main").prepend(make("p", { className: "notice warn", role: "alert", textContent: words }));
+
   const sender = meta("sender");
   if (!form?.unsent || (sender && sender !== form.sender)) {
     store(null);
+    // It had a password, or someone else has signed in from another tab.
+    if (wasRefused) warn("The session of that page had ended, so its form was not sent.");
   } else {
     store(form);
     if (sender) {
