@@ -47,7 +47,7 @@ CHANGE_NOTHING = {
         /console/players /console/codes/{id} /console/code-uses""",
     # These are posted so that a code or a user_id stays out of the URL.
     "POST": """/v1/codes/check /v1/codes/history /v1/codes/image /v1/players/show
-        /console/join/check /console/players /console/wins /console/looks
+        /console/join/check /console/players /console/wins /console/code-uses /console/looks
         /redeem/check /play/{id}/qr /play/{id}/demo-player""",
 }
 COMMANDS_THAT_CHANGE_NOTHING = """actions, check, doctor, audit export, audit report, audit verify, blocks list,

@@ -66,7 +66,7 @@ def requests_about(subject, site, secret, pages):
                 query = {"user_id": "regular", "reference": "order-1"}
                 yield route, api.request(method, path, params=query, json=body)
         elif pages and method == "GET":
-            yield route, pages.get(path, params={"reference": "order-1"}, follow_redirects=True)
+            yield route, pages.get(path, follow_redirects=True)
         elif pages:
             for sought in (subject.code, subject.player, subject.win, "regular"):
                 form = fields | {"id": subject.set, "text": sought, "csrf": pages.csrf}
@@ -126,7 +126,7 @@ def test_own_campaign_shows_nothing_of_another_and_a_marketer_no_code_or_player(
         "marketer GET /console/code-sets/{id}",
         "support POST /v1/codes/history",
         "support POST /v1/players/show",
-        "support GET /console/code-uses",
+        "support POST /console/code-uses",
         "fulfil GET /v1/wins/{id}",
         "draw GET /v1/campaigns/{id}/draws",
     }

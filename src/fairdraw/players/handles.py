@@ -1,7 +1,7 @@
-"""Handles, which stand for a `user_id` in the address of a page.
+"""Handles, which stand for a `user_id`, or for other text that was searched for, in the address of a page.
 
-A handle is the key under which its row holds the id. So neither a log of addresses nor the database shows who was
-looked up, and erasing a player ends every link to them.
+A handle is the key under which its row holds the text. So a log of addresses does not show who was looked up, and
+the database shows it only to someone who knows their id. Erasing a player ends every link to them.
 """
 
 import hashlib
@@ -43,9 +43,7 @@ def user_id_of(storage: Storage, handle: str) -> str:
         key = bytes.fromhex(handle)
         if sealed := storage.read(partial(_sealed_under, key)):
             return decrypt(key, sealed, bound_to=_PURPOSE).decode()
-    raise NotFound(
-        "this link to a player has ended: it lasts 30 days, or until they are erased; look them up again"
-    )
+    raise NotFound("this link has ended: it lasts 30 days, or until its player is erased; search again")
 
 
 def _sealed_under(key: bytes, tx: Tx) -> bytes | None:

@@ -195,9 +195,10 @@ def test_an_old_use_of_a_busy_code_is_reached_from_its_reference(admin, shop):
     [code] = shop.codes.issue(set_id)
     first, *_ = (shop.codes.redeem(code, reference=set_id) for _ in range(USES_PAGE + 1))
 
-    found = admin.get("/console/code-uses", params={"reference": set_id})
+    found = admin.get(post(admin, "code-uses", reference=set_id).headers["location"])
     later = html.unescape(re.search(r'href="([^"]+)" rel="next"', found.text)[1])
 
+    assert set_id not in f"{found.url} {later}"
     assert f"{first.id}/rollback" in admin.get(links_in(found)[0]).text
     assert links_in(admin.get(f"/console/code-uses{later}"))[0].endswith("use=101")
 
@@ -222,7 +223,9 @@ def test_support_finds_an_orders_tickets_by_its_reference(visit, shop):
     [ticket] = shop.codes.issue(
         shop.code_sets.create(new_id()).id, reference=order, metadata={"seat": AWKWARD}
     )
-    page = visit(f"/console/code-uses?reference={order}", "admin")
+    page = visit("/console/code-sets", "admin")
+    page.get_by_label("An order's reference").fill(order)
+    page.keyboard.press("Enter")
 
     expect(page.locator("#issued")).to_contain_text("seat")
     assert_sound_at_both_widths(page)

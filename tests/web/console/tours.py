@@ -156,6 +156,8 @@ def among_the_codes(operator, shop):
     operator.click_twice(r"Make [\d,]+ codes? live")
     code = shop.codes.issue(set_id)[0]
     page.goto("/console/code-sets")
+    operator.fill(reference=set_id)
+    operator.click_twice("Find uses")
     operator.fill(code=code)
     operator.click_twice("Look up")
     operator.click_twice("Void…", loads=False)

@@ -15,6 +15,8 @@ from fairdraw.codes.rows import parse_use_id
 from fairdraw.codes.search import find_issued
 from fairdraw.codes.support import CodeHistory
 from fairdraw.errors import NotFound, UnknownCode
+from fairdraw.players.handles import make_handle, user_id_of
+from fairdraw.values.fields import check_label
 from fairdraw.web.console.metadata_lines import as_lines
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import (
@@ -23,7 +25,6 @@ from fairdraw.web.session import (
     session_caller,
     signed_in,
     signed_in_as,
-    trimmed,
     trimmed_form_of,
 )
 
@@ -127,19 +128,27 @@ def _standing(history: CodeHistory) -> set[tuple[str | None, str]]:
     }
 
 
+@post("/console/code-uses", **signed_in("codes.support"))
+async def ask_for_uses(request: AnyRequest, worker: ThisWorker) -> Response[bytes]:
+    """A reference may be a customer's name, so it is posted, and the address has a handle in its place."""
+    reference = (await trimmed_form_of(request)).get("reference", "")
+    handle = await worker.call(make_handle, worker.app.storage, check_label("reference", reference))
+    return redirect(f"/console/code-uses?of={handle}")
+
+
 @get("/console/code-uses", **signed_in("codes.support"))
 async def find_uses(
     request: AnyRequest,
     worker: ThisWorker,
-    reference: Annotated[str, QueryParameter()] = "",
+    of: Annotated[str, QueryParameter()] = "",
     after: After = "",
     codes_after: After = "",
 ) -> Response[bytes]:
-    reference = trimmed(reference)
-    if not reference:
+    if not of:
         return redirect(
             "/console/code-sets" if signed_in_as(request).may("code_sets.read") else "/console/players"
         )
+    reference = await worker.call(user_id_of, worker.app.storage, of)
     caller = session_caller(request)
     found = await worker.call(worker.app.codes.redemptions, reference, after=after or None, caller=caller)
     issued, later = await worker.call(
@@ -152,6 +161,7 @@ async def find_uses(
         later_issued=later,
         as_lines=as_lines,
         reference=reference,
+        handle=of,
         found=found,
         links={use.id: page_with(request, use.id, use.code) for use in found.redemptions},
         in_currency=in_currency,
@@ -182,4 +192,4 @@ def page_with(request: AnyRequest, use_id: str, code: str) -> str:
     return f"{page_of(request, StoredCode(row, code))}?use={n}"
 
 
-HANDLERS = [look_up, show_code, find_uses, roll_back, release]
+HANDLERS = [look_up, show_code, ask_for_uses, find_uses, roll_back, release]
