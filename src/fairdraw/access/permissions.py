@@ -123,7 +123,7 @@ TOKEN_KEY_ID = "token"  # what players who call for themselves have in place of 
 
 
 class Principal(Struct, frozen=True):
-    """Who is asking: an API key, a person or a browser that has signed in, or a player with a token."""
+    """Who is asking: an API key, a key or a person that has signed in, or a player with a token."""
 
     key_id: str
     role: Role | Literal["player"]

@@ -1,4 +1,4 @@
-"""Every campaign's rules in memory, for what must be known before a request reaches the database."""
+"""Every campaign's rules and public view in memory, for what must be known before a request reaches the database."""
 
 import hmac
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Routes that create, edit, show and stop campaigns."""
+"""Routes that create, edit, show, export, copy and stop campaigns, and delete rehearsals."""
 
 import re
 from functools import partial
