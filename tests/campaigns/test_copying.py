@@ -147,6 +147,15 @@ def test_a_sale_of_a_few_hours_keeps_its_length(shop, starts, ends):
     assert shop.campaigns.copy(CAMPAIGN, "again", starts=starts).campaign.ends.isoformat() == ends
 
 
+@pytest.mark.parametrize(("ends", "warned"), [("2027-06-10", True), ("2027-06-14", False)])
+def test_a_shorter_copy_warns_of_a_drawing_that_outlasts_it(shop, ends, warned):
+    spring(shop)
+
+    copied = shop.campaigns.copy(CAMPAIGN, "june", starts="2027-06-01", ends=ends)
+
+    assert any('"week" closes at 2027-06-14 18:00' in warning for warning in copied.warnings) == warned
+
+
 def test_a_day_alone_keeps_a_short_sales_hours_within_it(shop):
     apply(shop, starts="2027-03-05T10:00", ends="2027-03-05T12:30")
 

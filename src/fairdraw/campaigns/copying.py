@@ -17,6 +17,8 @@ from fairdraw.campaigns.views import is_over
 from fairdraw.codes.sets import CodeSet, load_sets, spec_of
 from fairdraw.errors import Fault, InvalidDocument, InvalidRequest
 from fairdraw.rules.code_sets import CodeSetSpec
+from fairdraw.rules.drawing_terms import window_of
+from fairdraw.rules.drawings import Drawing
 from fairdraw.rules.edits import listed_faults
 from fairdraw.rules.file import parse_rules
 from fairdraw.rules.model import Rules
@@ -24,7 +26,7 @@ from fairdraw.rules.redating import moved, rehearsed
 from fairdraw.storage import Tx
 from fairdraw.storage.placements import placed_elsewhere
 from fairdraw.values.fields import ID_CHARS_MAX, Table
-from fairdraw.values.times import from_ms, to_ms
+from fairdraw.values.times import format_end, from_ms, to_ms
 
 REHEARSAL_MS = 7 * 86_400_000
 # Test codes have a format to themselves, so they use up none of a short one that real sets share.
@@ -82,6 +84,7 @@ def plan_copy(original: Original, wanted: Wanted, tx: Tx) -> Copy:
         rules = moved(rules, starts, ends, original.created)
         rules, warnings = _without_secrets(rules, keep_lists=original.is_over)
         warnings += _launch_warnings(rules, now_ms)
+        warnings += _late_drawings(original.rules, rules)
     if faults := list(_date_faults(rules, wanted, now_ms)):
         raise InvalidDocument("", faults)
     return Copy(parse_rules(msgspec.to_builtins(rules), "the copy"), warnings)
@@ -170,6 +173,18 @@ def _date_faults(rules: Rules, wanted: Wanted, now_ms: int) -> Iterator[Fault]:
             yield Fault("starts", f"{name} would have closed at {shown(drawing.closes)}; give a later date")
         elif drawing.opens and rules.ends and drawing.opens >= rules.ends:
             yield Fault("ends", f"{name} would not open until {shown(drawing.opens)}; give a later date")
+
+
+def _late_drawings(original: Rules, rules: Rules) -> Iterator[str]:
+    """A copy that is made shorter can leave a drawing's close behind its end."""
+    for old, new in zip(original.drawings, rules.drawings, strict=True):
+        if _closes_after_the_end(rules, new) and not _closes_after_the_end(original, old):
+            closes = format_end(from_ms(window_of(rules, new).closes_ms, rules.zone))
+            yield f'the drawing "{new.id}" closes at {closes}, after the copy ends; move that before its first ticket'
+
+
+def _closes_after_the_end(rules: Rules, drawing: Drawing) -> bool:
+    return bool(drawing.closes and rules.ends and drawing.closes > rules.ends)
 
 
 def _launch_warnings(rules: Rules, now_ms: int) -> Iterator[str]:

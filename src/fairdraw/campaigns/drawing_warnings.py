@@ -19,6 +19,8 @@ WAIT_MINUTES_LOW = 15
 
 def rule_warnings(rules: Rules, drawing: Drawing) -> Iterator[str]:
     """For applying, since the first ticket fixes most of what they name."""
+    if rules.rehearsal:  # its drawings were given a short wait and an early close on purpose
+        return
     if drawing.wait_minutes < WAIT_MINUTES_LOW:
         yield (
             f'the drawing "{drawing.id}" has wait_minutes = {drawing.wait_minutes}, which leaves little time to '
