@@ -7,6 +7,7 @@ Its ids keep their placements, which servers remember for good. Its number is ne
 that is under way may still hold it.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,11 +24,20 @@ from fairdraw.rules.state import Campaign
 from fairdraw.storage import Storage, Tx, tables
 from fairdraw.storage.bulk import write_chunk
 from fairdraw.storage.idempotency import IdempotencyStore, forget_answers
-from fairdraw.storage.tables import POSITION_MASK, campaigns, code_sets, counters, row_id
+from fairdraw.storage.tables import (
+    POSITION_BITS,
+    POSITION_MASK,
+    campaigns,
+    code_sets,
+    codes,
+    counters,
+    row_id,
+)
 
 CHUNK = 5_000  # rows in one transaction
 
 _LAST_DELETED = "last deleted campaign"
+_ISSUED = re.compile(r'\{"codes":\["(\w+)"')
 
 Owned = Callable[[Any], ColumnElement[bool]]
 
@@ -61,7 +71,7 @@ BY_CAMPAIGN_ID = (
 )
 BY_SET_NUMBER = (
     _in_range(tables.uses.c.code),
-    _in_range(tables.codes.c.id),
+    _in_range(codes.c.id),
     _naming(tables.past_offers.c.code_set),
 )
 # These go with the campaign's own row, so that it can be listed until then.
@@ -90,11 +100,9 @@ def delete_rehearsal(storage: Storage, campaign_id: str, caller: Caller, chunk: 
     key = caller.scoped_key("campaign.delete", campaign_id)
     if answered := storage.read(lambda tx: IdempotencyStore(tx, [key]).find(key, Deleted)):
         return answered
-    campaign = storage.read(lambda tx: _rehearsal(tx, campaign_id, lock=False))
-    if campaign.grants:
-        # Or else a test script that is run again, on a new rehearsal, would be told of grants that are gone.
-        since_ms = storage.read(lambda tx: log.created_ms(tx, campaign))
-        forget_answers(storage, f'{{"id":"{campaign_id}.', since_ms)
+    since_ms = storage.read(lambda tx: log.created_ms(tx, _rehearsal(tx, campaign_id, lock=False)))
+    # Or else a test script that is run again, on a new rehearsal, would be told of grants and codes that are gone.
+    forget_answers(storage, since_ms, lambda openings: storage.read(partial(_about, campaign_id, openings)))
     while storage.read(partial(_has_more_rows, campaign_id, chunk)):
         write_chunk(storage, partial(_delete_some, campaign_id, chunk))
     return write_once(storage, key, partial(_delete_rest, campaign_id, caller), Deleted)
@@ -109,9 +117,26 @@ def _rehearsal(tx: Tx, campaign_id: str, *, lock: bool) -> Campaign:
     return campaign
 
 
+def _about(campaign_id: str, openings: set[str], tx: Tx) -> set[str]:
+    """Of these kept answers, those that give the rehearsal's state, or one of its grants, wins or issues."""
+    its_own = (f'{{"id":"{campaign_id}.', f'{{"id":"{campaign_id}","name":')
+    chosen = {opening for opening in openings if opening.startswith(its_own)}
+    issued = {found[1]: opening for opening in openings if (found := _ISSUED.match(opening))}
+    sets = load_sets(tx, _set_ids(tx, campaign_id), lock=False)
+    numbers = {each.number for each in sets.values()}
+    for row, code in tx.execute(select(codes.c.id, codes.c.code).where(codes.c.code.in_(issued))):
+        if row >> POSITION_BITS in numbers:
+            chosen.add(issued[code])
+    return chosen
+
+
+def _set_ids(tx: Tx, campaign_id: str) -> list[str]:
+    return tx.column(select(code_sets.c.id).filter_by(rehearsal=campaign_id))
+
+
 def _find(tx: Tx, campaign_id: str, *, lock: bool) -> _Stored:
     campaign = _rehearsal(tx, campaign_id, lock=lock)
-    sets = load_sets(tx, tx.column(select(code_sets.c.id).filter_by(rehearsal=campaign_id)), lock=lock)
+    sets = load_sets(tx, _set_ids(tx, campaign_id), lock=lock)
     rows = [(table, owned(campaign.number)) for table, owned in BY_CAMPAIGN_NUMBER]
     rows += [(table, owned(campaign_id)) for table, owned in BY_CAMPAIGN_ID]
     rows += [(table, owned(each.number)) for each in sets.values() for table, owned in BY_SET_NUMBER]

@@ -1,7 +1,7 @@
 """Stored answers to requests that carried an idempotency key. Draws keep theirs on their own rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from hashlib import blake2b
 from typing import Any, TypeVar, cast
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 KEPT_MS = 30 * 86_400_000
 KEY_LENGTH_MAX = 255
+OPENING_CHARS = 100  # of an answer: enough for its first id or code
 
 _KEY = re.compile(rf"[ -~]{{1,{KEY_LENGTH_MAX}}}")
 # Copying a hash costs less than setting one up.
@@ -100,12 +101,12 @@ class IdempotencyStore:
         _STORE.send(self._tx, rows)
 
 
-def forget_answers(storage: Storage, prefix: str, since_ms: int) -> None:
-    """Forget the answers since then whose JSON starts with `prefix`. It searches in chunks, with no lock."""
+def forget_answers(storage: Storage, since_ms: int, choose: Callable[[set[str]], set[str]]) -> None:
+    """Forget the answers since then that `choose` picks by their openings. It searches in chunks, with no lock."""
     order = (replays.c.at_ms, replays.c.scope)
 
     def chunk_after(last: tuple[int, bytes], tx: Tx) -> Sequence[Any]:
-        query = select(*order, func.substr(replays.c.answer, 1, len(prefix)) == prefix)
+        query = select(*order, func.substr(replays.c.answer, 1, OPENING_CHARS))
         query = query.where(replays.c.at_ms >= last[0], tuple_(*order) > last)
         return tx.execute(query.order_by(*order).limit(CHUNK)).all()
 
@@ -114,7 +115,8 @@ def forget_answers(storage: Storage, prefix: str, since_ms: int) -> None:
 
     last = (since_ms, b"")
     while rows := storage.read(partial(chunk_after, last)):
-        if scopes := [scope for _, scope, matches in rows if matches]:
+        chosen = choose({opening for _, _, opening in rows})
+        if scopes := [scope for _, scope, opening in rows if opening in chosen]:
             storage.write(partial(forget, scopes))
         last = (rows[-1].at_ms, rows[-1].scope)
 
