@@ -225,7 +225,8 @@ class Fairdraw:
         extras = self.wins.extras(campaign_id)
         if not with_answers:
             extras = replace(extras, claim_fields=())
-        return write_wins(wins, output, format, bom=bom, extras=extras)
+        rehearsal = self.campaigns.is_rehearsal(campaign_id)
+        return write_wins(wins, output, format, bom=bom, extras=extras, rehearsal=rehearsal)
 
     def export_audit(self, campaign_id: str, output: str | os.PathLike[str]) -> Exported:
         """Write a closed campaign's audit file; gzipped if its name ends in .gz."""

@@ -1,8 +1,11 @@
 """What keeps a rehearsal apart from all that is real, and its deletion."""
 
+import csv
+import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import openpyxl
 import pytest
 
 from fairdraw import Fairdraw, verify_audit
@@ -10,6 +13,7 @@ from fairdraw.access.actions import LOCAL, Caller
 from fairdraw.audit.report import write_report
 from fairdraw.campaigns import deletion
 from fairdraw.campaigns.campaign_cache import CampaignCache
+from fairdraw.codes.issue import issue_request
 from fairdraw.drawings.due import find_due, find_really_due
 from fairdraw.draws.grants import grant_request
 from fairdraw.draws.messages import draw_request
@@ -43,7 +47,7 @@ OF_NO_CAMPAIGN = (
 )
 KEPT = {
     "placements": "an id stays in its database, since servers remember that",
-    "replays": "answers about grants are forgotten, and others expire",
+    "replays": "answers about its grants, wins and codes are forgotten, and others expire",
     "player_handles": "a handle is for a player, in all campaigns",
     "retention_spans": "the next pass drops those whose owner is gone",
     "outbox": "a rehearsal has no events",
@@ -251,6 +255,55 @@ def test_deletion_leaves_the_rows_that_were_there_before(app, clock, rehearsal, 
         app.codes.check(code)
     with pytest.raises(NotFound):
         app.campaigns.delete(TEST)
+
+
+def test_a_script_with_fixed_keys_runs_again_on_the_next_one_and_other_answers_stay(app, rehearsal):
+    script = Caller("k1", "step-1")
+
+    def issue(set_id):
+        request = issue_request(set_id, 1, None, script)
+        return commit_alone(app.storage, app.codes.commit_issues, request).codes[0]
+
+    others = set()
+    for _ in range(2):
+        rehearsal()
+        app.code_sets.create("lookalike", alphabet="alphanumeric", prefix="TEST", length=8)
+        others.add(issue("lookalike"))
+        assert app.exchange(TEST, "ann", issue(PACKS)).count == 2
+        win = app.draw(TEST, "ann").id
+        app.wins.fulfil(win, caller=script)
+        app.campaigns.pause(TEST, caller=script)
+        assert (app.wins.get(win).status, app.campaigns.get(TEST).state) == ("fulfilled", "paused")
+        app.campaigns.delete(TEST)
+    assert len(others) == 1
+
+
+def test_it_is_not_warned_of_the_short_wait_that_it_was_given(rehearsal):
+    assert not [warning for warning in rehearsal().warnings if "wait_minutes" in warning]
+
+
+def test_each_row_and_sheet_that_it_exports_is_marked(app, rehearsal):
+    rehearsal()
+    app.draw(TEST, "ann")
+    app.exchange(TEST, "ann", app.codes.issue(PACKS)[0])
+
+    def file_of(export, *args, **options):
+        stream = io.BytesIO()
+        export(*args, output=stream, **options)
+        return stream.getvalue()
+
+    def marks(*args, **options):
+        rows = csv.DictReader(file_of(*args, **options).decode().splitlines())
+        return {row.get("rehearsal") for row in rows}
+
+    def titles(*args):
+        return openpyxl.load_workbook(io.BytesIO(file_of(*args, format="xlsx"))).sheetnames
+
+    assert marks(app.export_wins, TEST) == marks(app.reports.export, TEST) == {"TEST"}
+    assert marks(app.reports.export_redemptions, set_id=PACKS) == {"TEST"}
+    assert marks(app.reports.export, CAMPAIGN) == {None}
+    assert titles(app.export_wins, TEST) == ["TEST"]
+    assert titles(app.reports.export, TEST)[:2] == ["TEST Totals", "TEST By day"]
 
 
 def test_its_id_starts_afresh_and_its_number_is_never_used_again(app, rehearsal):

@@ -1,6 +1,7 @@
 """Totals equal the rows behind them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from threading import Event
 
@@ -160,6 +161,21 @@ def test_a_report_that_runs_out_of_time_says_so_and_keeps_its_work(app):
         percents.append(refusal.value.facts["percent"])
     assert 0 < percents[0] < percents[1] < percents[2] < 100
     assert reports.get(CAMPAIGN, wait_seconds=0).totals.draws == 20
+
+
+@pytest.mark.parametrize(
+    ("count", "busy", "gives_way"), [(200, True, True), (200, False, False), (50, True, False)]
+)
+def test_a_long_count_gives_way_to_draws(app, count, busy, gives_way):
+    win_vouchers(app, count)
+
+    def between_steps(percent):
+        if busy:
+            app.draw(CAMPAIGN, "ann")
+
+    with pytest.raises(StillCounting) if gives_way else nullcontext():
+        report = in_short_steps(app).get(CAMPAIGN, wait_seconds=600, progress=between_steps)
+        assert report.totals.draws >= count
 
 
 def step_now(app):

@@ -15,7 +15,7 @@ from fairdraw.access.permissions import Principal, authorize
 from fairdraw.audit.export import require_closed
 from fairdraw.drawings.picking import require_sealed
 from fairdraw.errors import Busy
-from fairdraw.files.sheets import SheetFormat
+from fairdraw.files.sheets import TEST_MARK, SheetFormat
 from fairdraw.reports.export import By, write_report
 from fairdraw.server.http.asgi import FILE_HEADER, HEAD_ONLY
 from fairdraw.server.worker import Worker
@@ -76,6 +76,10 @@ async def _build(name: str, write: Callable[[Path], object]) -> Path:
     return path
 
 
+def _file_name(name: str, ending: str, rehearsal: bool) -> str:
+    return f"{TEST_MARK}-{name}.{ending}" if rehearsal else f"{name}.{ending}"
+
+
 async def wins_download(
     worker: Worker,
     principal: Principal,
@@ -101,7 +105,8 @@ async def wins_download(
         with_answers=answers,
         caller=principal.caller(),
     )
-    return await download(f"{campaign.id}-wins.{format}", SHEET_TYPES[format], export)
+    name = _file_name(f"{campaign.id}-wins", format, campaign.rehearsal)
+    return await download(name, SHEET_TYPES[format], export)
 
 
 async def report_download(
@@ -110,7 +115,7 @@ async def report_download(
     report = await worker.call(worker.app.reports.get, id, wait_seconds=REPORT_WAIT_S)
     name = f"{report.campaign}-report-by-{by}" if by else f"{report.campaign}-report"
     write = partial(write_report, report, format=format, by=by, bom=bom)
-    return await download(f"{name}.{format}", SHEET_TYPES[format], write)
+    return await download(_file_name(name, format, report.rehearsal), SHEET_TYPES[format], write)
 
 
 async def redemptions_download(
@@ -123,9 +128,11 @@ async def redemptions_download(
     set_id: str | None = None,
 ) -> Response[bytes]:
     if set_id is None:
-        owner = (await worker.call(worker.app.campaigns.get, campaign_id or "")).id
+        campaign = await worker.call(worker.app.campaigns.get, campaign_id or "")
+        name = _file_name(f"{campaign.id}-redemptions", format, campaign.rehearsal)
     else:
-        owner = (await worker.call(worker.app.code_sets.get, set_id)).id
+        code_set = await worker.call(worker.app.code_sets.get, set_id)
+        name = _file_name(f"{code_set.id}-redemptions", format, code_set.rehearsal is not None)
     export = partial(
         worker.app.reports.export_redemptions,
         campaign_id=campaign_id,
@@ -135,7 +142,7 @@ async def redemptions_download(
         with_people=principal.may("wins.read"),  # whose lists show each user_id too
         caller=principal.caller(),
     )
-    return await download(f"{owner}-redemptions.{format}", SHEET_TYPES[format], export)
+    return await download(name, SHEET_TYPES[format], export)
 
 
 async def player_download(worker: Worker, principal: Principal, user_id: str) -> Response[bytes]:
@@ -153,7 +160,7 @@ async def audit_download(worker: Worker, id: str) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
     if HEAD_ONLY.get():  # no export will run, to refuse it
         require_closed(campaign.id, campaign.state)
-    name = f"{campaign.id}-audit.jsonl.gz"
+    name = _file_name(f"{campaign.id}-audit", "jsonl.gz", campaign.rehearsal)
     return await download(name, GZIP_TYPE, lambda path: worker.app.export_audit(id, path))
 
 

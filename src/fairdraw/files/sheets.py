@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -25,6 +25,7 @@ Output = str | os.PathLike[str] | IO[bytes]
 SHEET_ROWS_MAX = 1_048_576  # Excel's limit, with the header
 EXACT_DIGITS_MAX = 15  # Excel rounds a longer number, so that is written as text
 ROWS_PER_WRITE = 2_000
+TEST_MARK = "TEST"  # on what is exported from a rehearsal
 
 _BY_SUFFIX: dict[str, SheetFormat] = {
     "": "csv",
@@ -51,28 +52,44 @@ def write_sheet(
     format: SheetFormat | None = None,
     *,
     bom: bool = False,
+    rehearsal: bool = False,
 ) -> int:
     """Write to a path or a binary stream, and return the number of rows. A stream is CSV by default.
 
     `bom` starts a CSV file with a byte order mark, by which Excel knows it for UTF-8. xlsx needs none.
     """
     chosen = format or format_of(output)
-    if chosen not in _WRITERS:
+    if chosen not in get_args(SheetFormat):
         raise InvalidRequest("format must be csv, jsonl or xlsx")
     if bom and chosen == "jsonl":
         raise InvalidRequest("JSON Lines may not start with a BOM; ask for CSV, or for no BOM")
+    sheet = Sheet(None, header, rows)
+    if chosen == "xlsx":
+        return write_book(output, [sheet], rehearsal=rehearsal)
+    if rehearsal:
+        sheet = _marked_as_test(sheet)
 
     def write(stream: IO[bytes]) -> int:
-        if bom and chosen == "csv":
+        if chosen == "jsonl":
+            return _write_jsonl(stream, sheet.header, iter(sheet.rows))
+        if bom:
             stream.write(codecs.BOM_UTF8)
-        return _WRITERS[chosen](stream, header, iter(rows))
+        return _write_csv(stream, sheet.header, iter(sheet.rows))
 
     return _write_to(output, write)
 
 
-def write_book(output: Output, sheets: Sequence[Sheet]) -> int:
+def write_book(output: Output, sheets: Sequence[Sheet], *, rehearsal: bool = False) -> int:
     """Write several sheets as xlsx, and return the number of rows."""
+    if rehearsal:
+        sheets = [_marked_as_test(sheet) for sheet in sheets]
     return _write_to(output, partial(_write_book, sheets))
+
+
+def _marked_as_test(sheet: Sheet) -> Sheet:
+    """Each row has the mark, since rows get pasted elsewhere, and files renamed."""
+    title = f"{TEST_MARK} {sheet.title}" if sheet.title else TEST_MARK
+    return Sheet(title, [*sheet.header, "rehearsal"], ([*row, TEST_MARK] for row in sheet.rows))
 
 
 def _write_to(output: Output, write: Callable[[IO[bytes]], int]) -> int:
@@ -141,10 +158,6 @@ def _write_jsonl(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetR
     return count
 
 
-def _write_xlsx(stream: IO[bytes], header: Sequence[str], rows: Iterator[SheetRow]) -> int:
-    return _write_book([Sheet(None, header, rows)], stream)
-
-
 def _write_book(sheets: Sequence[Sheet], stream: IO[bytes]) -> int:
     from xlsxwriter import Workbook  # slow to import, and few commands need it
     from xlsxwriter.exceptions import FileCreateError
@@ -201,6 +214,3 @@ def _write_cells(sheet: Any, line: int, row: SheetRow, style: Callable[[str], An
         elif cell is not None:
             _, point, fraction = f"{cell:f}".partition(".")
             sheet.write_number(line, column, cell, style("#,##0" + point + "0" * len(fraction)))
-
-
-_WRITERS = {"csv": _write_csv, "jsonl": _write_jsonl, "xlsx": _write_xlsx}

@@ -40,13 +40,16 @@ def write_report(
     if chosen == "xlsx":
         about = [(report.campaign, report.timezone, report.as_of.isoformat(timespec="seconds"))]
         tables = [table_of(report, each) for each in TABLES if by in (None, each)]
-        write_book(output, [*tables, Sheet("About", ("campaign", "timezone", "as_of"), about)])
-    elif by:
-        table = table_of(report, by)
-        write_sheet(output, table.header, table.rows, chosen, bom=bom)
+        tables.append(Sheet("About", ("campaign", "timezone", "as_of"), about))
+        write_book(output, tables, rehearsal=report.rehearsal)
     else:
-        rows = [(each, *row) for each in TABLES for row in _rows(report, each, _ALL_COLUMNS)]
-        write_sheet(output, ["by", *_header(report, _ALL_COLUMNS)], rows, chosen, bom=bom)
+        table = table_of(report, by) if by else _all_as_one(report)
+        write_sheet(output, table.header, table.rows, chosen, bom=bom, rehearsal=report.rehearsal)
+
+
+def _all_as_one(report: Report) -> Sheet:
+    rows = [(each, *row) for each in TABLES for row in _rows(report, each, _ALL_COLUMNS)]
+    return Sheet(None, ["by", *_header(report, _ALL_COLUMNS)], rows)
 
 
 def _header(report: Report, columns: Sequence[str]) -> list[str]:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from copy import deepcopy
 from functools import partial
 
 from fairdraw.access.actions import LOCAL, Caller, is_within, record, record_alone
@@ -22,6 +21,8 @@ from fairdraw.storage.databases import Databases
 OnProgress = Callable[[int], None]  # told the percentage that has been counted
 
 _STRIDE = Stride()
+# Counting without a rest takes a core from the draws, and keeps SQLite from emptying its write-ahead log.
+STEPS_BESIDE_DRAWS_MAX = 25
 
 
 class Reports:
@@ -35,9 +36,11 @@ class Reports:
         """A campaign's figures, all as of one instant.
 
         It first counts what has not been counted yet. Past `wait_seconds` it raises StillCounting, and keeps its work.
+        With much to count while draws come in, it does so sooner, which leaves the rest to a server's paced job.
         """
         storage = self._databases.of_campaign(campaign_id)
         began = time.monotonic()
+        first_length = None
         while True:
             step, report = storage.report(partial(self._step_and_report, campaign_id, progress))
             if report:
@@ -48,7 +51,12 @@ class Reports:
             tallies.store(storage, step)
             if progress:
                 progress(step.percent)
-            if wait_seconds is not None and time.monotonic() - began >= wait_seconds:
+            first_length = first_length or step.log_length
+            is_busy = step.log_length > first_length
+            is_long = step.log_length - step.position > STEPS_BESIDE_DRAWS_MAX * self._stride.positions
+            if wait_seconds is not None and (
+                time.monotonic() - began >= wait_seconds or (is_busy and is_long)
+            ):
                 raise StillCounting(step.percent)
 
     def _step_and_report(
@@ -62,7 +70,7 @@ class Reports:
             tallies.advance(tx, step, self._stride)
         if not step.is_current:
             return step, None
-        return step, report_of(tx, step.number, step.rules, deepcopy(step.tally))
+        return step, report_of(tx, step.number, step.rules, step.tally)
 
     def export(
         self,
@@ -114,14 +122,16 @@ class Reports:
         if campaign_id is not None and set_id is None:
             storage = self._databases.of_campaign(campaign_id)
             campaign = storage.report(partial(load_campaign, campaign_id=campaign_id, lock=False))
-            zone = storage.report(partial(load_rules, campaign=campaign)).zone
-            rows = redemptions.of_campaign(storage, campaign.number, campaign.log_length, zone, reader)
+            rules = storage.report(partial(load_rules, campaign=campaign))
+            rehearsal = rules.rehearsal
+            rows = redemptions.of_campaign(storage, campaign.number, campaign.log_length, rules.zone, reader)
             record_alone(storage, caller, "campaign.export_redemptions", campaign_id)
         elif set_id is not None and campaign_id is None:
             storage = self._databases.of_set(set_id)
             code_set = storage.report(partial(load_set, set_id=set_id, lock=False))
+            rehearsal = code_set.rehearsal is not None
             rows = redemptions.of_set(storage, code_set.number, code_set.zone, reader)
             record_alone(storage, caller, "code_set.export_redemptions", set_id)
         else:
             raise InvalidRequest("name either a campaign or a code set, whose redemptions to export")
-        return write_sheet(output, reader.header, rows, format, bom=bom)
+        return write_sheet(output, reader.header, rows, format, bom=bom, rehearsal=rehearsal)

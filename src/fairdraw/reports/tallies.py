@@ -94,11 +94,11 @@ def advance(tx: Tx, step: Step, stride: Stride) -> Step:
 
 def store(storage: Storage, step: Step) -> None:
     """Store a step, unless another has been stored since it began."""
-    write_chunk(storage, partial(_store, step))
+    row = _row(step.basis, step.position, step.tally)  # encoded with no lock held
+    write_chunk(storage, partial(_store, step, row))
 
 
-def _store(step: Step, tx: Tx) -> None:
-    row = _row(step.basis, step.position, step.tally)
+def _store(step: Step, row: dict[str, int | str], tx: Tx) -> None:
     if step.stamp is not None:
         change = update(report_tallies).filter_by(campaign=step.number, stamp=step.stamp)
         if not tx.execute(change.values(row)).rowcount:
@@ -107,9 +107,9 @@ def _store(step: Step, tx: Tx) -> None:
         tx.execute(insert(report_tallies).values(campaign=step.number, **row))
     else:
         return
-    tx.execute(
-        delete(report_changes).filter_by(campaign=step.number).where(report_changes.c.tag.in_(step.notes))
-    )
+    if step.notes:
+        notes = delete(report_changes).filter_by(campaign=step.number)
+        tx.execute(notes.where(report_changes.c.tag.in_(step.notes)))
 
 
 def _has_no_tally(tx: Tx, number: int) -> bool:

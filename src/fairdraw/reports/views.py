@@ -5,6 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from fairdraw.access.names import names_of
@@ -66,6 +67,7 @@ class Report(Struct, frozen=True):
     days: list[ReportDay]  # oldest first
     prizes: list[ReportPrize]  # in the order of the rules
     tills: list[ReportTill]  # the busiest first
+    rehearsal: bool
 
     @property
     def currencies(self) -> list[str | None]:
@@ -81,7 +83,8 @@ class Report(Struct, frozen=True):
 
 
 def report_of(tx: Tx, number: int, rules: Rules, tally: Tally) -> Report:
-    """The report of a tally that is current in this snapshot. The tally is used up."""
+    """The report of a tally that is current in this snapshot."""
+    tally = msgspec.json.decode(msgspec.json.encode(tally), type=Tally)  # a stored one has no drawn wins
     Counting(tx, number, rules.zone, tally).add_drawn_wins()
     days = [
         ReportDay(day=date.fromordinal(day), **_figures(ReportDay, tally.days.get(day, Counts())))
@@ -95,7 +98,9 @@ def report_of(tx: Tx, number: int, rules: Rules, tally: Tally) -> Report:
     tills.sort(key=lambda till: (-till.redemptions, till.name, till.till))
     totals = ReportTotals(**_figures(ReportTotals, _sum_of(tally.days.values())))
     as_of = from_ms(tx.now_ms(), rules.zone)
-    return Report(rules.id, rules.timezone, as_of, totals, days, _prizes(rules, tally), tills)
+    return Report(
+        rules.id, rules.timezone, as_of, totals, days, _prizes(rules, tally), tills, rules.rehearsal
+    )
 
 
 def _with_quiet_days(days: Collection[int]) -> Iterator[int]:
@@ -124,9 +129,9 @@ def _prizes(rules: Rules, tally: Tally) -> list[ReportPrize]:
 
 def _sum_of(days: Collection[Counts]) -> Counts:
     total = Counts()
+    for name in set(Counts.__struct_fields__) - {"discounts"}:
+        setattr(total, name, sum((getattr(day, name) for day in days), getattr(total, name)))
     for day in days:
-        for name in set(Counts.__struct_fields__) - {"discounts"}:
-            setattr(total, name, getattr(total, name) + getattr(day, name))
         for currency, amount in day.discounts.items():
             total.add_discount(currency, amount)
     total.players = total.new_players  # one who comes back on another day is still one player

@@ -26,6 +26,7 @@ def write_wins(
     *,
     bom: bool = False,
     extras: Extras = _NO_EXTRAS,
+    rehearsal: bool = False,
 ) -> int:
     """Write wins, and return how many. The columns of `extras` come last."""
     header = list(_ALWAYS)
@@ -38,7 +39,8 @@ def write_wins(
     if extras.claims:
         header += ["claim_deadline", "claim_answered", "lapsed"]
     header += [f"answer_{name}" for name in extras.claim_fields]
-    return write_sheet(output, header, (_row(win, extras) for win in wins), format, bom=bom)
+    rows = (_row(win, extras) for win in wins)
+    return write_sheet(output, header, rows, format, bom=bom, rehearsal=rehearsal)
 
 
 def _row(win: Win, extras: Extras) -> SheetRow:

@@ -167,6 +167,9 @@ def test_every_page_about_a_rehearsal_is_marked_and_no_other(shop):
         assert '"badge rehearsal"' in client.get(path).text
     for path in (f"campaigns/{test}", f"campaigns/{test}/public", f"code-sets/{test}-cards"):
         assert shop.admin.get(f"/v1/{path}").json()["rehearsal"]
+    for export in ("wins", "report", "redemptions"):
+        download = shop.admin.head(f"/v1/campaigns/{test}/{export}/export")
+        assert f'"TEST-{test}-{export}.csv"' in download.headers["content-disposition"]
 
 
 def test_the_form_edits_a_rehearsal_and_leaves_it_one(shop):
