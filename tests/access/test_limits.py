@@ -1,6 +1,7 @@
 """Whoever is limited to a campaign learns nothing of another, and a marketer sees no code and no player."""
 
 import re
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -134,8 +135,9 @@ def test_own_campaign_shows_nothing_of_another_and_a_marketer_no_code_or_player(
 
 def test_limited_draw_key_draws_in_its_campaign_and_its_rehearsal_alone(sqlite_url, serve):
     with Fairdraw(sqlite_url) as app:
-        for name in ("mine", "mine-rehearsal", "hush"):
+        for name in ("mine", "hush"):
             apply(app, id=name)
+        app.campaigns.copy("mine", "mine-rehearsal", rehearsal=True)
         client = serve(sqlite_url).client(app.keys.create("draw", campaigns=["mine"]).secret)
         for player in "abc":  # the later ones take the fast way
             assert draw(client, "mine", player).status_code == 200
@@ -161,6 +163,48 @@ def test_limited_caller_takes_up_no_other_campaign_or_set_and_a_shared_set_is_no
     apply(app, prize(code_set="secret"), id="mine")  # an admin shares the set
     app.campaigns.apply(rules(prize(code_set="secret", odds="5%"), id="mine"), caller=caller)
     assert own_sets(app.databases, ("mine",)) == ("own",)
+
+    def redated(set_id):
+        return rules(prize(code_set=set_id), id="mine", code_sets=[{"id": set_id, "expires": "2099-01-01"}])
+
+    with pytest.raises(InvalidDocument, match='"secret" is shared') as refused:
+        app.campaigns.dry_run(redated("secret"), caller=caller)
+    assert "hush" not in str(refused.value)
+    assert app.campaigns.apply(redated("own"), caller=caller).redated
+
+
+def test_limit_warns_of_a_campaign_until_it_exists(app):
+    apply(app, id="mine")
+    limit = {"role": "read", "campaigns": ["mine", "typo"]}
+    key = app.keys.create(**limit)
+    ann = app.staff.invite("ann@example.com", **limit)
+    for holder in (key, ann, app.staff.change(ann.id, **limit), *app.keys.list(), *app.staff.list()):
+        [warning] = holder.warnings
+        assert '"typo", which does not exist' in warning
+
+    apply(app, id="typo")
+    assert [each.warnings for each in (*app.keys.list(), *app.staff.list())] == [(), ()]
+
+
+def test_limit_never_covers_a_real_campaign_with_the_id_of_a_rehearsal(app):
+    apply(app, id="old-rehearsal")
+    ann = app.staff.invite("ann@example.com", "read", campaigns=["old", "old-rehearsal", "hers"])
+    for limit_someone in (
+        partial(app.keys.create, "read"),
+        partial(app.staff.invite, "bo@example.com", "read"),
+        partial(app.staff.change, ann.id, "read"),
+    ):
+        with pytest.raises(InvalidRequest, match='also cover "old-rehearsal"'):
+            limit_someone(campaigns=["old"])
+    apply(app, id="old-rehearsal", name="It can still be edited")
+
+    key = app.keys.create("read", campaigns=["its"])
+    for holder, campaign_id in [(ann, "hers-rehearsal"), (key, "its-rehearsal")]:
+        with pytest.raises(InvalidDocument, match=f"the limit of {holder.id} would cover"):
+            apply(app, id=campaign_id)
+    apply(app, id="hers-rehearsal", rehearsal=True)
+    app.keys.revoke(key.id)
+    apply(app, id="its-rehearsal")
 
 
 def test_word_of_another_set_is_neither_named_nor_taken_over(app):

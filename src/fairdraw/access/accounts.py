@@ -51,7 +51,7 @@ class Accounts:
 
     def invited_by(self, link_token: str) -> Member:
         """The person whom a link is for. This does not spend it."""
-        return self._storage.read(lambda tx: member_of(_holder_of(link_token, tx), tx.now_ms()))
+        return self._storage.read(lambda tx: member_of(tx, _holder_of(link_token, tx), tx.now_ms()))
 
     def join(self, link_token: str, name: str, password: str) -> SignedIn:
         """Spend a link on a name and a password, and sign in."""

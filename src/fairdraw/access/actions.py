@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from sqlalchemy import insert, select
 
+from fairdraw.access.limits import is_within
 from fairdraw.access.names import names_of
 from fairdraw.errors import FairdrawError
 from fairdraw.storage import LostRace, Storage, Tx
@@ -18,12 +19,6 @@ from fairdraw.values.times import from_ms
 T = TypeVar("T")
 
 PAGE_SIZE = 200
-REHEARSAL_SUFFIX = "-rehearsal"
-
-
-def is_within(limit: tuple[str, ...] | None, campaign_id: str) -> bool:
-    """Whether a limit to campaigns lets this one through. It covers each one's rehearsal too."""
-    return limit is None or campaign_id in limit or campaign_id.removesuffix(REHEARSAL_SUFFIX) in limit
 
 
 class Caller(Struct, frozen=True, array_like=True, gc=False):

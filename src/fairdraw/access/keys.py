@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, func, insert, or_, select, update
 
 from fairdraw.access.actions import LOCAL, Caller, record
+from fairdraw.access.limits import limit_warnings, refuse_false_rehearsals, stored_limit
 from fairdraw.access.permissions import Role, check_limit
 from fairdraw.errors import Busy, InvalidRequest, LimitReached, NotFound, Remedy
 from fairdraw.rules.model import HOME
@@ -43,7 +44,7 @@ class Key(Struct, frozen=True):
     created: datetime
     revoked: datetime | None
     code_sets: tuple[str, ...] | None
-    warnings: tuple[str, ...] = ()  # sets of its own that it cannot work with
+    warnings: tuple[str, ...] = ()  # of sets or campaigns in its limit that it cannot work with
     campaigns: tuple[str, ...] | None = None
     expires: datetime | None = None
     expired: bool = False
@@ -118,13 +119,16 @@ class Keys:
             active = tx.number(select(func.count()).where(_works_at(now_ms)))
             if active >= ACTIVE_KEYS_MAX:
                 raise LimitReached(f"there are already {ACTIVE_KEYS_MAX} keys; revoke one first")
+            refuse_false_rehearsals(tx, limit)
             key_id = f"k{secrets.token_hex(5)}"
             secret = f"fd_{key_id}_{secrets.token_hex(32)}"
             row = {"id": key_id, "digest": digest(secret), "role": role, "name": name, "created_ms": now_ms}
             limits = {"code_sets": sets and " ".join(sets), "campaigns": limit and " ".join(limit)}
             tx.execute(insert(api_keys).values(**row, **limits, expires_ms=expires_ms))
             record(tx, caller, "key.create", key_id)
-            warnings = _warnings(key_id, role, sets, states)
+            warnings = _set_warnings(key_id, role, sets, states) + limit_warnings(
+                tx, f"the key {key_id}", limit
+            )
             ends = moment_or_none(expires_ms)
             return NewKey(
                 key_id, role, name, from_ms(now_ms), None, sets, warnings, limit, ends, secret=secret
@@ -145,10 +149,12 @@ class Keys:
     def list(self) -> builtins.list[Key]:
         keys = self._storage.read(_all_keys)
         states = self._states_of(name for key in keys if not key.revoked for name in key.code_sets or ())
-        return [
-            key if key.revoked else replace(key, warnings=_warnings(key.id, key.role, key.code_sets, states))
-            for key in keys
-        ]
+
+        def with_warnings(tx: Tx, key: Key) -> Key:
+            of_sets = _set_warnings(key.id, key.role, key.code_sets, states)
+            return replace(key, warnings=of_sets + limit_warnings(tx, f"the key {key.id}", key.campaigns))
+
+        return self._storage.read(lambda tx: [key if key.revoked else with_warnings(tx, key) for key in keys])
 
     def revoke(self, key_id: str, *, caller: Caller = LOCAL) -> Key:
         """Revoke a key by its id, or by the key itself."""
@@ -208,7 +214,7 @@ def _read_states(set_ids: set[str], tx: Tx) -> dict[str, _SetState | None]:
     return states
 
 
-def _warnings(
+def _set_warnings(
     key_id: str, role: Role, sets: Sequence[str] | None, states: dict[str, _SetState | None]
 ) -> tuple[str, ...]:
     return tuple(
@@ -238,7 +244,7 @@ def _key(row: Any, now_ms: int) -> Key:
         created=from_ms(row.created_ms),
         revoked=moment_or_none(row.revoked_ms),
         code_sets=tuple(row.code_sets.split()) if row.code_sets else None,
-        campaigns=tuple(row.campaigns.split()) if row.campaigns else None,
+        campaigns=stored_limit(row.campaigns),
         expires=moment_or_none(row.expires_ms),
         expired=row.expires_ms is not None and row.expires_ms <= now_ms,
     )

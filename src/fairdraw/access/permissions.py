@@ -15,7 +15,8 @@ from typing import Any, Literal, TypeVar, cast, get_args
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from fairdraw.access.actions import Caller, is_within
+from fairdraw.access.actions import Caller
+from fairdraw.access.limits import is_within
 from fairdraw.access.tokens import PlayerToken
 from fairdraw.errors import Forbidden, InvalidRequest
 from fairdraw.values.fields import ID_PATTERN

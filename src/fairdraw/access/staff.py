@@ -16,6 +16,7 @@ from sqlalchemy import ColumnElement, Row, func, insert, select, update
 from fairdraw.access import sessions
 from fairdraw.access.actions import LOCAL, Caller, record
 from fairdraw.access.keys import digest
+from fairdraw.access.limits import limit_warnings, refuse_false_rehearsals, stored_limit
 from fairdraw.access.permissions import Principal, Role, check_limit, key_roles_with
 from fairdraw.errors import Forbidden, InvalidRequest, LimitReached, NotFound, Remedy
 from fairdraw.storage import Storage, Tx, pruning
@@ -47,6 +48,7 @@ class Member(Struct, frozen=True):
     link_expires: datetime | None
     signed_in: datetime | None  # the last time
     disabled: datetime | None
+    warnings: tuple[str, ...]  # of campaigns in their limit that do not exist
 
 
 class Invitation(Member, frozen=True):
@@ -103,7 +105,7 @@ class Staff:
         access = _check_access(role, campaigns)
 
         def work(tx: Tx) -> Member:
-            return member_of(_change(tx, find_member(tx, who), access, caller), tx.now_ms())
+            return member_of(tx, _change(tx, find_member(tx, who), access, caller), tx.now_ms())
 
         return self._storage.write(work)
 
@@ -118,19 +120,20 @@ class Staff:
                 no_way_in = {"password_hash": None, "link_digest": None, "link_expires_ms": None}
                 row = update_member(tx, row, disabled_ms=tx.now_ms(), **no_way_in)
                 record(tx, caller, "staff.disable", row.id)
-            return member_of(row, tx.now_ms())
+            return member_of(tx, row, tx.now_ms())
 
         return self._storage.write(work)
 
     def get(self, who: str) -> Member:
-        return self._storage.read(lambda tx: member_of(find_member(tx, who), tx.now_ms()))
+        return self._storage.read(lambda tx: member_of(tx, find_member(tx, who), tx.now_ms()))
 
     def list(self) -> builtins.list[Member]:
         """Everyone, by email."""
 
         def work(tx: Tx) -> builtins.list[Member]:
             now_ms = tx.now_ms()
-            return [member_of(row, now_ms) for row in tx.execute(select(staff).order_by(staff.c.email))]
+            rows = tx.execute(select(staff).order_by(staff.c.email)).all()
+            return [member_of(tx, row, now_ms) for row in rows]
 
         return self._storage.read(work)
 
@@ -184,23 +187,25 @@ def update_member(tx: Tx, row: StaffRow, **values: object) -> StaffRow:
     return tx.execute(update(staff).filter_by(id=row.id).values(values).returning(staff)).one()
 
 
-def member_of(row: StaffRow, now_ms: int) -> Member:
+def member_of(tx: Tx, row: StaffRow, now_ms: int) -> Member:
+    limit = stored_limit(row.campaigns)
     return Member(
         id=row.id,
         email=row.email,
         name=row.name,
         role=row.role,
-        campaigns=_limit_of(row),
+        campaigns=limit,
         state=state_of(row, now_ms),
         created=from_ms(row.created_ms),
         link_expires=moment_or_none(row.link_expires_ms),
         signed_in=moment_or_none(row.signed_in_ms),
         disabled=moment_or_none(row.disabled_ms),
+        warnings=limit_warnings(tx, row.email, limit) if row.disabled_ms is None else (),
     )
 
 
 def principal_of(row: StaffRow) -> Principal:
-    return Principal(row.id, row.role, campaigns=_limit_of(row), name=row.name)
+    return Principal(row.id, row.role, campaigns=stored_limit(row.campaigns), name=row.name)
 
 
 def state_of(row: StaffRow, now_ms: int) -> MemberState:
@@ -242,6 +247,7 @@ def _check_email(email: str) -> str:
 
 def _add(tx: Tx, email: str, access: _Access) -> StaffRow:
     _refuse_if_full(tx)
+    refuse_false_rehearsals(tx, stored_limit(access.campaigns))
     person_id = _ID_PREFIX + secrets.token_hex(5)
     new = insert(staff).values(id=person_id, email=email, name="", created_ms=tx.now_ms(), **asdict(access))
     return tx.execute(new.returning(staff)).one()
@@ -251,6 +257,7 @@ def _change(tx: Tx, row: StaffRow, access: _Access, caller: Caller) -> StaffRow:
     if access == _Access(row.role, row.campaigns):
         return row
     _refuse_own(row, caller, "you cannot change your own role; ask another admin")
+    refuse_false_rehearsals(tx, stored_limit(access.campaigns))
     changed = update_member(tx, row, **asdict(access))
     record(tx, caller, "staff.change", row.id, f"from {_described(row)} to {_described(changed)}")
     return changed
@@ -272,7 +279,7 @@ def _with_new_link(tx: Tx, row: StaffRow) -> Invitation:
     now_ms = tx.now_ms()
     link = {"link_digest": digest(token), "link_expires_ms": now_ms + LINK_LIFE_MS}
     row = update_member(tx, row, password_hash=None, disabled_ms=None, **link)
-    return Invitation(**asdict(member_of(row, now_ms)), link=f"{LINK_PAGE}#token={token}")
+    return Invitation(**asdict(member_of(tx, row, now_ms)), link=f"{LINK_PAGE}#token={token}")
 
 
 def _refuse_own(row: StaffRow, caller: Caller, refusal: str) -> None:
@@ -286,9 +293,5 @@ def _refuse_if_full(tx: Tx) -> None:
         raise LimitReached(f"there are already {STAFF_MAX:,} people on the staff; disable someone first")
 
 
-def _limit_of(row: StaffRow) -> tuple[str, ...] | None:
-    return tuple(row.campaigns.split()) if row.campaigns else None
-
-
 def _described(row: StaffRow) -> str:
-    return f"{row.role} ({', '.join(_limit_of(row) or ['all campaigns'])})"
+    return f"{row.role} ({', '.join(stored_limit(row.campaigns) or ['all campaigns'])})"

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairdraw.access.actions import REHEARSAL_SUFFIX
+from fairdraw.access.limits import REHEARSAL_SUFFIX
 from fairdraw.campaigns import log
 from fairdraw.campaigns.code_sets import sets_in
 from fairdraw.campaigns.records import load_campaign

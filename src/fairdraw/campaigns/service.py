@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sqlalchemy import func, insert, select
 
 from fairdraw.access.actions import LOCAL, Caller, record, write_once
+from fairdraw.access.limits import ids_within
 from fairdraw.campaigns import drawings, log
 from fairdraw.campaigns.code_sets import Declarations
 from fairdraw.campaigns.conditions import Conditions, conditions_of
@@ -19,7 +20,7 @@ from fairdraw.campaigns.copying import Wanted, load_original, plan_copy
 from fairdraw.campaigns.deletion import Deleted, delete_rehearsal, unused_number
 from fairdraw.campaigns.drawing_warnings import rule_warnings
 from fairdraw.campaigns.file import read_file
-from fairdraw.campaigns.limits import check_within_limit, ids_within
+from fairdraw.campaigns.limits import check_within_limit
 from fairdraw.campaigns.records import load_campaign, load_campaigns, load_given, rehearsal_of, save_campaigns
 from fairdraw.campaigns.seeds import Seeds
 from fairdraw.campaigns.versions import add_version, check_format, load_rules

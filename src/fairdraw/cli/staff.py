@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fairdraw.access.staff import Invitation, Member
 from fairdraw.cli.serve import PORT_DEFAULT
-from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell
+from fairdraw.cli.terminal import DEFAULTS, Common, cell, table, tell, warn
 from fairdraw.errors import InvalidRequest
 
 app = App(name="staff")
@@ -55,6 +55,7 @@ def change(email: str, /, *, role: StaffRole, campaign: Campaigns = None, common
     with common.open() as fairdraw:
         member = fairdraw.staff.change(email, role, campaigns=campaign)
     common.show(member, _access_of(member))
+    warn(member.warnings)
 
 
 @app.command(name="list")
@@ -67,6 +68,7 @@ def list_staff(*, common: Common = DEFAULTS) -> None:
         for m in members
     ]
     common.show(members, table(("ID", "EMAIL", "ROLE", "CAMPAIGNS", "STATE", "SIGNED IN", "NAME"), rows))
+    warn(warning for member in members for warning in member.warnings)
 
 
 @app.command
@@ -99,6 +101,7 @@ def _show_link(invitation: Invitation, origin: str, common: Common) -> None:
         tell("If they reach the server at another address, put that in the link, or set FAIRDRAW_URL.")
     link = origin + invitation.link
     common.show(replace(invitation, link=link), link)
+    warn(invitation.warnings)
 
 
 def _access_of(member: Member) -> str:

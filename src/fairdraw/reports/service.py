@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from fairdraw.access.actions import LOCAL, Caller, is_within, record, record_alone
+from fairdraw.access.actions import LOCAL, Caller, record, record_alone
+from fairdraw.access.limits import is_within
 from fairdraw.campaigns.records import load_campaign
 from fairdraw.campaigns.versions import load_rules
 from fairdraw.codes.sets import load_set

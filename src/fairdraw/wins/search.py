@@ -6,7 +6,7 @@ from functools import partial
 from sqlalchemy import BigInteger, cast, or_, select
 
 from fairdraw.access.actions import Caller
-from fairdraw.campaigns.limits import ids_within
+from fairdraw.access.limits import ids_within
 from fairdraw.campaigns.records import load_campaigns
 from fairdraw.campaigns.views import CampaignView, view_of
 from fairdraw.codes.registry import wherever

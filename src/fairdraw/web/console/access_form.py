@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import cast
 
+from fairdraw.access.limits import Limit, unknown_in
 from fairdraw.access.permissions import Role
 from fairdraw.api.routes.base import AnyRequest, worker_of
 from fairdraw.errors import InvalidRequest
-from fairdraw.storage.placements import databases_of
 
 ROLE_SUMMARIES: dict[str, str] = {
     "admin": "Everything, including staff and keys",
@@ -36,9 +36,9 @@ def faults_of(error: InvalidRequest) -> dict[str, str]:
     return {error.facts["field"]: message[0].upper() + message[1:]}
 
 
-async def unknown_campaigns(request: AnyRequest, limits: Iterable[tuple[str, ...] | None]) -> set[str]:
-    """The ids in these limits that no campaign has. One may be still to come, or be mistyped."""
-    ids = {campaign_id for limit in limits for campaign_id in limit or ()}
+async def unknown_campaigns(request: AnyRequest, limits: Iterable[Limit]) -> set[str]:
+    distinct = set(limits)
     worker = worker_of(request)
-    known = await worker.call(worker.app.storage.read, lambda tx: databases_of(tx, "campaign", ids))
-    return ids - known.keys()
+    return await worker.call(
+        worker.app.storage.read, lambda tx: {name for limit in distinct for name in unknown_in(tx, limit)}
+    )

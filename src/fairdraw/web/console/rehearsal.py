@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from litestar import Response, get, post
 from litestar.params import QueryParameter
 
-from fairdraw.access.actions import REHEARSAL_SUFFIX
+from fairdraw.access.limits import REHEARSAL_SUFFIX
 from fairdraw.access.tokens import sign_test_token
 from fairdraw.api.downloads import campaign_file_download, long_job
 from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker, answer_of, worker_of
