@@ -21,6 +21,7 @@ def test_commands_offer_the_roles_that_can_sign_in():
 def test_person_is_invited_listed_changed_reset_and_disabled(run, database_url, monkeypatch):
     invited = run("staff", "invite", "Ann@example.com", "--role", "marketer", "--campaign", "spring")
     [link] = invited.out.splitlines()
+    assert '"spring", which does not exist' in invited.err
     assert link.startswith("http://127.0.0.1:8000/console/join#token=") and token_of(link) not in invited.err
     with Fairdraw(database_url) as app:
         app.accounts.join(token_of(link), "Ann Lee", PASSWORD)
