@@ -134,7 +134,7 @@ def test_edit_is_checked_against_the_draws_and_against_other_editors(visit, shop
     assert_sound(page)
     page.get_by_label("Yours: 25").check()
     press(page, "Go on with these choices")
-    expect(page.locator("#difference li")).to_have_text(["prizes.voucher.stock: 99 → 25"])
+    expect(page.locator("#difference li")).to_have_text(["Prize “10 off”, Stock: 99 → 25"])
     assert shop.campaigns.get(campaign).prizes[0].stock == 99
 
     press(page, "Apply the changes")

@@ -22,7 +22,7 @@ def test_only_ones_own_changes_apply_however_often_one_previews(shop, admin):
 
     assert "Someone else changed" in mine.preview().text
     assert mine.fields["prizes[0].stock"] == "99"
-    assert mine.changes == mine.preview().changes == ['name: "Sale" → "Mine"']
+    assert mine.changes == mine.preview().changes == ["Name: Sale → Mine"]
     mine.apply()
 
     rules = shop.campaigns.get(campaign).rules
@@ -52,7 +52,7 @@ def test_a_clash_stays_marked_until_a_side_is_chosen(shop, admin, query, side, s
     shop.campaigns.apply_toml(campaign_toml(campaign, stock=99, guards="requests_per_ip = 7"))
 
     for _ in range(3):
-        assert mine.preview().questions == ["Prize “voucher”, Stock Yours: 25 Theirs: 99"]
+        assert mine.preview().questions == ["Prize “10 off”, Stock Yours: 25 Theirs: 99"]
         assert mine.seal is None
         assert mine.marked == (set() if query else {"prizes[0].stock"})
     mine.type({mine.clashes[0]: side}).preview().apply()
@@ -70,7 +70,7 @@ def test_a_choice_outlasts_a_fault_and_a_switch_but_not_a_further_change_of_thei
     assert mine.fields.items() >= answer.items()
 
     shop.campaigns.apply_toml(campaign_toml(campaign, stock=77))
-    assert mine.preview().questions == ["Prize “voucher”, Stock Yours: 25 Theirs: 77"]
+    assert mine.preview().questions == ["Prize “10 off”, Stock Yours: 25 Theirs: 77"]
 
 
 def test_each_kind_of_clash_is_asked_in_words_and_shows_no_stored_moment(shop, admin):
@@ -99,13 +99,13 @@ def test_each_kind_of_clash_is_asked_in_words_and_shows_no_stored_moment(shop, a
         f"Code set “{campaign}-codes”, Worth Yours: 16% off, up to 20.00 EUR Theirs: 17% off, up to 20.00 EUR",
         "Prize “car”, Moments Yours: a list of moments Theirs: a list of moments",
         "Prize “pin” Yours: removed Theirs: kept, with its changes",
-        "Pictures, mug Yours: 🍵 Theirs: 🥛",
+        "Picture of “mug” Yours: 🍵 Theirs: 🥛",
         "Text in “en”, Spin Yours: Mine Theirs: Theirs",
     }
     assert "13:45" not in mine.text
     mine.type(dict.fromkeys(mine.clashes, "theirs")).preview()
     assert "13:45" not in mine.text
-    assert mine.changes == ['play.pictures: {"mug":"🥛","pin":"📌"} → {"mug":"🥛"}']
+    assert mine.changes == ["Prize “pin”, Picture: 📌 → empty"]
 
 
 def test_two_sound_edits_that_are_unsound_together_can_be_mended_in_the_form(shop, admin):

@@ -333,9 +333,9 @@ def test_switching_to_the_file_and_back_keeps_the_work(shop, admin):
     editor.type({"file": file}).switch()
     assert editor.switch().fields["file"] == file
     assert editor.switch().type({"name": "Tea"}).preview().changes == [
-        'name: "Sale" → "Tea"',
-        "guards.requests_per_ip: 200 → 7",
-        "prizes.voucher.stock: 10 → 5000",
+        "Name: Sale → Tea",
+        "Prize “10 off”, Stock: 10 → 5000",
+        "Guards, requests per ip: 200 → 7",
     ]
 
 

@@ -7,11 +7,14 @@ import msgspec
 from litestar import Response, get, post
 
 from fairdraw.api.routes.base import AnyRequest, PathId, ThisWorker, worker_of
+from fairdraw.campaigns.service import Applied
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.errors import Fault, InvalidDocument, LimitReached, NotOpen, StaleVersion, TooLarge
+from fairdraw.rules.edits import restore_moments
 from fairdraw.rules.model import SECRET, Rules
 from fairdraw.web.console import editor_forecast
 from fairdraw.web.console.code_set_form import Form
+from fairdraw.web.console.editor_changes import changes_in_words
 from fairdraw.web.console.editor_clashes import Overtaken, catch_up
 from fairdraw.web.console.editor_draft import Draft
 from fairdraw.web.console.editor_form import FORM_BOUNDS
@@ -94,7 +97,23 @@ def _review(request: AnyRequest, rules: Rules, draft: Draft) -> dict[str, Any]:
     conditions = app.campaigns.conditions(rules)
     counts = {name: plain_number(draft.fields.get(name, "")) for name in ("players", "draws_each")}
     crowd = editor_forecast.read_crowd(draft.fields | counts)
-    return {"tried": tried, "preview": editor_forecast.preview(played, crowd, conditions)}
+    return {
+        "tried": tried,
+        "changes": _changes(draft, rules, tried),
+        "preview": editor_forecast.preview(played, crowd, conditions),
+    }
+
+
+def _changes(draft: Draft, rules: Rules, tried: Applied) -> list[str]:
+    """A file's changes keep its keys, and so does one that the form cannot show, such as an instant's offset."""
+    if draft.is_file or not tried.changes:
+        return tried.changes
+    of_sets = {
+        set_id: [*tried.redated.get(set_id, ()), *tried.new_offers.get(set_id, ())]
+        for set_id in tried.redated | tried.new_offers
+    }
+    old = draft.opened_on
+    return changes_in_words(old, restore_moments(old, rules), of_sets) or tried.changes
 
 
 HANDLERS = [show_new, show_edit, submit_new, submit_edit]

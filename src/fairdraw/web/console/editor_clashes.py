@@ -12,13 +12,13 @@ from fairdraw.rules.merge import ORDER, Clash, Side, merge
 from fairdraw.rules.model import SECRET, Rules
 from fairdraw.rules.worth import Worth
 from fairdraw.web.console.code_set_form import Form
+from fairdraw.web.console.editor_changes import changes_in_words, shortened
 from fairdraw.web.console.editor_document import Document, document_of
 from fairdraw.web.console.editor_draft import CLASH, Draft
 from fairdraw.web.console.editor_fields import CAMPAIGN, LANGUAGES, LISTS, Group, Rows, fields_in
 from fairdraw.web.console.editor_values import as_text
 
 CLASHES_SHOWN_MAX = 100  # the others follow as these are settled
-VALUE_CHARS_MAX = 300
 
 _SIDES: tuple[Side, ...] = ("mine", "theirs")
 # The keys of a prize or a code set that have no field of their own.
@@ -50,7 +50,7 @@ def catch_up(draft: Draft, version: int) -> Overtaken:
     theirs = draft.stored_rules(version)
     mine = draft.rules()
     merged = merge(base, restore_moments(base, mine), theirs, _choices_in(draft.fields))
-    changes = difference(base, theirs)
+    changes = difference(base, theirs) if draft.is_file else changes_in_words(base, theirs, {})
     if unsettled := [clash for clash in merged.clashes if not clash.chosen]:
         settled = [clash for clash in merged.clashes if clash.chosen]
         shown = [*unsettled, *settled][:CLASHES_SHOWN_MAX]
@@ -101,6 +101,8 @@ def _question(clash: Clash, mine: Document, zone: ZoneInfo) -> Question:
     field = next((each for each in fields_in(groups) if each.key == key), None)
     if field:
         words.append(field.label)
+    elif rest[:2] == ("play", "pictures"):
+        words.append(f"picture of “{rest[2]}”")
     else:
         words += [_OTHER_LABELS.get(step, step.replace("_", " ")) for step in rest if step != "play"]
 
@@ -111,8 +113,8 @@ def _question(clash: Clash, mine: Document, zone: ZoneInfo) -> Question:
             return "a list of moments"
         if field and key != "moments":
             text = as_text(field, value, zone)
-            return _short(dict(field.options).get(text, text))
-        return _short(str(Worth(**value)) if key == "worth" and value else _plain(value))
+            return shortened(dict(field.options).get(text, text))
+        return shortened(str(Worth(**value)) if key == "worth" and value else _plain(value))
 
     label = ", ".join(words)
     answers = [shown(clash.mine), shown(clash.theirs)]
@@ -127,8 +129,8 @@ def _rows_on(path: tuple[str, ...], document: Document) -> Iterator[tuple[Rows, 
     while rows and len(path) > 1 and path[0] == rows.key and path[1] != ORDER:
         entries = document.get(rows.key, [])
         at = _place_of(path[1], [entry[rows.named_by] for entry in entries])
-        yield rows, path[1], at
         document = entries[at] if at >= 0 else {}
+        yield rows, document.get("name") or path[1], at
         rows = rows.inner
         path = path[2:]
 
@@ -142,7 +144,7 @@ def _summary(row: Document) -> str:
     stated = {
         key: value for key, value in row.items() if key != "id" and isinstance(value, str | int | float)
     }
-    return _short(", ".join(f"{key.replace('_', ' ')} {_plain(value)}" for key, value in stated.items()))
+    return shortened(", ".join(f"{key.replace('_', ' ')} {_plain(value)}" for key, value in stated.items()))
 
 
 def _plain(value: Any) -> str:
@@ -151,11 +153,3 @@ def _plain(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "" if value in (None, {}) else str(value)
-
-
-def _short(text: str) -> str:
-    if text.startswith("data:image/"):
-        return "a picture from a file"
-    if len(text) > VALUE_CHARS_MAX:
-        return f"{text[:VALUE_CHARS_MAX]}…"
-    return text or "empty"

@@ -95,10 +95,11 @@ def _derive_ids(rows: list[Document], noun: str) -> None:
 
 def _slug(name: str) -> str:
     """An id that reads like the name, or nothing if the name is in another script."""
-    plain = "".join(each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
-    if not re.search("[A-Za-z]", plain):
+    letters = unicodedata.normalize("NFKD", name).casefold()  # which makes "ss" of "ß"
+    plain = "".join(each for each in letters if not unicodedata.combining(each))
+    if not re.search("[a-z]", plain):
         return ""
-    return "-".join(re.findall("[a-z0-9]+", plain.lower()))[:DERIVED_ID_CHARS_MAX].rstrip("-")
+    return "-".join(re.findall("[a-z0-9]+", plain))[:DERIVED_ID_CHARS_MAX].rstrip("-")
 
 
 def _follow_renames(rows: list[Document], users: list[Document], key: str) -> None:

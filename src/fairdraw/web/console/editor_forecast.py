@@ -1,5 +1,6 @@
 """The forecast that the editor shows before rules are applied."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from fairdraw.campaigns.conditions import Conditions
@@ -31,6 +32,7 @@ class Preview(NamedTuple):
     forecast: Forecast | None
     stock_left: Chart | None = None
     why_not: str = ""
+    warnings: tuple[str, ...] = ()
 
 
 def read_crowd(form: Form) -> Crowd:
@@ -66,9 +68,20 @@ def preview(rules: Rules, crowd: Crowd, conditions: Conditions) -> Preview:
         )
     except InvalidRequest as error:
         return Preview(None, why_not=error.worded_for("console"))
+    names = _names_of(result)
     shares = [
-        (prize.id, [100 * left / prize.stock for left in prize.remaining])
+        (names[prize.id], [100 * left / prize.stock for left in prize.remaining])
         for prize in result.prizes
         if prize.stock and prize.remaining
     ]
-    return Preview(result, chart(dict(shares[:LINES_MAX])) if shares else None)
+    warnings = tuple(
+        names[each.prize] + each.message.removeprefix(each.prize) if each.prize else each.message
+        for each in result.warnings
+    )
+    return Preview(result, chart(dict(shares[:LINES_MAX])) if shares else None, warnings=warnings)
+
+
+def _names_of(result: Forecast) -> dict[str, str]:
+    """What to call each prize, by id. Those that share a name go by their ids."""
+    uses = Counter(prize.name for prize in result.prizes)
+    return {prize.id: prize.name if uses[prize.name] == 1 else prize.id for prize in result.prizes}

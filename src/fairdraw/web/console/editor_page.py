@@ -68,7 +68,7 @@ def editor_page(
         overtaken=overtaken,
         earlier_answers={name: side for name, side in answers_in(form).items() if name not in asked},
         warnings=warnings if draft.is_file else list(map(own_words, warnings)),
-        change_line=_change_line,
+        change_line=_change_line if draft.is_file else str,
         default_colours=SEGMENTS,
         pictures_max=PICTURES_CHARS_MAX,
     )

@@ -47,6 +47,7 @@ _PHRASES: Mapping[str, str] = {
     r", with no sign, currency or thousands separator": ", with no sign or currency",
     r"leave (?:the key|it|this) out": "leave it empty",
     r"leave out its dates, timezone,": "empty its dates, time zone,",
+    r"make the file agree": "make this form agree",
     r"write that in the file": "write that here",
     r"; (?:worth|metadata) = \{\} removes it": "; remove it on the set's own page",
     r'keep "?per_(draw|player)"?': r"keep one ticket for each \1",
