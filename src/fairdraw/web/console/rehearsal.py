@@ -2,6 +2,7 @@
 
 import secrets
 from functools import partial
+from hashlib import sha256
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -59,10 +60,18 @@ async def show_rehearsal(
     return await _copy_page(request, campaign)
 
 
+def _rehearsal_id(campaign_id: str) -> str:
+    usual = campaign_id + REHEARSAL_SUFFIX
+    if ID_PATTERN.fullmatch(usual):
+        return usual
+    # Too long. A shortened id must not end in the suffix, or a limit to another campaign could cover it.
+    return f"{campaign_id[:50]}-test-{sha256(campaign_id.encode()).hexdigest()[:8]}"
+
+
 async def _copy_page(request: AnyRequest, campaign: CampaignView, **shown: Any) -> Response[bytes]:
     worker = worker_of(request)
     try:
-        existing = await worker.call(worker.app.campaigns.get, campaign.id + REHEARSAL_SUFFIX)
+        existing = await worker.call(worker.app.campaigns.get, _rehearsal_id(campaign.id))
     except NotFound:
         existing = None
     minutes = "60" if campaign.drawings else "10080"
@@ -116,7 +125,7 @@ async def rehearse(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respo
     minutes = next((each for each in LENGTHS if str(each) == chosen), max(LENGTHS))
     now_ms = await worker.call(worker.app.storage.read, lambda tx: tx.now_ms())
     ends = from_ms((now_ms // 60_000 + 1 + minutes) * 60_000)
-    new_id = id + REHEARSAL_SUFFIX
+    new_id = _rehearsal_id(id)
     campaigns = worker.app.campaigns
     try:
         await worker.call(
@@ -125,6 +134,10 @@ async def rehearse(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respo
     except InvalidDocument as refusal:
         campaign = await worker.call(campaigns.get, id)
         return await _copy_page(request, campaign, status=400, refusal=own_words(refusal.faults[0].message))
+    except Forbidden as refusal:
+        campaign = await worker.call(campaigns.get, id)
+        cause = f"this campaign's id is too long for the usual name, and {refusal.cause}"
+        return await _copy_page(request, campaign, status=403, refusal=cause)
     return redirect(f"/console/campaigns/{new_id}/rehearsal")
 
 
