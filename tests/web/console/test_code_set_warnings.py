@@ -3,8 +3,9 @@
 from playwright.sync_api import expect
 
 from tests.api.shop import new_id
-from tests.support.campaigns import prize
+from tests.support.campaigns import apply, prize
 from tests.web.browsing import assert_sound_at_both_widths
+from tests.web.signing_in import sign_in
 
 
 def press(page, button):
@@ -81,3 +82,15 @@ def test_the_api_and_the_keys_page_warn_of_what_can_never_work(visit, shop):
     assert key["warnings"] in [each["warnings"] for each in shop.admin.get("/v1/keys").json()["keys"]]
     expect(visit("/console/keys", "admin").locator(".warn", has_text=missing)).to_be_visible()
     shop.keys.revoke(key["id"])
+
+
+def test_a_sets_first_dates_are_offered_in_its_campaigns_zone(shop):
+    gifts = new_id()
+    apply(
+        shop, prize("gift", code_set=gifts), id=new_id(), timezone="Europe/Berlin", code_sets=[{"id": gifts}]
+    )
+    admin = sign_in(shop.server, shop.secrets["admin"])
+    assert 'value="Europe/Berlin"' in admin.get(f"/console/code-sets/{gifts}").text
+
+    shop.code_sets.create(gifts, expires="2090-12-31", timezone="Asia/Tokyo")
+    assert "Europe/Berlin" not in admin.get(f"/console/code-sets/{gifts}").text

@@ -82,7 +82,7 @@ def test_form_creates_a_campaign_after_faults_are_mended_and_the_forecast_is_sho
     fill(page, {"prizes[0].odds": "10%"})
     press(page, "Preview")
     expect(page.locator("#forecast .stats")).to_contain_text("50.00")
-    expect(page.locator("#forecast .notice")).to_contain_text("mug")
+    expect(page.locator("#forecast .notice")).to_contain_text(f"{AWKWARD}: gone in the first")
     expect(page.locator("#forecast svg")).to_be_visible()
     with pytest.raises(NotFound):
         shop.campaigns.get(campaign)

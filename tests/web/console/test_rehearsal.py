@@ -210,3 +210,36 @@ def test_the_commands_say_what_they_did(migrated_sqlite_url, tmp_path):
     assert run("copy spring test --rehearsal").stdout.startswith("Created test (open rehearsal).")
     assert "This is a rehearsal" in run_cli(migrated_sqlite_url, tmp_path, "wins", "list", "test").stderr
     assert "Add --yes" in run("delete test").stderr
+
+
+def test_a_campaign_with_the_longest_id_can_be_rehearsed(shop):
+    campaign = new_id().ljust(64, "x")
+    apply(shop, prize("mug"), id=campaign)
+    path = f"/console/campaigns/{campaign}/rehearsal"
+    limited = sign_in(shop.server, shop.keys.create("marketer", campaigns=[campaign]).secret)
+    marketer = sign_in(shop.server, shop.keys.create("marketer").secret)
+
+    def start(client):
+        return client.post(
+            path, data={"csrf": re.search(r'"csrf" content="(.+?)"', client.get(path).text)[1]}
+        )
+
+    refused = start(limited)
+    assert refused.status_code == 403
+    assert "too long for the usual name" in refused.text
+    address = start(marketer).headers["location"]
+    assert shop.campaigns.get(address.split("/")[3]).rehearsal
+    assert f'href="{address}"' in marketer.get(path).text
+
+
+def test_a_limited_marketer_is_offered_only_what_they_can_do(shop):
+    campaign = far_off(shop)
+    with_a_free_id = sign_in(shop.server, shop.secrets["marketer"])
+    marketer = sign_in(shop.server, shop.keys.create("marketer", campaigns=[campaign]).secret)
+    assert "New campaign" in with_a_free_id.get("/console/campaigns").text
+    assert "New campaign" not in marketer.get("/console/campaigns").text
+
+    packs = f"/console/code-sets/{campaign}-packs"
+    assert f'href="{packs}"' in marketer.get(f"/console/campaigns/{campaign}").text
+    shop.code_sets.generate(f"{campaign}-packs", 2)
+    assert "an admin can download them" in marketer.get(packs).text

@@ -1,6 +1,7 @@
 """Code sets: creating, changing, filling and downloading them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from secrets import token_hex
 from typing import Annotated, Any, Literal, NamedTuple, get_args
@@ -12,6 +13,8 @@ from msgspec.structs import replace
 from fairdraw.access.actions import Caller
 from fairdraw.api.downloads import SHEET_TYPES, download, long_job
 from fairdraw.api.routes.base import After, AnyRequest, PathId, ThisWorker, worker_of
+from fairdraw.app import Fairdraw
+from fairdraw.campaigns.code_sets import rules_that_mention
 from fairdraw.codes.browsing import shortage_of, words_of
 from fairdraw.codes.descriptions import PRIZE_NAMES_STAY, shape_of, terms_of
 from fairdraw.codes.export import STATES
@@ -19,7 +22,16 @@ from fairdraw.codes.inventory import CodeSetView, about_ready
 from fairdraw.codes.issue import issue_request
 from fairdraw.codes.service import PAGE_SIZE
 from fairdraw.codes.sets import DATES, latest_redating
-from fairdraw.errors import Expired, Fault, InvalidDocument, InvalidRequest, KeyReused, Voided
+from fairdraw.errors import (
+    Expired,
+    Fault,
+    InvalidDocument,
+    InvalidRequest,
+    KeyReused,
+    NotFound,
+    UnreadableCampaign,
+    Voided,
+)
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.storage.batches import commit_alone
 from fairdraw.web.console.code_set_form import (
@@ -32,6 +44,7 @@ from fairdraw.web.console.code_set_form import (
     worth_from,
 )
 from fairdraw.web.console.codes import page_of, redirect_to_code
+from fairdraw.web.console.editor_changes import set_change_in_words
 from fairdraw.web.console.own_words import in_own_words
 from fairdraw.web.console.upload import UPLOAD_BYTES_MAX
 from fairdraw.web.pages import redirect
@@ -176,6 +189,16 @@ def _sender_of(request: AnyRequest, form: Form) -> Caller:
     return signed_in_as(request).caller(form.get("idempotency_key"))
 
 
+def _campaigns_zone(app: Fairdraw, set_id: str) -> str:
+    """The zone to offer for a set's first dates: that of a campaign that uses it, or else none."""
+    mentions = app.databases.of_set(set_id).read(lambda tx: list(rules_that_mention(tx, [set_id], ())))
+    for campaign_id, is_current, used in mentions:
+        if is_current and set_id in used:
+            with suppress(NotFound, UnreadableCampaign):
+                return app.campaigns.get(campaign_id).rules.timezone
+    return ""
+
+
 async def _set_page(
     request: AnyRequest, view: CodeSetView, refused: _Refused | None = None, **done: object
 ) -> Response[bytes]:
@@ -192,6 +215,8 @@ async def _set_page(
     present = offer_fields(view)
     forms: dict[SetForm, Form] = {name: {} for name in get_args(SetForm)}
     forms |= {"worth": present, "metadata": present}
+    if view.timezone == "UTC" and not (view.valid_from or view.expires or view.valid_days):
+        forms["dates"] = {"timezone": await worker.call(_campaigns_zone, worker.app, view.id)}
     faults: dict[SetForm, dict[str, str]] = {name: {} for name in forms}
     if refused:
         forms[refused.name] = refused.form
@@ -210,6 +235,7 @@ async def _set_page(
         forms=forms,
         faults=faults,
         done=done,
+        in_words=set_change_in_words,
         prize_names_stay=PRIZE_NAMES_STAY,
         idempotency_key=token_hex(16),
         about_ready=about_ready(view),

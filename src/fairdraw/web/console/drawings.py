@@ -11,6 +11,7 @@ from fairdraw.drawings.views import DrawingView, prize_fates, seal_advice
 from fairdraw.errors import BeaconUnavailable, InvalidRequest
 from fairdraw.server.worker import Worker
 from fairdraw.values.times import from_ms
+from fairdraw.web.console.own_words import own_words
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import page, session_caller, signed_in, trimmed_form_of
 
@@ -39,6 +40,7 @@ async def _page(
         campaign=await worker.call(app.campaigns.get, id),
         drawing=view,
         now=from_ms(now_ms),
+        warnings=list(map(own_words, view.warnings)),
         advice=seal_advice(view),
         fates=prize_fates(view),
         has_relays=bool(app.drawings.relays),

@@ -56,7 +56,7 @@ def changes_in_words(old: Rules | None, new: Rules, of_sets: Mapping[str, Sequen
             label = f"code set “{set_id}”, "
             told.add((label, change.partition(":")[0]))
             set_lines.append(label + set_change_in_words(change))
-    lines = []
+    lines: list[str] = []
     if old:
         lines += _changes("", CAMPAIGN, LISTS, _Part(form_from(old)), _Part(form_from(new)), told)
         for line in difference(old, new):

@@ -29,7 +29,12 @@ async def list_campaigns(request: AnyRequest, worker: ThisWorker, after: After =
     campaigns = await worker.call(worker.app.campaigns.list, after, caller=principal.caller())
     later = campaigns[-1].id if len(campaigns) == PAGE_SIZE else None
     down = [name for name, storage in worker.app.databases.others.items() if storage.suspended]
-    return page(request, "console/campaigns.html", campaigns=campaigns, later=later, down=down)
+    # Someone with a limit can create only a campaign that it names.
+    has_free_id = principal.campaigns is None or {*principal.campaigns} - {each.id for each in campaigns}
+    may_create = principal.may("campaigns.change") and has_free_id
+    return page(
+        request, "console/campaigns.html", campaigns=campaigns, later=later, down=down, may_create=may_create
+    )
 
 
 @get("/console/campaigns/{id:str}", **signed_in("campaigns.read"))

@@ -38,7 +38,7 @@
   const offer = ({ action, label, fields }) => {
     const form = make("form", { id: "unsent", className: "notice warn row", method: "post", action });
     form.dataset.label = label;
-    const words = `Your session had ended, so ${label ? `“${label}”` : "the form"} was not sent. What you typed is kept.`;
+    const words = `Your session had ended, so ${label ? `“${label}”` : "the form"} was not sent. What you typed is kept, though this page does not show it.`;
     const discard = make("button", { type: "button", textContent: "Discard it" });
     discard.onclick = () => {
       store(null);
