@@ -11,7 +11,7 @@ from fairdraw.web.login import BROWSER_COOKIE
 from tests.api.shop import Shop, new_id, refusal
 from tests.support.staff import PASSWORD, hire, token_of
 from tests.web.browsing import AWKWARD, assert_sound_at_both_widths
-from tests.web.signing_in import is_signed_in, sign_in
+from tests.web.signing_in import is_signed_in, sign_in, sign_in_as_new
 
 ON_POSTGRESQL = True
 
@@ -178,3 +178,14 @@ def test_keys_form_shows_a_fault_in_place_and_makes_a_limited_key_that_expires(v
         (campaign,),
         "2090-04-01T00:00:00+00:00",
     )
+
+
+def test_new_link_from_an_old_page_does_not_enable_someone_who_was_disabled_since(shop):
+    person = shop.staff.invite(f"{new_id()}@example.com", "support")
+    admin = sign_in_as_new(shop, "admin")
+    shop.staff.disable(person.id)
+    reset = f"/console/staff/{person.id}/reset"
+    assert admin.post(reset, data={"csrf": admin.csrf}).status_code == 400
+    assert shop.staff.get(person.id).state == "disabled"
+    admin.post(reset, data={"csrf": admin.csrf, "enable": ""})
+    assert shop.staff.get(person.id).state == "invited"

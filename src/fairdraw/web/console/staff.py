@@ -61,6 +61,13 @@ async def change_member(request: AnyRequest, worker: ThisWorker, id: PathId) -> 
 
 @post("/console/staff/{id:str}/reset", **signed_in("staff.manage"))
 async def reset_member(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
+    # A reset also enables, which would undo what another admin did since this page was opened.
+    if "enable" not in await trimmed_form_of(request):
+        member = await worker.call(worker.app.staff.get, id)
+        if member.state == "disabled":
+            raise InvalidRequest(
+                "This person has been disabled, so no link was made. You can enable them on their page."
+            )
     invitation = await worker.call(worker.app.staff.reset, id, caller=session_caller(request))
     return await _member_page(request, invitation)
 
