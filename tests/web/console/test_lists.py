@@ -94,11 +94,11 @@ def test_operator_pages_fulfils_revokes_filters_and_downloads_winners(visit, sho
     assert shop.codes.check(last.code).state == "voided"
     assert_sound_at_both_widths(page)
 
+    with download(page, "Download all").open("rb") as file:
+        assert {last.code, AWKWARD, "player0"} <= cells(file)
     page.locator("[name=status]").select_option("revoked")
     click(page, "Filter")
     expect(rows).to_have_count(1)
-    with download(page, "Download all").open("rb") as file:
-        assert {last.code, AWKWARD, "player0"} <= cells(file)
 
     click(page, "Players")
     page.get_by_label("id for the player").fill(AWKWARD)
@@ -135,12 +135,11 @@ def test_operator_blocks_and_unblocks_a_suspect(visit, shop):
     expect(row).to_have_count(0)  # unblocking pardons
     assert not shop.blocks.among([("account", AWKWARD)])
 
-    for address, then in (("nonsense", "Go back"), ("192.0.2.0/24", "Unblock")):
-        page.locator("select[name=kind]").select_option("ip")
-        page.get_by_label("Id or address").fill(address)
-        page.locator("[name=span]").select_option("For a day")
-        click(page, "Add block")
-        click(page, then)
+    page.locator("select[name=kind]").select_option("ip")
+    page.get_by_label("Id or address").fill("192.0.2.0/24")
+    page.locator("[name=span]").select_option("For a day")
+    click(page, "Add block")
+    click(page, "Unblock")
     expect(page.get_by_text("Nothing is blocked.")).to_be_visible()
 
 

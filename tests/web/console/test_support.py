@@ -2,6 +2,7 @@
 
 import json
 import re
+from html import unescape
 from pathlib import Path
 
 import pytest
@@ -226,3 +227,66 @@ def test_the_api_warns_of_an_undelivered_prize_before_and_after_erasure(shop):
     assert won.id in foreseen["warnings"][0]
     assert erase() == foreseen | {"rows": 1}
     assert "Their id was removed" in Desk(shop, shop.secrets["support"]).look_up(name).text
+
+
+@pytest.mark.parametrize(("verb", "field"), [("fulfil", "note"), ("revoke", "reason")])
+def test_whoever_comes_second_to_a_win_is_told_so(shop, verb, field):
+    won = shop.draw(vouchers(shop), new_id())
+    desk = Desk(shop, shop.secrets["support"])
+    first, second = (desk.post(f"/console/wins/{won.id}/{verb}", **{field: text}) for text in ("one", "two"))
+    assert (first.status_code, second.status_code) == (200, 400)
+    assert "already" in second.text
+    assert getattr(shop.wins.get(won.id), field) == "one"
+
+
+def test_downloads_follow_the_lists_filter(shop):
+    campaign = vouchers(shop)
+    sent, waiting = (shop.draw(campaign, new_id()) for _ in range(2))
+    shop.wins.fulfil(sent.id)
+    client = Desk(shop, shop.secrets["fulfil"]).client
+    listed = client.get(f"/console/campaigns/{campaign}/wins?status=pending").text
+    file = client.get(unescape(re.search(r'href="([^"]+)">CSV for Excel', listed)[1])).text
+    assert waiting.id in file
+    assert sent.id not in file
+
+
+def test_a_wins_page_says_that_its_code_was_redeemed(shop):
+    won = shop.draw(vouchers(shop), new_id())
+    shop.codes.redeem(won.code)
+    assert 'class="badge redeemed"' in Desk(shop, shop.secrets["support"]).find(won.id).text
+
+
+def test_a_search_that_finds_no_win_leads_on_to_a_code(shop):
+    [code] = shop.codes.issue(vouchers(shop))
+    desk = Desk(shop, shop.secrets["support"])
+    form = re.search(r'action="/console/code">.*?name="code" value="(\w+)"', desk.find(code).text, re.DOTALL)
+    assert f'<h1 class="mono">{code}</h1>' in desk.post("/console/code", code=form[1]).text
+    assert "/console/code" not in Desk(shop, shop.secrets["fulfil"]).find(code).text
+
+
+def test_a_mistyped_block_keeps_what_was_typed(shop):
+    desk = Desk(shop, shop.secrets["support"])
+    answer = desk.post(
+        "/console/guards/block", kind="ip", value="10.1.2.999", reason="a farm", span="For a day"
+    )
+    assert answer.status_code == 400
+    for kept in ("is not an address", '"ip" selected', '"10.1.2.999"', '"a farm"', "selected>For a day"):
+        assert kept in answer.text
+
+
+def test_a_suspect_is_cleared_without_being_blocked_first(shop):
+    campaign, player = vouchers(shop), new_id()
+    shop.admin.post(draws(campaign), json={"user_id": player, "client": {"user_agent": "curl/8"}})
+    desk = Desk(shop, shop.secrets["support"])
+    wait_until(lambda: player in desk.client.get("/console/guards").text, "the verdict")
+    assert ">Clear</button>" in desk.client.get("/console/guards").text
+    assert player not in desk.post("/console/guards/unblock", kind="account", value=player).text
+
+
+def test_erasing_a_mistyped_id_warns_that_it_has_nothing(shop):
+    player = f"ann-{new_id()}"
+    shop.draw(vouchers(shop), player)
+    desk = Desk(shop, shop.secrets["support"])
+    right, wrong = (desk.client.get(f"{desk.look_up(text).url}/erase") for text in (player, player.upper()))
+    assert "mistyped" in wrong.text
+    assert "mistyped" not in right.text

@@ -88,7 +88,8 @@ async def export_player(request: AnyRequest, worker: ThisWorker, handle: Handle)
 async def ask_to_erase(request: AnyRequest, worker: ThisWorker, handle: Handle) -> Response[bytes]:
     user_id = await worker.call(user_id_of, worker.app.storage, handle)
     outlook = await worker.call(worker.app.erase, user_id, dry_run=True)
-    return page(request, "console/player_erase.html", user_id=user_id, handle=handle, outlook=outlook)
+    file = await worker.call(worker.app.player_file, user_id, caller=session_caller(request))
+    return page(request, "console/player_erase.html", file=file, handle=handle, outlook=outlook)
 
 
 @post("/console/players/{handle:str}/erase", **signed_in("players.erase"))

@@ -13,9 +13,9 @@ from fairdraw.access.permissions import redact
 from fairdraw.api.downloads import wins_download
 from fairdraw.api.routes.base import After, AnyRequest, PathId, ThisWorker
 from fairdraw.campaigns.limits import own_sets
-from fairdraw.codes.browsing import locate
+from fairdraw.codes.browsing import history_at, locate
 from fairdraw.drawings.views import prize_fates
-from fairdraw.errors import UnknownCode
+from fairdraw.errors import InvalidRequest, UnknownCode
 from fairdraw.files.sheets import SheetFormat
 from fairdraw.players.handles import make_handle, user_id_of
 from fairdraw.rules.model import Rules
@@ -88,7 +88,7 @@ async def list_wins(
     status: Text = "",
 ) -> Response[bytes]:
     campaign = await worker.call(worker.app.campaigns.get, id)
-    wanted = cast(WinStatus, status) if status in get_args(WinStatus) else None
+    wanted = _status_in(status)
     found = await worker.call(
         worker.app.wins.page, id, after=after, prize=prize or None, status=wanted, size=PAGE_SIZE
     )
@@ -105,6 +105,10 @@ async def list_wins(
         later=found.next_after and urlencode({**filters, "after": found.next_after}),
         **await facts_of_wins(worker, found.wins),
     )
+
+
+def _status_in(text: str) -> WinStatus | None:
+    return cast(WinStatus, text) if text in get_args(WinStatus) else None
 
 
 async def facts_of_wins(worker: Worker, wins: list[Win], campaign_ids: Iterable[str] = ()) -> dict[str, Any]:
@@ -141,24 +145,27 @@ async def show_win(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respo
         "console/win.html",
         win=redact(principal, win),
         campaign=facts["campaigns"][win.campaign],
-        code_page=await _code_page(request, worker, win),
+        **await _facts_of_code(request, worker, win),
         **facts,
     )
 
 
-async def _code_page(request: AnyRequest, worker: Worker, win: Win) -> str | None:
-    """The page of the win's code, if this person may open it."""
+async def _facts_of_code(request: AnyRequest, worker: Worker, win: Win) -> dict[str, Any]:
+    """The page and the state of the win's code, if this person may open it."""
+    unknown = {"code_page": None, "code_state": None}
     if win.code is None or not signed_in_as(request).may("codes.support"):
-        return None
+        return unknown
     caller = session_caller(request)
     if caller.campaigns is not None:
         caller = replace(
             caller, code_sets=await worker.call(own_sets, worker.app.databases, caller.campaigns)
         )
     try:
-        return page_of(request, await worker.call(locate, worker.app.databases, win.code, caller))
+        code = await worker.call(locate, worker.app.databases, win.code, caller)
     except UnknownCode:
-        return None
+        return unknown
+    history = await worker.call(history_at, worker.app.databases, code.row, None)
+    return {"code_page": page_of(request, code), "code_state": history.status.state if history else None}
 
 
 @get("/console/campaigns/{id:str}/wins/download", **signed_in("wins.read"))
@@ -169,14 +176,22 @@ async def download_wins(
     format: Annotated[SheetFormat, QueryParameter()] = "xlsx",
     bom: Annotated[bool, QueryParameter()] = False,
     answers: Annotated[bool, QueryParameter()] = False,
+    prize: Text = "",
+    status: Text = "",
 ) -> Response[bytes]:
-    return await wins_download(worker, signed_in_as(request), id, format, None, None, bom, answers)
+    principal = signed_in_as(request)
+    return await wins_download(worker, principal, id, format, prize or None, _status_in(status), bom, answers)
 
 
 @post("/console/wins/{id:str}/fulfil", **signed_in("wins.fulfil"))
 async def fulfil(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     form = await trimmed_form_of(request)
     note = form.get("note") or None
+    # The service takes a repeat in silence, but whoever is about to post a second parcel must be told.
+    if (await worker.call(worker.app.wins.get, id)).status == "fulfilled":
+        raise InvalidRequest(
+            "This win was fulfilled already, so do not send its prize again. Nothing was changed."
+        )
     win = await worker.call(worker.app.wins.fulfil, id, note=note, caller=session_caller(request))
     return _back_to(request, win)
 
@@ -185,6 +200,8 @@ async def fulfil(request: AnyRequest, worker: ThisWorker, id: PathId) -> Respons
 async def revoke(request: AnyRequest, worker: ThisWorker, id: PathId) -> Response[bytes]:
     form = await trimmed_form_of(request)
     reason = form.get("reason", "")
+    if (await worker.call(worker.app.wins.get, id)).status in TAKEN_BACK:
+        raise InvalidRequest("This win was revoked already, or has lapsed. Nothing was changed.")
     caller = session_caller(request)
     win = await worker.call(worker.app.wins.revoke, id, reason, restock="restock" in form, caller=caller)
     return _back_to(request, win)
