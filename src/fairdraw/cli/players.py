@@ -136,7 +136,9 @@ def erase(user_id: str, /, *, dry_run: bool = False, yes: Yes = False, common: C
 def retention(
     *, dry_run: bool = False, again: bool = False, yes: Yes = False, common: Common = DEFAULTS
 ) -> None:
-    """Remove the personal data that is past its retention period, as servers do by themselves.
+    """Remove the personal data that is past its retention period.
+
+    Servers do so by themselves.
 
     Args:
         dry_run: Count it, and remove nothing.
