@@ -33,6 +33,7 @@ def pytest_configure():
     # Where PYTHONDONTWRITEBYTECODE is set, each server and command would otherwise compile the package anew.
     compileall.compile_dir(fairdraw.__path__[0], quiet=2)
     gc.set_threshold(20_000, 10, 10)
+    Server.may_fork = True
 
 
 def pytest_collection_finish():

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from tests.support.ports import Ports
+from tests.support.warm import Fork
 
 WAIT_S_MAX = 60
 
@@ -48,7 +49,7 @@ class Daemon(ABC):
 
     def __init__(self, port_count: int = 1) -> None:
         self._ports = Ports(port_count)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[bytes] | Fork | None = None
         self.port = self._ports.first
         self.folder = Path(tempfile.mkdtemp(prefix="fairdraw-"))
 
@@ -81,21 +82,24 @@ class Daemon(ABC):
         """Start, always on the same port and data, and wait until it answers."""
         if self.running:
             raise RuntimeError(f"{type(self).__name__} is already running")
-        with (self.folder / "log").open("ab") as log:
-            self._process = subprocess.Popen(
-                self.command(),
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                **self.process_options(),
-            )
+        self._process = self.launch(self.folder / "log")
         with suppress(TimeoutError):
             wait_until(lambda: not self.running or self.is_ready(), "the start")
             if self.running:
                 return
         raise RuntimeError(f"{type(self).__name__} did not start. Its log:\n{self.log()}")
+
+    def launch(self, log: Path) -> subprocess.Popen[bytes] | Fork:
+        with log.open("ab") as file:
+            return subprocess.Popen(
+                self.command(),
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+                **self.process_options(),
+            )
 
     def stop(self) -> int:
         """Ask for a clean shutdown and return the exit code."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx
 
+from tests.support import warm
 from tests.support.daemon import WAIT_S_MAX, Daemon
 
 FAIRDRAW = (sys.executable, "-m", "fairdraw")
@@ -51,6 +52,8 @@ def run_cli(
 class Server(Daemon):
     """`fairdraw serve`. A `prefix` is a command to run it under, such as strace."""
 
+    may_fork = False  # the tests allow it; benchmarks measure a real start
+
     def __init__(
         self,
         database_url: str,
@@ -90,6 +93,13 @@ class Server(Daemon):
 
     def process_options(self) -> dict[str, Any]:
         return {"env": self._environment}
+
+    def launch(self, log: Path) -> subprocess.Popen[bytes] | warm.Fork:
+        command, variables = self.command(), self.process_options()["env"]
+        program, words = command[: len(FAIRDRAW)], command[len(FAIRDRAW) :]
+        if self.may_fork and program == list(FAIRDRAW) and words[0] == "serve" and warm.suits(variables):
+            return warm.Fork(words, variables, self.folder, log)
+        return super().launch(log)
 
     def is_ready(self) -> bool:
         try:
