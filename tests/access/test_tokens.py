@@ -12,7 +12,8 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from fairdraw.access.tokens import PlayerToken, Tokens
+from fairdraw.access.permissions import PlayerToken
+from fairdraw.access.tokens import Tokens
 from fairdraw.errors import FairdrawError, SetupError
 
 OLD, NEW = "o" * 64, "n" * 64

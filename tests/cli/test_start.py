@@ -60,6 +60,14 @@ def test_the_verifier_imports_only_the_rules(run, tmp_path):
     assert packages <= {"audit", "cli", "errors", "rules", "settings", "suspension", "values"}
 
 
+def test_a_command_imports_nothing_that_only_a_server_needs(migrated_sqlite_url, monkeypatch):
+    monkeypatch.setenv("FAIRDRAW_DATABASE_URL", migrated_sqlite_url)
+
+    _, modules = run_and_list_modules("campaign", "list")
+
+    assert not modules & {"alembic", "litestar", "jinja2", "jwt", "cryptography", "httpcore"}
+
+
 def test_the_list_of_commands_says_what_their_docstrings_say():
     for name in commands:
         function = commands[name].default_command

@@ -17,7 +17,6 @@ from msgspec.structs import asdict, replace
 
 from fairdraw.access.actions import Caller
 from fairdraw.access.limits import is_within
-from fairdraw.access.tokens import PlayerToken
 from fairdraw.errors import Forbidden, InvalidRequest
 from fairdraw.values.fields import ID_PATTERN
 
@@ -121,6 +120,12 @@ LIMITABLE_ROLES: tuple[Role, ...] = ("draw", "read", "marketer", "support", "ful
 LIMIT_CAMPAIGNS_MAX = 100
 
 TOKEN_KEY_ID = "token"  # what players who call for themselves have in place of a key
+
+
+class PlayerToken(Struct, frozen=True, gc=False):
+    user_id: str
+    device_id: str | None
+    segment: str | None = None
 
 
 class Principal(Struct, frozen=True):

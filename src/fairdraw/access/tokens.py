@@ -17,6 +17,7 @@ import jwt
 import msgspec
 from msgspec import Struct
 
+from fairdraw.access.permissions import PlayerToken
 from fairdraw.cache.bounded import BoundedDict
 from fairdraw.errors import Forbidden, InvalidRequest, SetupError, Unauthenticated
 from fairdraw.values.fields import check_label, optional_label
@@ -39,12 +40,6 @@ _TEST_KEY_ID = "fairdraw-rehearsal"
 _ENTRY_BYTES = 560
 _TO_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
-
-
-class PlayerToken(Struct, frozen=True, gc=False):
-    user_id: str
-    device_id: str | None
-    segment: str | None = None
 
 
 class _Verified(Struct, gc=False):

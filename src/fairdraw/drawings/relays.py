@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from fairdraw.errors import BeaconUnavailable, InvalidRequest, Remedy, SetupError
 from fairdraw.events.addresses import AddressPolicy, Target, parse_target
-from fairdraw.events.http_client import HttpClient, NoAnswer
 from fairdraw.rules import beacon
 
 RELAYS_MAX = 10
@@ -61,6 +60,8 @@ class _Relay:
         self.name = authority  # the rest of a URL may hold a secret
 
     def signature_of(self, round: int, policy: AddressPolicy, timeout_s: float) -> str:
+        from fairdraw.events.http_client import HttpClient, NoAnswer  # slow to import, and often unused
+
         status, body = HttpClient(self._target(round), policy, timeout_s).get(self._headers)
         if 300 <= status < 400:
             raise NoAnswer(f"answered {status}, and redirects are not followed")
@@ -104,6 +105,8 @@ class Relays:
 
     def signature_of(self, round: int) -> str:
         """The round's verified signature, from the first relay that serves it."""
+        from fairdraw.events.http_client import NoAnswer
+
         if not self._relays:
             cause = "no relay is configured in FAIRDRAW_BEACON_URLS"
             raise BeaconUnavailable(cause, _paste_instead(round, "set it"), round=round)

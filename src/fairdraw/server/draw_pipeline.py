@@ -17,7 +17,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from fairdraw.access.tokens import UNUSABLE_SEGMENT, PlayerToken
+from fairdraw.access.permissions import PlayerToken
+from fairdraw.access.tokens import UNUSABLE_SEGMENT
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.campaign_cache import CachedCampaign
 from fairdraw.draws.messages import (

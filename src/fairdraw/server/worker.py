@@ -6,9 +6,9 @@ from functools import partial
 
 from fairdraw.access.actions import Caller
 from fairdraw.access.authenticator import Authenticator
-from fairdraw.access.permissions import Principal
+from fairdraw.access.permissions import PlayerToken, Principal
 from fairdraw.access.staff import is_person
-from fairdraw.access.tokens import PlayerToken, Tokens
+from fairdraw.access.tokens import Tokens
 from fairdraw.app import Fairdraw
 from fairdraw.campaigns.campaign_cache import CachedCampaign
 from fairdraw.campaigns.records import unknown_campaign
