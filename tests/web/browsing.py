@@ -1,6 +1,6 @@
 """Opening pages, and what every page must satisfy."""
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 AWKWARD = "<img src=x onerror=alert(1)>\"'🎁 " + "W" * 168
@@ -40,7 +40,10 @@ def assert_sound(page):
     """No markup got in, nothing spills sideways, and axe finds no serious fault."""
     assert page.locator("img[src=x]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    found = Axe().run(page).response["violations"]
+    if page.evaluate("!window.axe"):
+        page.evaluate(AXE_SCRIPT)
+    # Only the violations leave the page: sending axe's whole report is slow.
+    found = page.evaluate("async () => (await axe.run({resultTypes: ['violations']})).violations")
     serious = [
         (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
     ]

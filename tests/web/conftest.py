@@ -1,5 +1,6 @@
 """Real Chromium, against a shared server."""
 
+import asyncio
 import shutil
 from contextlib import contextmanager
 
@@ -22,17 +23,32 @@ def launch(chromium, programs, *flags, **options):
     return chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic", *flags], **options)
 
 
-# For each module, since Playwright's event loop would stand in the way of other tests' loops.
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="session")
+def _browser_and_loop():
     with sync_playwright() as playwright:
-        yield launch(playwright.chromium, (HEADLESS_SHELL, *BROWSERS))
+        loop = asyncio.get_running_loop()
+        yield launch(playwright.chromium, (HEADLESS_SHELL, *BROWSERS)), loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture(scope="module")
+def browser(_browser_and_loop):
+    """Playwright's event loop counts as running, and would stand in the way of other modules' loops."""
+    browser, loop = _browser_and_loop
+    asyncio._set_running_loop(loop)
+    yield browser
+    for context in browser.contexts:
+        context.close()
+    asyncio._set_running_loop(None)
 
 
 @pytest.fixture(scope="module")
 def caching_browser(browser):
     """The whole browser, with its back-forward cache, which Playwright otherwise turns off."""
-    return launch(browser.browser_type, BROWSERS, ignore_default_args=["--disable-back-forward-cache"])
+    with launch(
+        browser.browser_type, BROWSERS, ignore_default_args=["--disable-back-forward-cache"]
+    ) as whole:
+        yield whole
 
 
 @contextmanager

@@ -23,9 +23,9 @@ FRAME_MS = 150
 @pytest.fixture(scope="module")
 def browser(browser):
     """The whole browser, since the headless shell cannot grant the camera."""
-    return launch(
-        browser.browser_type, BROWSERS, "--use-fake-device-for-media-stream", "--deny-permission-prompts"
-    )
+    flags = ("--use-fake-device-for-media-stream", "--deny-permission-prompts")
+    with launch(browser.browser_type, BROWSERS, *flags) as whole:
+        yield whole
 
 
 @pytest.fixture
