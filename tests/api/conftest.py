@@ -15,13 +15,13 @@ def served(url, *flags, **env):
         yield shop
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shop(tmp_path_factory):
     url = f"sqlite:///{tmp_path_factory.mktemp('shop') / 'fairdraw.db'}"
     yield from served(url, FAIRDRAW_TRUSTED_PROXIES="127.0.0.1, 10.0.0.0/8")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def postgres_shop(postgres):
     yield from served(postgres.create_database(), "--workers", 3)
 
