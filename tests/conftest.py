@@ -130,9 +130,9 @@ def migrated_postgres_url(postgres, postgres_template):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request):
-    """An empty database of each kind in turn. For `app` it comes with tables, copied rather than built."""
+    """An empty database of each kind in turn. For `app` and `own_shop` its tables come copied."""
     name = "sqlite_url" if request.param == "sqlite" else "postgres_url"
-    if "app" in request.fixturenames:
+    if {"app", "own_shop"} & set(request.fixturenames):
         name = f"migrated_{name}"
     return request.getfixturevalue(name)
 
