@@ -104,7 +104,7 @@ def test_the_api_names_routes_and_the_console_names_pages(sqlite_url, serve):
 
     drawn = api.post("/v1/campaigns/absent/draws", json={"user_id": "ann"})
     assert drawn.json()["detail"] == "there is no campaign 'absent'; GET /v1/campaigns lists them"
-    assert "the Campaigns page lists them" in console.get("/console/campaigns/absent").text
+    assert "choose one from the list" in console.get("/console/campaigns/absent").text
 
     blocks = api.post("/v1/blocks/import", content="kind,value,expires\naccount,ann,03/04/2090\n")
     assert blocks.json()["faults"][0]["message"].endswith("add date_order=dmy or date_order=mdy")

@@ -168,8 +168,7 @@ def check_limit(role: Role, campaigns: Sequence[str] | None) -> tuple[str, ...] 
         return None
     if role not in LIMITABLE_ROLES:
         raise InvalidRequest(
-            f"the role {role} cannot be limited to campaigns; leave them out, "
-            f"or choose one of {', '.join(LIMITABLE_ROLES)}",
+            f"the role {role} cannot be limited to campaigns; leave them out, or choose another role",
             field="campaigns",
         )
     ids = tuple(dict.fromkeys(campaigns))

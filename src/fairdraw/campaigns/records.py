@@ -62,7 +62,7 @@ def unknown_campaign(campaign_id: str) -> NotFound:
         Remedy(
             cli="`fairdraw campaign list` shows them",
             api="GET /v1/campaigns lists them",
-            console="the Campaigns page lists them",
+            console="check the address, or choose one from the list",
         ),
     )
 
