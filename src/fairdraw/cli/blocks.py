@@ -1,11 +1,10 @@
 """The `blocks` commands."""
 
-import re
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cyclopts import App
 
+from fairdraw.cli.expiry import parse_expiry
 from fairdraw.cli.progress import progress_bar
 from fairdraw.cli.reading import AS_FOUND, ReadingFlags
 from fairdraw.cli.terminal import (
@@ -17,25 +16,9 @@ from fairdraw.cli.terminal import (
     tell,
     tell_next_page,
 )
-from fairdraw.errors import InvalidRequest
 from fairdraw.guards.blocks import Kind
-from fairdraw.values.times import parse_instant
 
 app = App(name="blocks")
-
-_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
-
-
-def parse_expiry(text: str | None) -> datetime | None:
-    """Read --expires: a span from now, or a date or time."""
-    if text is None:
-        return None
-    if span := re.fullmatch(r"([0-9]{1,5}) ?([mhd])", text.strip()):
-        return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
-    try:
-        return parse_instant(text, UTC, end=True)
-    except ValueError as error:
-        raise InvalidRequest(f"--expires: {error}, or a span such as 30m, 12h or 7d") from None
 
 
 @app.command

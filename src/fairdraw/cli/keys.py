@@ -5,7 +5,7 @@ from cyclopts import App
 from fairdraw.access.actions import Action
 from fairdraw.access.keys import Key
 from fairdraw.access.permissions import Role
-from fairdraw.cli.blocks import parse_expiry
+from fairdraw.cli.expiry import parse_expiry
 from fairdraw.cli.terminal import DEFAULTS, Common, end_cell, table, tell, tell_next_page, warn
 
 app = App(name="keys")

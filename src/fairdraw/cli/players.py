@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from fairdraw.cli.blocks import parse_expiry
+from fairdraw.cli.expiry import parse_expiry
 from fairdraw.cli.terminal import (
     DEFAULTS,
     Common,

@@ -13,9 +13,9 @@ from fairdraw.access import sessions
 from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import Permission, Principal, authorize
 from fairdraw.access.staff import is_person
+from fairdraw.api.campaign_limit import hold_to_limit
 from fairdraw.api.framework import as_refusal, problem_response
 from fairdraw.api.routes.base import AnyRequest, body_within, worker_of
-from fairdraw.api.routes.limits import hold_to_limit
 from fairdraw.errors import FairdrawError, Forbidden, InvalidRequest, Unauthenticated
 from fairdraw.web import forms
 from fairdraw.web.pages import redirect, render

@@ -12,8 +12,6 @@ from fairdraw.web.console import (
     code_sets,
     codes,
     drawings,
-    editor,
-    editor_looks,
     entrants,
     guards,
     keys,
@@ -25,6 +23,8 @@ from fairdraw.web.console import (
     upload,
     wins,
 )
+from fairdraw.web.console.editor import looks
+from fairdraw.web.console.editor import routes as editor
 from fairdraw.web.forms import keep_answers
 from fairdraw.web.play import routes as play
 from fairdraw.web.play.page import PlayPages
@@ -43,7 +43,7 @@ def build_site(*, demo: bool) -> Site:
         *drawings.HANDLERS,
         *editor.HANDLERS,
         *rehearsal.HANDLERS,
-        *editor_looks.HANDLERS,
+        *looks.HANDLERS,
         *code_sets.HANDLERS,
         *codes.HANDLERS,
         *upload.HANDLERS,

@@ -11,8 +11,8 @@ from fairdraw.rules.edits import hide_moments
 from fairdraw.rules.file import parse_rules, parse_toml
 from fairdraw.rules.model import Rules
 from fairdraw.rules.play_texts import TEXTS
-from fairdraw.web.console.editor_fields import CAMPAIGN, LANGUAGES, LEFT_TO_THE_FILE, LISTS, fields_in
-from fairdraw.web.console.editor_form import form_from, read_form, tidied
+from fairdraw.web.console.editor.fields import CAMPAIGN, LANGUAGES, LEFT_TO_THE_FILE, LISTS, fields_in
+from fairdraw.web.console.editor.form import form_from, read_form, tidied
 from tests.api.shop import new_id
 from tests.support.beacon import every_newer_rule
 from tests.support.campaigns import formats_up_to

@@ -13,9 +13,9 @@ from litestar.params import HeaderParameter, PathParameter, QueryParameter, Skip
 
 from fairdraw.access.actions import Caller
 from fairdraw.access.permissions import ROLES, Permission, Principal, key_roles_with
+from fairdraw.api.campaign_limit import hold_to_limit
 from fairdraw.api.fast_routes import FastRoute
 from fairdraw.api.prepared import Prepared
-from fairdraw.api.routes.limits import hold_to_limit
 from fairdraw.api.wire import PROBLEM_TYPE, Problem, decode_body, idempotency_key
 from fairdraw.errors import Forbidden
 from fairdraw.server.draw_pipeline import DirectPlayer

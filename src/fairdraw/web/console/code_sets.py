@@ -44,7 +44,7 @@ from fairdraw.web.console.code_set_form import (
     worth_from,
 )
 from fairdraw.web.console.codes import page_of, redirect_to_code
-from fairdraw.web.console.editor_changes import set_change_in_words
+from fairdraw.web.console.editor.changes import set_change_in_words
 from fairdraw.web.console.own_words import in_own_words
 from fairdraw.web.console.upload import UPLOAD_BYTES_MAX
 from fairdraw.web.pages import redirect

@@ -11,11 +11,11 @@ from fairdraw.api.routes.base import AnyRequest
 from fairdraw.campaigns.views import CampaignView
 from fairdraw.errors import Fault
 from fairdraw.rules.play import PICTURES_CHARS_MAX
-from fairdraw.web.console import editor_fields, editor_forecast
-from fairdraw.web.console.editor_clashes import Overtaken, answers_in
-from fairdraw.web.console.editor_draft import Draft
-from fairdraw.web.console.editor_faults import placed_in_file, placed_in_form
-from fairdraw.web.console.editor_form import is_filled, row_paths
+from fairdraw.web.console.editor import fields, forecast
+from fairdraw.web.console.editor.clashes import Overtaken, answers_in
+from fairdraw.web.console.editor.draft import Draft
+from fairdraw.web.console.editor.faults import placed_in_file, placed_in_form
+from fairdraw.web.console.editor.form import is_filled, row_paths
 from fairdraw.web.console.own_words import own_words
 from fairdraw.web.play.colours import SEGMENTS
 from fairdraw.web.session import page
@@ -34,7 +34,7 @@ def editor_page(
     review: dict[str, Any] | None = None,
     overtaken: Overtaken | None = None,
 ) -> Response[bytes]:
-    form = editor_forecast.DEFAULTS | draft.fields
+    form = forecast.DEFAULTS | draft.fields
     placed = []
     if faults:
         placed = (
@@ -57,7 +57,7 @@ def editor_page(
         campaign=campaign,
         draft=draft,
         form=form,
-        layout=editor_fields,
+        layout=fields,
         rows_of=lambda path: list(row_paths(form, path)),
         is_filled=partial(is_filled, form),
         faults=placed,

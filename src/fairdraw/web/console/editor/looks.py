@@ -6,8 +6,8 @@ from fairdraw.api.routes.base import AnyRequest, ThisWorker
 from fairdraw.errors import InvalidDocument
 from fairdraw.rules.file import parse_rules
 from fairdraw.web.console.code_set_form import Form
-from fairdraw.web.console.editor_faults import placed_in_form
-from fairdraw.web.console.editor_form import FORM_BOUNDS, read_form, received
+from fairdraw.web.console.editor.faults import placed_in_form
+from fairdraw.web.console.editor.form import FORM_BOUNDS, read_form, received
 from fairdraw.web.pages import render
 from fairdraw.web.play.preview import preview_page
 from fairdraw.web.session import form_of, signed_in

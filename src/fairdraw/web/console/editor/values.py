@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from fairdraw.values.money import PLACES_DEFAULT
 from fairdraw.values.text import shown
 from fairdraw.values.times import as_typed
-from fairdraw.web.console.editor_fields import Field
+from fairdraw.web.console.editor.fields import Field
 from fairdraw.web.console.metadata_lines import as_lines, read_lines
 from fairdraw.web.console.typed_numbers import places_in, plain_number
 

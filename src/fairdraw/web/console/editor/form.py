@@ -13,8 +13,8 @@ from fairdraw.rules.edits import hide_moments
 from fairdraw.rules.model import Rules
 from fairdraw.values.text import json_text
 from fairdraw.web.console.code_set_form import Form
-from fairdraw.web.console.editor_document import Document, arrange_as_rules, arranged_for_form, document_of
-from fairdraw.web.console.editor_fields import (
+from fairdraw.web.console.editor.document import Document, arrange_as_rules, arranged_for_form, document_of
+from fairdraw.web.console.editor.fields import (
     CAMPAIGN,
     LEFT_TO_THE_FILE,
     LISTS,
@@ -23,7 +23,7 @@ from fairdraw.web.console.editor_fields import (
     Rows,
     fields_in,
 )
-from fairdraw.web.console.editor_values import DATE_KINDS, as_text, as_value
+from fairdraw.web.console.editor.values import DATE_KINDS, as_text, as_value
 from fairdraw.web.session import FormBounds, trimmed
 
 FORM_BOUNDS = FormBounds(fields_max=20_000, bytes_max=4_000_000)  # enough for a drawing on each day of a year

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from fairdraw.errors import Fault
 from fairdraw.web.console.code_set_form import Form
-from fairdraw.web.console.editor_document import Document, all_prizes
-from fairdraw.web.console.editor_fields import CAMPAIGN, CROWD, LISTS, fields_in
-from fairdraw.web.console.editor_form import all_rows, row_paths
+from fairdraw.web.console.editor.document import Document, all_prizes
+from fairdraw.web.console.editor.fields import CAMPAIGN, CROWD, LISTS, fields_in
+from fairdraw.web.console.editor.form import all_rows, row_paths
 from fairdraw.web.console.own_words import own_words
 
 _LAST_STEP = re.compile(r"(\[\d+\]|\.?[^.\[]*|\[)$")

@@ -1,7 +1,7 @@
 """What the campaign form holds: each field with its words, in the sections and folds that show it.
 
 A field's key is its path in the rules, so that a fault finds it. The exceptions are a prize's `kind` and `picture`,
-and the rows of `texts`: `editor_document` moves those.
+and the rows of `texts`: `document.py` moves those.
 """
 
 from collections.abc import Iterator

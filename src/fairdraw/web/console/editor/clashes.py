@@ -12,11 +12,11 @@ from fairdraw.rules.merge import ORDER, Clash, Side, merge
 from fairdraw.rules.model import SECRET, Rules
 from fairdraw.rules.worth import Worth
 from fairdraw.web.console.code_set_form import Form
-from fairdraw.web.console.editor_changes import changes_in_words, shortened
-from fairdraw.web.console.editor_document import Document, document_of
-from fairdraw.web.console.editor_draft import CLASH, Draft
-from fairdraw.web.console.editor_fields import CAMPAIGN, LANGUAGES, LISTS, Group, Rows, fields_in
-from fairdraw.web.console.editor_values import as_text
+from fairdraw.web.console.editor.changes import changes_in_words, shortened
+from fairdraw.web.console.editor.document import Document, document_of
+from fairdraw.web.console.editor.draft import CLASH, Draft
+from fairdraw.web.console.editor.fields import CAMPAIGN, LANGUAGES, LISTS, Group, Rows, fields_in
+from fairdraw.web.console.editor.values import as_text
 
 CLASHES_SHOWN_MAX = 100  # the others follow as these are settled
 

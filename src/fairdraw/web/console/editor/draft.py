@@ -20,9 +20,9 @@ from fairdraw.rules.model import Rules
 from fairdraw.rules.writing import write_file
 from fairdraw.values.text import json_text
 from fairdraw.web.console.code_set_form import Form
-from fairdraw.web.console.editor_document import Document, undeclared_sets
-from fairdraw.web.console.editor_fields import CROWD
-from fairdraw.web.console.editor_form import (
+from fairdraw.web.console.editor.document import Document, undeclared_sets
+from fairdraw.web.console.editor.fields import CROWD
+from fairdraw.web.console.editor.form import (
     UNREADABLE,
     Typed,
     blank_form,

@@ -12,13 +12,13 @@ from fairdraw.campaigns.views import CampaignView
 from fairdraw.errors import Fault, InvalidDocument, LimitReached, NotOpen, StaleVersion, TooLarge
 from fairdraw.rules.edits import restore_moments
 from fairdraw.rules.model import SECRET, Rules
-from fairdraw.web.console import editor_forecast
 from fairdraw.web.console.code_set_form import Form
-from fairdraw.web.console.editor_changes import changes_in_words
-from fairdraw.web.console.editor_clashes import Overtaken, catch_up
-from fairdraw.web.console.editor_draft import Draft
-from fairdraw.web.console.editor_form import FORM_BOUNDS
-from fairdraw.web.console.editor_page import editor_page
+from fairdraw.web.console.editor import forecast
+from fairdraw.web.console.editor.changes import changes_in_words
+from fairdraw.web.console.editor.clashes import Overtaken, catch_up
+from fairdraw.web.console.editor.draft import Draft
+from fairdraw.web.console.editor.form import FORM_BOUNDS
+from fairdraw.web.console.editor.page import editor_page
 from fairdraw.web.console.typed_numbers import plain_number
 from fairdraw.web.pages import redirect
 from fairdraw.web.session import form_of, session_caller, signed_in
@@ -96,11 +96,11 @@ def _review(request: AnyRequest, rules: Rules, draft: Draft) -> dict[str, Any]:
     played = tried.campaign.rules if any(prize.moments == SECRET for prize in rules.prizes) else rules
     conditions = app.campaigns.conditions(rules)
     counts = {name: plain_number(draft.fields.get(name, "")) for name in ("players", "draws_each")}
-    crowd = editor_forecast.read_crowd(draft.fields | counts)
+    crowd = forecast.read_crowd(draft.fields | counts)
     return {
         "tried": tried,
         "changes": _changes(draft, rules, tried),
-        "preview": editor_forecast.preview(played, crowd, conditions),
+        "preview": forecast.preview(played, crowd, conditions),
     }
 
 

@@ -8,7 +8,7 @@ from fairdraw.rules.difference import difference
 from fairdraw.rules.model import Rules
 from fairdraw.rules.worth import Worth
 from fairdraw.web.console.code_set_form import Form
-from fairdraw.web.console.editor_fields import (
+from fairdraw.web.console.editor.fields import (
     CAMPAIGN,
     CODE_SETS,
     LEFT_TO_THE_FILE,
@@ -18,7 +18,7 @@ from fairdraw.web.console.editor_fields import (
     Rows,
     fields_in,
 )
-from fairdraw.web.console.editor_form import form_from, is_filled, row_paths
+from fairdraw.web.console.editor.form import form_from, is_filled, row_paths
 
 VALUE_CHARS_MAX = 300
 
