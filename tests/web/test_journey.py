@@ -3,6 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.api.shop import as_player, new_id
+from tests.web.console.test_editor import unfold
 
 ON_POSTGRESQL = True
 
@@ -13,7 +14,7 @@ def test_a_prize_goes_from_the_operator_through_the_player_to_the_cashier_and_ba
     prize = {"id": "tea", "name": "Green tea", "odds": "100%", "stock": "5", "code_set": campaign}
     fields = {"id": campaign, "name": "Tea week", "players": "100"}
     for name, value in (fields | {f"prizes[0].{key}": value for key, value in prize.items()}).items():
-        operator.locator(f'[name="{name}"]').fill(value)
+        unfold(operator.locator(f'[name="{name}"]')).fill(value)
     operator.get_by_role("button", name="Preview").click()
     operator.get_by_role("button", name=re.compile("^Create")).click()
     expect(operator.locator("#wins")).to_have_text("0")
@@ -33,7 +34,7 @@ def test_a_prize_goes_from_the_operator_through_the_player_to_the_cashier_and_ba
     expect(cashier.locator("#verdict")).to_contain_text("Redeemed")
 
     expect(operator.locator("#wins")).to_have_text("1")
-    operator.get_by_role("link", name="Winners").click()
+    operator.get_by_role("navigation", name="Campaign").get_by_role("link", name="Winners").click()
     expect(operator.locator("tbody")).to_contain_text(
         re.compile(f"mei.*Green tea.*{code.replace(' ', '')}", re.S)
     )

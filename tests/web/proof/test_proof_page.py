@@ -121,7 +121,8 @@ def test_each_drawing_shows_how_it_stands_and_a_player_their_part(host, visit):
     expect(still_open.locator(".own-tickets")).to_contain_text("Your tickets: 1.")
     expect(page.locator("#entries")).to_contain_text("Grand prize: place 2. Won: Red car")
     expect(page.locator("#notes")).to_contain_text("When the campaign is closed")
-    assert set(re.findall(r"\d:\d\d:\d\d ([A-Z][\w+:]+)", page.locator("main").inner_text())) == {"CST"}
+    zones = re.findall(r"\d:\d\d:\d\d\s(?:[AP]M )?([A-Z][\w+:]+)", page.locator("main").inner_text())
+    assert set(zones) == {"CST", "GMT+8"}  # Shanghai, as the server and the browser name it
     assert_sound_at_both_widths(page)
 
     page.get_by_role("link", name="中文").click()
