@@ -1,3 +1,4 @@
+from fairdraw.access.actions import LOCAL
 from fairdraw.codes.browsing import history_at, locate, shortage_of, words_of
 
 
@@ -17,6 +18,6 @@ def test_words_are_told_from_imported_codes_and_lead_to_their_history(app, tmp_p
     spring, welcome = words_of(app.databases, "promo").latest
 
     assert (spring.code.text, spring.state) == ("SPRING", "voided")
-    assert welcome == (locate(app.databases, "we1come-10"), "issued", 2)
+    assert welcome == (locate(app.databases, "we1come-10", LOCAL), "issued", 2)
     assert history_at(app.databases, welcome.code.row, None) == app.codes.history("WELCOME10")
     assert history_at(app.databases, spring.code.row + 1, None) is None

@@ -197,7 +197,7 @@ def test_a_row_that_would_change_a_stored_code_is_named(app, load):
 
 def test_a_code_taken_after_the_check_stops_the_import(app, load):
     app.code_sets.create("other", source="imported")
-    with pytest.raises(InvalidRequest, match="'other' took"):
+    with pytest.raises(InvalidRequest, match="another set took"):
         load(PLAIN, progress=lambda phase, *_: phase == "comparing" and load(B, "other"))
     assert stored(app) == [B]
 
