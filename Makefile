@@ -17,8 +17,9 @@ help:
 demo: $(VENV)/runtime.installed
 	@exec $(BIN)/fairdraw demo
 
+# Tests often wait for a disk, a server or a browser, so a third worker keeps two cores busy.
 test: $(VENV)/dev.installed
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -19,6 +19,8 @@ CAMPAIGNS_TARGET = Target(0.7)
 def run_full(options: Options) -> str:
     def fill(url: str) -> str:
         fill_with_draws(url, options.stored)
+        with Fairdraw(url) as app:
+            app.reports.get("bench")  # a server would have kept the tally up as the draws came
         return f"\n\nBefore the load it held {size_of(url) / options.stored:.0f} bytes a draw."
 
     return _compare("empty", f"{options.stored:,} draws stored", fill, {}, FULL_TARGET, options)
